@@ -1,7 +1,9 @@
 """Conditions that the inequalities share."""
 
 import math
+from collections.abc import Iterable
 from numbers import Integral, Real
+from typing import Any
 
 
 def check_number(
@@ -38,3 +40,15 @@ def complexity(kl: float, delta: float) -> float:
     """Return KL + log(1/δ), after checking both."""
     kl = check_number("kl", kl, 0, closed="both")
     return kl - math.log(check_number("delta", delta, 0, 1))
+
+
+def check_size(name: str, value: object) -> float:
+    """Return ``value`` as a float, if it is finite and not negative."""
+    return check_number(name, value, 0, closed="left")
+
+
+def check_pair(name: str, value: object) -> tuple[Any, Any]:
+    """Return the two items of ``value``, one for each half of the rows."""
+    if isinstance(value, Iterable) and len(items := tuple(value)) == 2:
+        return items[0], items[1]
+    raise ValueError(f"{name} must be a pair, with one item for each half; got {value!r}.")
