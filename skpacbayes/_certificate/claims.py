@@ -1,0 +1,104 @@
+"""A bound as data: which inequality, with which terms. It can be evaluated at any δ."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from .. import bounds
+
+Pairs: TypeAlias = tuple[tuple[str, float], ...]
+
+# Stored certificates refer to these names, so none may be removed or change its meaning.
+# Each function takes kl, n_samples and delta by keyword, besides its own terms.
+INEQUALITIES: dict[str, Callable[..., float]] = {
+    "binomial_tail": bounds.binomial_tail_bound,
+    "tight": bounds.tight_bound,
+}
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """One use of an inequality, multiplied by ``weight``.
+
+    A charge of c nats evaluates it at level δ·exp(−c), which is the same as adding c to KL.
+    """
+
+    name: str
+    n_samples: int
+    terms: Pairs
+    kl: float
+    charges: Pairs
+    weight: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        *,
+        n_samples: int,
+        kl: float,
+        charges: Mapping[str, float],
+        weight: float = 1.0,
+        **terms: float,
+    ) -> "Inequality":
+        return cls(
+            name, int(n_samples), tuple(terms.items()), float(kl), tuple(charges.items()), weight
+        )
+
+    def evaluate(self, delta: float) -> float:
+        kl = self.kl + math.fsum(nats for _, nats in self.charges)
+        function = INEQUALITIES[self.name]
+        return self.weight * function(
+            n_samples=self.n_samples, kl=kl, delta=delta, **dict(self.terms)
+        )
+
+    def charged(self, reason: str, nats: float) -> "Inequality":
+        charges = dict(self.charges)
+        charges[reason] = charges.get(reason, 0.0) + nats
+        return replace(self, charges=tuple(charges.items()))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The sum of some inequalities, clipped to the largest value that the risk can take.
+
+    Where there are several parts, each is charged for its share of δ. With none, nothing is
+    known, and the bound is the ceiling.
+    """
+
+    parts: tuple[Inequality, ...]
+    ceiling: float
+
+    def evaluate(self, delta: float) -> float:
+        if not self.parts:
+            return self.ceiling
+        return min(self.ceiling, math.fsum(part.evaluate(delta) for part in self.parts))
+
+    def charged(self, reason: str, nats: float) -> "Claim":
+        return replace(self, parts=tuple(part.charged(reason, nats) for part in self.parts))
+
+    def times(self, factor: float) -> "Claim":
+        parts = (replace(part, weight=factor * part.weight) for part in self.parts)
+        return replace(self, parts=tuple(parts))
+
+    @property
+    def n_samples(self) -> int:
+        return sum(part.n_samples for part in self.parts)
+
+    @property
+    def kl(self) -> float:
+        return self._average(part.kl for part in self.parts)
+
+    @property
+    def charges(self) -> dict[str, float]:
+        each = [dict(part.charges) for part in self.parts]
+        reasons = dict.fromkeys(reason for charges in each for reason in charges)
+        return {
+            reason: self._average(charges.get(reason, 0.0) for charges in each)
+            for reason in reasons
+        }
+
+    def _average(self, values: Iterable[float]) -> float:
+        shares = (part.n_samples / self.n_samples for part in self.parts)
+        return math.fsum(share * value for share, value in zip(shares, values, strict=True))

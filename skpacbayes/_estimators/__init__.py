@@ -1,0 +1,1 @@
+"""The estimators: validation, parameters, and the steps of one fit."""

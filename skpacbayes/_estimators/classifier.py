@@ -1,0 +1,206 @@
+"""Logistic regression with a certified error rate."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._certificate.result import KNOWN_LABELS, Certificate
+from .._linear.decision import DecisionRule, class_scores
+from .._typing import Array, Matrix
+from ..bounds._checks import check_number
+from .base import CertifiedEstimator
+from .outcome import Outcome
+from .settings import Settings, classifier_settings
+from .tight_classifier import fit_tight_classifier
+from .validation import check_target
+
+
+class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
+    """Logistic regression with a certified error rate.
+
+    If the rows are i.i.d., then with probability at least 1 − ``delta`` over the sample, the
+    error rate of ``predict`` on new rows is at most ``generalisation_bound_``.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        The paper's exponent, in [0, 2]: the posterior weighs the mean training loss by m**alpha.
+        A **larger** value trusts the data more, the opposite of scikit-learn's ``alpha``.
+        At 1 it is Bayesian logistic regression.
+    prior_variance : float or "auto", default="auto"
+        The variance of the prior behind the posterior, in standardised units. With
+        ``split_prior``, it multiplies the covariance of the fold's fit. Under ``bound="tight"``,
+        searching over this and ``alpha`` leaves the certificate valid at no cost.
+    delta : float, default=0.05
+        The probability that the certificate is false.
+    bound : {"tight", "sbc"}, default="tight"
+        "sbc" is the paper's Proposition A.1, or A.2 with ``split_prior``.
+    objective : {"auto", "loss", "bound"}, default="auto"
+        "loss" fits the model for prediction, then certifies it. "bound" minimises the certificate
+        itself, which may cost accuracy. "auto" is "bound" with ``split_prior``, unless a parameter
+        that shapes the posterior is set, and "loss" otherwise.
+    split_prior : bool, default=False
+        Whether to centre the prior on a fit to ``prior_fraction`` of the rows, and certify on the
+        rest. The bound is usually much smaller, and the model a little less accurate.
+    prior_fraction : float, default=0.5
+        The share of the rows in the prior fold, with ``split_prior`` or in a `CertifiedPipeline`.
+    standardize : bool or "auto", default="auto"
+        Whether the prior takes centres and scales from a fold of the rows. "auto" is True for
+        ``bound="tight"``; the paper's bounds use the features as given.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+    covariance : {"auto", "full", "diag"}, default="auto"
+        The posterior's covariance. "auto" is "full" up to 500 weights.
+    predictor : {"auto", "rounded", "mean"}, default="auto"
+        "rounded" ships the posterior mean rounded to the precision that the data supports, and
+        certifies that very model. "mean" ships the mean, at twice the Gibbs bound. "auto" is
+        "rounded" for ``bound="tight"``.
+    class_weight : dict, "balanced" or None, default=None
+        Weights of the classes in the fit. The certified error rate stays unweighted.
+    max_iter : int, default=500
+        The most iterations of each solver. Stopping early leaves the certificate valid.
+    tol : float, default=1e-6
+        The relative gain at which a solver stops.
+    random_state : int, RandomState or None, default=0
+        Picks the prior fold, and nothing else. Trying several and keeping the best bound is a
+        search, which `certify` must charge for.
+    verbose : int, default=0
+        Whether to print progress.
+
+    Attributes
+    ----------
+    generalisation_bound_ : float
+        The certified risk. ``generalization_bound_`` is the same. It cannot know about earlier
+        steps of a plain ``Pipeline``: use `certify` or `CertifiedPipeline` there.
+    certificate_ : Certificate
+        The bound with its terms, charges and assumptions.
+    posterior_, prior_ : WeightDistribution
+        Gaussians over the weights of the features as given, with the intercept last. ``prior_``
+        is the one behind ``certificate_.gibbs_bound``, or a pair for the paper's split priors.
+    alpha_, prior_variance_ : float
+        The values that shaped the posterior.
+    n_iter_ : int
+        The iterations of the solver that placed the posterior mean.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of str
+        The names of the features, if X had them.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights of the model that ``predict`` uses.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        Its intercepts.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import PACBayesLogisticClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> PACBayesLogisticClassifier().fit(X, y).generalisation_bound_ < 0.2
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        prior_variance: float | str = "auto",
+        delta: float = 0.05,
+        bound: str = "tight",
+        objective: str = "auto",
+        split_prior: bool = False,
+        prior_fraction: float = 0.5,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        covariance: str = "auto",
+        predictor: str = "auto",
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = 500,
+        tol: float = 1e-6,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.prior_variance = prior_variance
+        self.delta = delta
+        self.bound = bound
+        self.objective = objective
+        self.split_prior = split_prior
+        self.prior_fraction = prior_fraction
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.covariance = covariance
+        self.predictor = predictor
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> Array:
+        """Return the label of each row of X. This is the classifier that is certified."""
+        scores = self._scores(X)
+        return self.classes_[DecisionRule.labels(scores)]
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each row's scores, or for two classes the log-odds of ``classes_[1]``."""
+        scores = self._scores(X)
+        return scores[0] if len(scores) == 1 else scores.T
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's probability of each class. The certificate does not cover these."""
+        return softmax(class_scores(self._scores(X)), axis=0).T
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of `predict_proba`, without its underflow."""
+        return log_softmax(class_scores(self._scores(X)), axis=0).T
+
+    def _scores(self, X: Any) -> Array:
+        X, largest = self._check_new_features(X)
+        return DecisionRule(self.coef_, self.intercept_, self._point_mass_).scores(X, largest)
+
+    def _settings(self) -> Settings:
+        return classifier_settings(self.get_params(deep=False))
+
+    def _check_target(self, X: Matrix, y: Any, settings: Settings) -> Array:
+        y = check_target(self, X, y, numeric=False)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"y holds only one class, {self.classes_.tolist()[0]!r}; a classifier needs "
+                "at least 2."
+            )
+        return labels
+
+    def _fit(self, X: Matrix, y: Array, fold: Array, settings: Settings) -> Outcome:
+        return fit_tight_classifier(X, y, len(self.classes_), fold, self._row_weight(y), settings)
+
+    def _row_weight(self, y: Array) -> Array:
+        given = self.class_weight
+        if given is None:
+            return np.ones(len(y))
+        if isinstance(given, Mapping):
+            given = {
+                label: check_number(f"class_weight[{label!r}]", weight, 0, closed="left")
+                for label, weight in given.items()
+            }
+        elif not (isinstance(given, str) and given == "balanced"):
+            raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
+        weights = compute_class_weight(given, classes=self.classes_, y=self.classes_[y])
+        if not weights.any():
+            raise ValueError("class_weight must give at least one class a positive weight.")
+        return weights[y]
+
+    def _adopt_model(self, outcome: Outcome, settings: Settings) -> Certificate:
+        self.coef_, self.intercept_ = outcome.coef, outcome.intercept
+        certificate = outcome.certificate
+        assumptions = (KNOWN_LABELS, *certificate.assumptions)
+        return replace(certificate, assumptions=assumptions, _labels=tuple(self.classes_.tolist()))

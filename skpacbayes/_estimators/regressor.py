@@ -1,0 +1,208 @@
+"""Linear regression with a certified absolute error."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from .._certificate.result import Certificate, range_assumption
+from .._linear.decision import linear_scores
+from .._losses.normal import clipped_mean
+from .._typing import Array, Matrix
+from .base import CertifiedEstimator
+from .outcome import Outcome
+from .settings import Settings, regressor_settings
+from .tight_regressor import fit_tight_regressor
+from .validation import check_target, check_within_range
+
+
+class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
+    """Least absolute deviations with a certified error.
+
+    If the rows are i.i.d., then with probability at least 1 − ``delta`` over the sample, the risk
+    of ``predict`` on new rows is at most ``generalisation_bound_``, in the target's units. With a
+    ``target_range`` the risk is the mean absolute error. Without, no finite bound on that exists,
+    and the risk is the mean of min(absolute error, ``certificate_.loss_cap``).
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        The paper's exponent, in [0, 2]: the posterior weighs the mean training loss by m**alpha.
+        A **larger** value trusts the data more, the opposite of scikit-learn's ``alpha``.
+        The loss is the absolute error, in units of the target's scale.
+    prior_variance : float or "auto", default="auto"
+        The variance of the prior behind the posterior, in standardised units. With
+        ``split_prior``, it multiplies the covariance of the fold's fit. Under ``bound="tight"``,
+        searching over this and ``alpha`` leaves the certificate valid at no cost.
+    delta : float, default=0.05
+        The probability that the certificate is false.
+    bound : {"tight", "sbc", "closed_form", "softened"}, default="tight"
+        The last three are the paper's Theorems 3.3, 5.1 and 4.1. They need ``target_range`` and
+        ``feature_norm_bound``, and certify the mean absolute error of the linear mean.
+    objective : {"auto", "loss", "bound"}, default="auto"
+        "loss" fits the model for prediction, then certifies it. "bound" minimises the certificate
+        itself, which may cost accuracy. "auto" is "bound" with ``split_prior``, unless a parameter
+        that shapes the posterior is set, and "loss" otherwise.
+    split_prior : bool, default=False
+        Whether to centre the prior on a fit to ``prior_fraction`` of the rows, and certify on the
+        rest. The bound is usually much smaller, and the model a little less accurate.
+    prior_fraction : float, default=0.5
+        The share of the rows in the prior fold, with ``split_prior`` or in a `CertifiedPipeline`.
+    standardize : bool or "auto", default="auto"
+        Whether the prior takes centres and scales from a fold of the rows. "auto" is True for
+        ``bound="tight"``; the paper's bounds use the features as given.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+    covariance : {"auto", "full", "diag"}, default="auto"
+        The posterior's covariance. "auto" is "full" up to 500 weights.
+    target_range : (float, float) or None, default=None
+        Limits that every possible target lies within, known in advance and not read off the data.
+        Under ``bound="tight"``, predictions stay within them.
+    feature_norm_bound : float or None, default=None
+        For the paper's bounds: a limit B on the Euclidean norm of every possible row.
+    loss_cap : float or "auto", default="auto"
+        The cap on each absolute error, when there is no ``target_range``. "auto" is at least the
+        largest error seen. For ``bound="softened"`` it is the threshold s.
+    softening : {"clip", "sqrt"}, default="clip"
+        The softening function of ``bound="softened"``.
+    max_iter : int, default=500
+        The most iterations of each solver. Stopping early leaves the certificate valid.
+    tol : float, default=1e-6
+        The relative gain at which a solver stops.
+    random_state : int, RandomState or None, default=0
+        Picks the prior fold, and nothing else. Trying several and keeping the best bound is a
+        search, which `certify` must charge for.
+    verbose : int, default=0
+        Whether to print progress.
+
+    Attributes
+    ----------
+    generalisation_bound_ : float
+        The certified risk. ``generalization_bound_`` is the same. It cannot know about earlier
+        steps of a plain ``Pipeline``: use `certify` or `CertifiedPipeline` there.
+    certificate_ : Certificate
+        The bound with its terms, charges and assumptions.
+    posterior_, prior_ : WeightDistribution
+        Gaussians over the weights of the features as given, with the intercept last. ``prior_``
+        is the one behind ``certificate_.gibbs_bound``, or a pair for the paper's split priors.
+    alpha_, prior_variance_ : float
+        The values that shaped the posterior.
+    n_iter_ : int
+        The iterations of the solver that placed the posterior mean.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of str
+        The names of the features, if X had them.
+    coef_ : ndarray of shape (n_features,)
+        The posterior mean of the weights.
+    intercept_ : float
+        The posterior mean of the intercept.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skpacbayes import PACBayesLinearRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> PACBayesLinearRegressor().fit(X, y).generalisation_bound_ < 70
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        prior_variance: float | str = "auto",
+        delta: float = 0.05,
+        bound: str = "tight",
+        objective: str = "auto",
+        split_prior: bool = False,
+        prior_fraction: float = 0.5,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        covariance: str = "auto",
+        target_range: tuple[float, float] | None = None,
+        feature_norm_bound: float | None = None,
+        loss_cap: float | str = "auto",
+        softening: str = "clip",
+        max_iter: int = 500,
+        tol: float = 1e-6,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.prior_variance = prior_variance
+        self.delta = delta
+        self.bound = bound
+        self.objective = objective
+        self.split_prior = split_prior
+        self.prior_fraction = prior_fraction
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.covariance = covariance
+        self.target_range = target_range
+        self.feature_norm_bound = feature_norm_bound
+        self.loss_cap = loss_cap
+        self.softening = softening
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """Predict the target. This is the predictor that is certified.
+
+        With a ``target_range`` and ``bound="tight"`` it is the posterior mean of the clipped
+        prediction, which differs from ``X @ coef_ + intercept_`` near the ends of the range.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        return_std : bool, default=False
+            Whether to return the posterior's spread too.
+
+        Returns
+        -------
+        prediction : ndarray of shape (n_samples,)
+            The predictions.
+        std : ndarray of shape (n_samples,)
+            With ``return_std``: the standard deviation of the linear prediction under the
+            posterior. It leaves out the target's noise, so it gives no prediction interval.
+        """
+        X, _ = self._check_new_features(X)
+        prediction = linear_scores(X, self.coef_[None], np.array([self.intercept_]))[0]
+        limits = self._settings_.target_range if self._settings_.bound == "tight" else None
+        averaged = limits is not None and not self._point_mass_
+        if return_std or averaged:
+            std = self.posterior_._score_std(X)
+        if limits is not None:
+            prediction = (
+                clipped_mean(prediction, std, *limits) if averaged else np.clip(prediction, *limits)
+            )
+        return (prediction, std) if return_std else prediction
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's accuracy check takes alpha for a penalty and sets it to 0.01, which here
+        # means "all but ignore the data". The test suite has accuracy tests of its own.
+        tags.regressor_tags.poor_score = True
+        return tags
+
+    def _settings(self) -> Settings:
+        return regressor_settings(self.get_params(deep=False))
+
+    def _check_target(self, X: Matrix, y: Any, settings: Settings) -> Array:
+        y = check_target(self, X, y, numeric=True)
+        check_within_range(y, settings.target_range)
+        return y
+
+    def _fit(self, X: Matrix, y: Array, fold: Array, settings: Settings) -> Outcome:
+        return fit_tight_regressor(X, y, fold, settings)
+
+    def _adopt_model(self, outcome: Outcome, settings: Settings) -> Certificate:
+        self.coef_, self.intercept_ = outcome.coef[0], float(outcome.intercept[0])
+        certificate = outcome.certificate
+        assumptions = (*range_assumption(settings.target_range), *certificate.assumptions)
+        return replace(certificate, assumptions=assumptions)

@@ -1,0 +1,105 @@
+"""The steps of a classifier's fit under ``bound="tight"``."""
+
+import math
+
+import numpy as np
+
+from .._certificate.classification import certify_classifier
+from .._certificate.divergence import complexity
+from .._linear.gaussian import Gaussian
+from .._priors.lattice import Lattice
+from .._solvers.calibration import calibrate
+from .._solvers.error_rate import approximate_bound, gibbs_cost
+from .._solvers.lattice_descent import tightest_point
+from .._solvers.lattice_search import faithful_point
+from .._solvers.newton import spread_out
+from .._solvers.spread import Axes, PosteriorSearch, laplace_posterior, search_size
+from .._typing import Array, Matrix
+from .outcome import Outcome
+from .preparation import Start, prepare
+from .settings import Settings, alpha_of
+
+
+def fit_tight_classifier(
+    X: Matrix, y: Array, n_classes: int, fold: Array, row_weight: Array, settings: Settings
+) -> Outcome:
+    start = prepare(X, y, fold, n_classes if n_classes > 2 else 1, row_weight, settings)
+    prior, fit, m = start.prior, start.fit, start.prior.n_samples
+    # A class weight counts in the search alone; the certified error stays unweighted.
+    stake = prior.certified * (row_weight if settings.objective == "bound" else 1.0)
+    stake = stake if stake.any() else prior.certified * 1.0
+    posterior, n_iter, settled = _posterior(start, stake, settings)
+    cost = complexity(prior, posterior, scale_free=True)
+    settings.report(f"posterior at {cost.kl:.1f} nats from the prior")
+
+    lattice, point, scale, weights = Lattice(prior), None, 1.0, posterior.mean
+    if settings.predictor == "rounded" and settings.objective == "loss":
+        k, rung, scale = faithful_point(lattice, fit.solution, settings.delta)
+        point = k, rung
+    elif settings.predictor == "rounded":
+        temperature = settings.temperature(m)
+
+        def merit(risk: Array, nats: Array) -> Array:
+            if temperature is None:
+                return approximate_bound(risk, nats - math.log(settings.delta), m)
+            return m * temperature * risk + nats
+
+        point = tightest_point(lattice, fit.solution, [posterior.mean], stake / stake.sum(), merit)
+        weights = lattice.weights(point[0], lattice.step(point[1]))
+    if settings.objective == "bound":
+        scale = calibrate(start.rows, y, row_weight, weights)
+
+    rule, certificate = certify_classifier(
+        X, start.rows, y, prior, posterior, cost, point, scale, settings.delta
+    )
+    temperature, variance = fit.temperature, start.prior_variance
+    if settings.objective == "bound":
+        temperature = -math.log1p(-dict(certificate._gibbs_claim.parts[0].terms)["rate"])
+        variance = settings.prior_variance or cost.prior_variance
+    return Outcome(
+        coef=rule.coef,
+        intercept=rule.intercept,
+        coordinates=prior.coordinates,
+        posterior=posterior,
+        priors=(prior.family.member(cost.prior_variance),),
+        certificate=certificate,
+        alpha=alpha_of(temperature, m) if settings.alpha is None else settings.alpha,
+        prior_variance=variance,
+        n_iter=max(fit.n_iter, n_iter),
+        converged=fit.solution.converged and settled,
+        affine_invariant=start.affine_invariant,
+        point_mass=rule.tolerant,
+    )
+
+
+def _posterior(start: Start, stake: Array, settings: Settings) -> tuple[Gaussian, int, bool]:
+    """Return the posterior, the iterations that moved its mean, and whether they settled."""
+    prior, fit, m = start.prior, start.fit, start.prior.n_samples
+    expansion, mean, free_mean = fit.solution.expansion, fit.weights, settings.objective == "bound"
+    curvature = expansion.class_hessians if start.full_covariance else expansion.diagonal
+    if settings.shapes_posterior and not free_mean:
+        return laplace_posterior(prior.family, mean, curvature, fit.problem.penalty), 0, True
+
+    axes, index = Axes.of(prior.family, curvature), np.flatnonzero(stake)
+    index = index[spread_out(len(index), search_size(axes, free_mean=free_mean))]
+    block, nats = start.rows.take(index), 3 - math.log(settings.delta)
+    y, share = start.y[index], stake[index] / stake[index].sum()
+    cost = gibbs_cost(y, share, m, nats, settings.temperature(m))
+    search = PosteriorSearch(axes, block)
+    variances = search.fit_spread(cost, mean, 0.3)
+    if not free_mean:
+        return axes.gaussian(mean, variances), 0, True
+
+    if settings.prior_variance is not None:
+        if not prior.informed:
+            # The cost is blind to the posterior's scale, so the search starts at the right one.
+            ratio = (
+                settings.prior_variance
+                / prior.family.divergence(axes.gaussian(mean, variances)).best_variance
+            )
+            mean, variances = mean * math.sqrt(ratio), variances * ratio
+        search = PosteriorSearch(axes, block, settings.prior_variance)
+    mean, variances, n_iter, settled = search.fit_all(
+        cost, mean, variances, max_iter=settings.max_iter, tol=settings.tol
+    )
+    return axes.gaussian(mean, variances), n_iter, settled

@@ -1,0 +1,108 @@
+"""Checks of the data, with messages that name the row at fault."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from .._linear.decision import entry_bound
+from .._typing import Array, Matrix
+
+
+def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> tuple[Matrix, float]:
+    """Return X as a float array or in CSR format, and a bound on its entries."""
+    try:
+        # float32 is kept, to be widened block by block rather than copied whole.
+        X = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            ensure_min_samples=2 if reset else 1,
+        )
+    except TypeError as error:
+        if "NAType" not in str(error):
+            raise
+        raise ValueError("X contains pd.NA. Impute missing values, or drop their rows.") from error
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=float)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    largest = entry_bound(X)
+    if not math.isfinite(largest):
+        row, column = _first_not_finite(X)
+        name = getattr(estimator, "feature_names_in_", range(X.shape[1]))[column]
+        raise ValueError(
+            f"X contains {_describe(X[row, column])} in row {row}, column {name!r}. Every value "
+            "must be finite: impute missing values, or drop their rows."
+        )
+    return X, largest
+
+
+def check_target(estimator: BaseEstimator, X: Matrix, y: Any, *, numeric: bool) -> Array:
+    """Return y as a vector with no missing value, in float64 if it must be ``numeric``."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    if y.dtype == object:
+        for row, value in enumerate(y):
+            # pd.NA is neither equal nor unequal to itself.
+            if value is None or not isinstance(value == value, bool | np.bool_) or value != value:
+                raise ValueError(
+                    f"y contains a missing value (NaN, None or pd.NA) in row {row}. Drop that row."
+                )
+    if numeric:
+        try:
+            y = y.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"y must be numeric for a regressor: {error}") from error
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        row = int(np.argmin(np.isfinite(y)))
+        raise ValueError(
+            f"y contains {_describe(y[row])} in row {row}. Every target must be finite."
+        )
+    return y
+
+
+def check_within_range(y: Array, target_range: tuple[float, float] | None) -> None:
+    if target_range is None:
+        return
+    outside = (y < target_range[0]) | (y > target_range[1])
+    if outside.any():
+        row = int(np.argmax(outside))
+        raise ValueError(
+            f"The target in row {row} is {y[row]:g}, outside target_range={target_range}. Declare "
+            "a range that every possible target lies in, without reading it off the data."
+        )
+
+
+def check_prior_rows(prior_rows: Any, n_rows: int) -> Array:
+    mask = np.asarray(prior_rows)
+    if mask.dtype != bool or mask.shape != (n_rows,):
+        raise ValueError(
+            f"prior_rows must be a boolean mask with one entry for each of the {n_rows} rows; got "
+            f"an array of dtype {mask.dtype} and shape {mask.shape}."
+        )
+    if mask.all():
+        raise ValueError("prior_rows marks every row, which leaves none to certify.")
+    return mask.copy()
+
+
+def _first_not_finite(X: Matrix) -> tuple[int, int]:
+    if sparse.issparse(X):
+        position = np.argmin(np.isfinite(X.data))
+        return int(np.searchsorted(X.indptr, position, side="right")) - 1, int(X.indices[position])
+    return divmod(int(np.argmin(np.isfinite(X))), X.shape[1])
+
+
+def _describe(value: float) -> str:
+    return "NaN (a missing value)" if np.isnan(value) else "infinity"

@@ -1,0 +1,1 @@
+"""Linear algebra: coordinates, rows in them, Gaussians over weights, and decision rules."""

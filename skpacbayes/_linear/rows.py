@@ -1,0 +1,196 @@
+"""The rows of X in the prior's coordinates, with one interface for every storage format.
+
+Weights have one row for each score, shape (n_scores, width). Scores and other per-row values
+have shape (n_scores, n_rows), so that reductions over classes run along contiguous memory.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Matrix
+from .coordinates import Coordinates
+
+_BLOCK_ENTRIES = 2**18  # a block stays in the processor's cache
+_COPY_ENTRIES = 2**23  # larger dense data is converted block by block, and never held twice
+
+
+def slices(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut ``n_rows`` rows of ``width`` numbers into blocks."""
+    step = max(256, _BLOCK_ENTRIES // max(width, 1))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def total(parts: Iterable[Array]) -> Array:
+    """Add up what each block gave."""
+    return reduce(np.add, parts)
+
+
+class Block(ABC):
+    """Rows Z that are in memory and ready for products."""
+
+    n_rows: int
+    width: int
+
+    @abstractmethod
+    def scores(self, weights: Array) -> Array:
+        """Return weights · Zᵀ."""
+
+    @abstractmethod
+    def combine(self, values: Array) -> Array:
+        """Return values · Z."""
+
+    @abstractmethod
+    def square_scores(self, weights: Array) -> Array:
+        """Return weights · (Z∘Z)ᵀ, for weights that are not negative."""
+
+    @abstractmethod
+    def square_combine(self, values: Array) -> Array:
+        """Return values · (Z∘Z)."""
+
+    @abstractmethod
+    def gram(self, values: Array) -> Array:
+        """Return Zᵀ diag(values) Z, for one vector of values that are not negative."""
+
+    @abstractmethod
+    def take(self, index: Array | slice) -> "Block":
+        """Return some of the rows."""
+
+    @abstractmethod
+    def columns(self, index: Array) -> Array:
+        """Return some columns as a dense array of shape (len(index), n_rows)."""
+
+
+class DenseBlock(Block):
+    def __init__(self, values: Array) -> None:
+        self._values = values
+        self.n_rows, self.width = values.shape
+
+    @classmethod
+    def convert(cls, X: Array, coordinates: Coordinates) -> "DenseBlock":
+        values = np.empty((X.shape[0], coordinates.width))
+        features = values[:, : coordinates.n_features]
+        np.subtract(X, coordinates.centre, out=features)
+        features /= coordinates.scale
+        values[:, coordinates.n_features :] = 1
+        return cls(values)
+
+    def scores(self, weights: Array) -> Array:
+        return weights @ self._values.T
+
+    def combine(self, values: Array) -> Array:
+        return values @ self._values
+
+    def square_scores(self, weights: Array) -> Array:
+        return weights @ np.square(self._values).T
+
+    def square_combine(self, values: Array) -> Array:
+        return values @ np.square(self._values)
+
+    def gram(self, values: Array) -> Array:
+        weighted = self._values * np.sqrt(values)[:, None]
+        return weighted.T @ weighted
+
+    def take(self, index: Array | slice) -> "DenseBlock":
+        return DenseBlock(self._values[index])
+
+    def columns(self, index: Array) -> Array:
+        return self._values.T[index]
+
+
+class SparseBlock(Block):
+    """Z = entries − shift, with the shift of each column kept apart so that zeros stay zeros."""
+
+    def __init__(self, entries: Matrix, shift: Array) -> None:
+        self._entries, self._shift = entries, shift
+        self.n_rows, self.width = entries.shape
+
+    @classmethod
+    def convert(cls, X: Matrix, coordinates: Coordinates) -> "SparseBlock":
+        X = sparse.csr_array(X, dtype=float)
+        # Implicit centring would cancel the digits of a column that lies far from zero. Such a
+        # column is dense already, so centring it outright costs nothing.
+        far = np.abs(coordinates.centre) > 100 * coordinates.scale
+        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+        if far.any():
+            X = X - ones @ sparse.csr_array(np.where(far, coordinates.centre, 0)[None])
+        entries = sparse.csr_array(
+            (X.data / coordinates.scale[X.indices], X.indices, X.indptr), shape=X.shape
+        )
+        shift = np.where(far, 0, coordinates.centre / coordinates.scale)
+        if coordinates.intercept:
+            entries, shift = sparse.hstack([entries, ones], format="csr"), np.append(shift, 0)
+        return cls(sparse.csr_array(entries), shift)
+
+    @cached_property
+    def _squares(self) -> Matrix:
+        """Z∘Z − shift², which has the zeros of the entries."""
+        entries = self._entries
+        data = entries.data * (entries.data - 2 * self._shift[entries.indices])
+        return sparse.csr_array((data, entries.indices, entries.indptr), shape=entries.shape)
+
+    def scores(self, weights: Array) -> Array:
+        return np.ascontiguousarray((self._entries @ weights.T - weights @ self._shift).T)
+
+    def combine(self, values: Array) -> Array:
+        return (self._entries.T @ values.T).T - np.outer(values.sum(axis=1), self._shift)
+
+    def square_scores(self, weights: Array) -> Array:
+        return np.maximum(self._squares @ weights.T + weights @ self._shift**2, 0).T
+
+    def square_combine(self, values: Array) -> Array:
+        shifted = np.outer(values.sum(axis=1), self._shift**2)
+        return (self._squares.T @ values.T).T + shifted
+
+    def gram(self, values: Array) -> Array:
+        entries, shift = self._entries, self._shift
+        gram = (entries.T @ entries.multiply(values[:, None]).tocsr()).toarray()
+        cross = np.outer(entries.T @ values - values.sum() * shift / 2, shift)
+        return gram - cross - cross.T
+
+    def take(self, index: Array | slice) -> "SparseBlock":
+        return SparseBlock(self._entries[index], self._shift)
+
+    def columns(self, index: Array) -> Array:
+        return self._entries[:, index].toarray().T - self._shift[index, None]
+
+
+class Rows:
+    """All the rows of X, served in blocks."""
+
+    def __init__(self, X: Matrix, coordinates: Coordinates) -> None:
+        self._X, self.coordinates = X, coordinates
+        self.n_rows, self.width = X.shape[0], coordinates.width
+        self._whole: Block | None = None
+        if sparse.issparse(X):
+            self._whole = SparseBlock.convert(X, coordinates)
+        elif X.size <= _COPY_ENTRIES:
+            self._whole = DenseBlock.convert(X, coordinates)
+
+    def take(self, index: Array | slice) -> Block:
+        if self._whole is None:
+            return DenseBlock.convert(self._X[index], self.coordinates)
+        return self._whole.take(index)
+
+    def blocks(self, per_row: int = 1) -> Iterator[tuple[slice, Block]]:
+        """Yield the rows in blocks, sized for a caller that makes ``per_row`` numbers of each."""
+        if isinstance(self._whole, SparseBlock):
+            if self.n_rows * per_row <= _COPY_ENTRIES:
+                yield slice(None), self._whole
+                return
+        else:
+            per_row = max(per_row, self.width)
+        for part in slices(self.n_rows, per_row):
+            yield part, self.take(part)
+
+    def subset(self, index: Array) -> "Rows":
+        return Rows(self._X[index], self.coordinates)
+
+    def scores(self, weights: Array) -> Array:
+        scores = np.empty((len(weights), self.n_rows))
+        for part, block in self.blocks(len(weights)):
+            scores[:, part] = block.scores(weights)
+        return scores

@@ -1,0 +1,1 @@
+"""Losses: what a row costs a point, or a Gaussian, and the derivatives."""

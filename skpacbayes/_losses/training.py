@@ -1,0 +1,77 @@
+"""Smooth convex losses that shape the posterior. No certificate depends on them.
+
+Scores have shape (n_scores, n_rows). Two classes have one score, that of the second class.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Each row's second derivative in its scores: diag(direct) − shared · sharedᵀ."""
+
+    direct: Array
+    shared: Array | None = None
+
+    @property
+    def diagonal(self) -> Array:
+        return self.direct if self.shared is None else np.maximum(self.direct - self.shared**2, 0)
+
+    def apply(self, change: Array) -> Array:
+        if self.shared is None:
+            return self.direct * change
+        return self.direct * change - self.shared * (self.shared * change).sum(axis=0)
+
+
+class TrainingLoss(Protocol):
+    def loss_gradient_curvature(
+        self, scores: Array, y: Array, weight: Array
+    ) -> tuple[float, Array, Curvature]:
+        """Return the weighted sum of the losses, and each row's weighted derivatives."""
+
+
+class LogisticLoss:
+    """The negative log-likelihood of integer labels."""
+
+    def loss_gradient_curvature(
+        self, scores: Array, y: Array, weight: Array
+    ) -> tuple[float, Array, Curvature]:
+        if len(scores) == 1:
+            sign = 2.0 * y - 1
+            margin = sign * scores
+            odds = np.exp(-np.abs(margin))
+            likelier = 1 / (1 + odds)
+            loss = (np.log1p(odds) - np.minimum(margin, 0))[0] @ weight
+            wrong = np.where(margin > 0, odds, 1) * likelier
+            return float(loss), -weight * sign * wrong, Curvature(weight * odds * likelier**2)
+        own = y, np.arange(len(y))
+        shifted = scores - scores.max(axis=0)
+        probability = np.exp(shifted)
+        total = probability.sum(axis=0)
+        probability /= total
+        loss = (np.log(total) - shifted[own]) @ weight
+        direct = weight * probability
+        gradient = direct.copy()
+        gradient[own] -= weight
+        return float(loss), gradient, Curvature(direct, np.sqrt(weight) * probability)
+
+
+@dataclass(frozen=True)
+class SmoothAbsoluteLoss:
+    """√(r² + smoothing²), less a constant of each row that keeps an outlier from swamping sums."""
+
+    smoothing: float
+
+    def loss_gradient_curvature(
+        self, scores: Array, y: Array, weight: Array
+    ) -> tuple[float, Array, Curvature]:
+        residual = scores - y
+        length = np.hypot(residual, self.smoothing)
+        loss = (scores * ((residual - y) / (length + np.hypot(y, self.smoothing))))[0] @ weight
+        curvature = weight * (self.smoothing / length) ** 2 / length
+        return float(loss), weight * residual / length, Curvature(curvature)

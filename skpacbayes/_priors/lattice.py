@@ -1,0 +1,89 @@
+"""The countable set of classifiers that ``predictor="rounded"`` ships from, and their masses."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaln
+
+from .._typing import Array
+from .ladders import FOLD_FIT_WEIGHT, LATTICE_STEPS
+from .prior import Prior
+
+
+def code_length(k: Array, intercept: bool) -> Array:
+    """Return log(1/p(k)) for integer arrays of shape (..., n_scores, width).
+
+    Of the D feature weights, each is non-zero with a probability that is itself uniform. Signs
+    are fair, and magnitudes are geometric with a uniform parameter. Integrating both out gives,
+    for s non-zero weights whose magnitudes sum to T::
+
+        B(s + 1, D − s + 1) · 2⁻ˢ · B(s + 1, T − s + 1)
+
+    Given those weights, each intercept has a rounded Cauchy law that widens with their norm.
+    With several scores, only the differences from the first intercept change a label or count.
+    """
+    features = np.abs(k[..., :-1] if intercept else k)
+    length = feature_length(
+        np.count_nonzero(features, axis=(-2, -1)),
+        features.sum(axis=(-2, -1)),
+        features.shape[-2] * features.shape[-1],
+    )
+    if intercept:
+        length = length + intercept_length(k[..., -1], np.square(features).sum(axis=(-2, -1)))
+    return length
+
+
+def feature_length(count: Array, total: Array, size: int) -> Array:
+    return (
+        count * math.log(2)
+        - betaln(count + 1, size - count + 1)
+        - betaln(count + 1, total - count + 1)
+    )
+
+
+def intercept_length(intercepts: Array, square_norm: Array) -> Array:
+    n_scores = intercepts.shape[-1]
+    if n_scores > 1:
+        intercepts, square_norm = (
+            intercepts[..., 1:] - intercepts[..., :1],
+            2 * square_norm / n_scores,
+        )
+    unit = 1 / (0.35 * np.sqrt(np.maximum(square_norm, 1)))[..., None]
+    return -np.log(np.arctan2(unit, 1 + unit**2 * (intercepts**2 - 0.25)) / np.pi).sum(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """The classifiers (the prior's mean) + Δ · L k, for integer arrays k.
+
+    Under a zero-mean prior Δ changes no label, so it is 1. Under an informed prior it is a rung of
+    a ladder, and k = 0, the fold's own fit, takes most of the mass.
+    """
+
+    prior: Prior
+
+    def step(self, rung: int) -> float:
+        return LATTICE_STEPS.value(rung) if self.prior.informed else 1.0
+
+    def weights(self, k: Array, step: Array | float) -> Array:
+        n_scores = k.shape[-2]
+        if n_scores > 1:
+            # Adding one vector to every class changes no label. Centring in integers makes all
+            # such k give the very same floats.
+            k = (n_scores * k - k.sum(axis=-2, keepdims=True)) / n_scores
+        return self.prior.family.mean + step * self.prior.family.colour(k)
+
+    def cost(self, k: Array, rung: int) -> tuple[float, dict[str, float]]:
+        """Return log(1/p(k)), and the charges for the other choices behind this classifier."""
+        if not (np.isfinite(k).all() and np.array_equal(k, np.round(k))):
+            raise ArithmeticError("A lattice point must be an array of integers.")
+        prior = self.prior
+        if prior.informed and not k.any():
+            return 0.0, {"keeping the fold's fit": -math.log(FOLD_FIT_WEIGHT)}
+        # A classifier that ignores the unseen columns is the same at each of their scales.
+        charges = dict(prior.charges) if prior.informed or k[:, prior.unseen].any() else {}
+        if prior.informed:
+            charges["leaving the fold's fit"] = -math.log1p(-FOLD_FIT_WEIGHT)
+            charges["lattice step"] = LATTICE_STEPS.charge(rung)
+        return float(code_length(k, prior.coordinates.intercept)), charges

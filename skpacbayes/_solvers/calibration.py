@@ -1,0 +1,83 @@
+"""The errors and the logistic loss of several classifiers at once, each at its best scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._linear.rows import Rows
+from .._typing import Array
+
+
+def stacked_scores(rows: Rows, weights: Array) -> Array:
+    """Return the scores of a stack of classifiers, with shape (n_models, n_scores, n_rows)."""
+    return rows.scores(weights.reshape(-1, rows.width)).reshape(*weights.shape[:2], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Leads:
+    """How far each class's score lies above the true class's, for a stack of classifiers.
+
+    Of two classes, only the wrong one is kept.
+    """
+
+    values: Array  # (n_models, n_scores, n_rows)
+    top: Array  # (n_models, n_rows): the largest lead, or 0 if the true class is ahead
+
+    @classmethod
+    def of(cls, scores: Array, y: Array) -> "Leads":
+        if scores.shape[1] == 1:
+            scores *= 1.0 - 2 * y
+        else:
+            scores -= scores[:, y, np.arange(len(y))][:, None]
+        return cls(scores, np.maximum(scores.max(axis=1), 0))
+
+    def wrong(self) -> Array:
+        """Mark the errors. A tie counts as one, which is all but exact."""
+        return (self.values >= 0).sum(axis=1) > (self.values.shape[1] > 1)
+
+    def _odds(self, scale: Array) -> tuple[Array, Array]:
+        odds = np.exp((self.values - self.top[:, None]) * scale[:, None, None])
+        if odds.shape[1] == 1:
+            return odds, odds[:, 0] + np.exp(-self.top * scale[:, None])
+        return odds, odds.sum(axis=1)
+
+    def loss(self, scale: Array, row_weight: Array) -> Array:
+        return np.log(self._odds(scale)[1]) @ row_weight + scale * (self.top @ row_weight)
+
+    def best_scale(
+        self,
+        scale: Array,
+        row_weight: Array,
+        n_steps: int,
+        *,
+        ridge: Array | float = 0.0,
+        tilt: Array | float = 0.0,
+    ) -> Array:
+        """Improve ``scale`` on loss + ½ ridge · scale² + tilt · scale, by guarded Newton steps."""
+        for _ in range(n_steps):
+            odds, total = self._odds(scale)
+            odds *= self.values
+            mean = odds.sum(axis=1) / total
+            variance = np.einsum("nki,nki->ni", odds, self.values) / total - mean**2
+            slope = mean @ row_weight + ridge * scale + tilt
+            step = slope / np.maximum(
+                variance @ row_weight + ridge, 1e-300 + 1e-3 * np.abs(slope) / scale
+            )
+            scale = np.clip(scale - step, scale / 3, scale * 3)
+        return scale
+
+
+def calibrate(rows: Rows, y: Array, row_weight: Array, weights: Array) -> float:
+    """Return the factor that best turns one classifier's scores into probabilities.
+
+    Labels are smoothed by one row's worth of doubt, so separable classes give a finite factor.
+    """
+    leads = Leads.of(stacked_scores(rows, weights[None]), y)
+    size = float(np.abs(leads.values).mean())
+    if size == 0:
+        return 1.0
+    doubt = 1 / (rows.n_rows + 2)
+    tilt = -doubt * float(leads.values[0].sum(axis=0) @ row_weight) / max(1, len(weights) - 1)
+    return max(
+        float(leads.best_scale(np.array([2 / size]), row_weight, 12, tilt=tilt)[0]), 1e-3 / size
+    )

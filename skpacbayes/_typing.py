@@ -1,0 +1,8 @@
+"""Names for the array types that the package passes around."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a two-dimensional NumPy array, or a SciPy matrix in CSR format
