@@ -1,0 +1,58 @@
+"""Numbers and names as they are printed. Rounding never makes a certificate say more."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+
+_DIGITS = 4
+# More nines than these cannot be counted, so a smaller δ is printed as this one.
+_SMALLEST_DELTA = 1e-12
+_EXACT = Context(prec=400)
+
+
+def rounded_up(value: float) -> str:
+    return _rounded(value, ROUND_CEILING)
+
+
+def rounded(value: float) -> str:
+    return str(value) if isinstance(value, int) else _rounded(value, ROUND_HALF_EVEN)
+
+
+def cap_text(cap: float) -> str:
+    """Print a cap as it was typed if it is short, or else rounded down.
+
+    A lower cap gives a lower risk, so the bound holds for the printed cap too.
+    """
+    return exact(cap) if float(f"{cap:.7g}") == cap else _rounded(cap, ROUND_FLOOR)
+
+
+def complement(value: float) -> str:
+    """Print 1 − value, rounded down: a recall, given a bound on a class's error rate."""
+    return f"{_EXACT.subtract(1, Decimal(rounded_up(value))).normalize(_EXACT):f}"
+
+
+def confidence(delta: float) -> str:
+    """Print 1 − δ as a percentage, rounded down."""
+    share = Decimal(complement(max(delta, _SMALLEST_DELTA)))
+    return f"{share.scaleb(2, _EXACT):f}%"
+
+
+def exact(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def one_line(name: object) -> str:
+    """Return a label or a name with line breaks and other control characters spelt out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(name))
+
+
+def label_text(label: object) -> str:
+    """Return a label, in quotes if it would otherwise be hard to see where it ends."""
+    text = str(label)
+    return one_line(text) if text and text == text.strip() else repr(text)
+
+
+def _rounded(value: float, rounding: str) -> str:
+    if not math.isfinite(value):
+        return str(value)
+    # Starting from the shortest digits that identify the float keeps 0.1 from becoming 0.1001.
+    return exact(float(Context(prec=_DIGITS, rounding=rounding).create_decimal(exact(value))))

@@ -1,0 +1,88 @@
+"""JSON that is safe to read from a stranger, and that means the same to every reader."""
+
+import json
+import math
+import re
+from itertools import accumulate
+from typing import Any, NoReturn, TypeVar
+
+MAX_SIZE = 4_000_000
+_MAX_DEPTH = 12
+# The closing quote is optional, so that a string which never ends is scanned once.
+_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
+_KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
+
+T = TypeVar("T")
+
+
+def parse(source: str | bytes | bytearray) -> Any:
+    if len(source) > MAX_SIZE:
+        raise ValueError(f"it is too large, at over {MAX_SIZE:,} characters")
+    text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+    text = text.removeprefix("\ufeff")
+    if not text.lstrip().startswith("{"):
+        raise ValueError("it is not a JSON object. Pass the file's contents, not its name")
+    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
+    if any(depth > _MAX_DEPTH for depth in accumulate(steps)):
+        raise ValueError("it is nested too deeply")
+    try:
+        return json.loads(
+            text, parse_constant=_refuse, parse_float=_finite, object_pairs_hook=_without_repeats
+        )
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from error
+
+
+def typed(value: Any, kind: type[T], name: str) -> T:
+    if not isinstance(value, kind) or isinstance(value, bool):
+        raise ValueError(f'"{name[:40]}" must be {_KINDS[kind]}')
+    return value
+
+
+def write_number(value: float) -> float | str:
+    """JSON has no infinity, so it is spelt as a string."""
+    if isinstance(value, int):
+        return value
+    return float(value) if math.isfinite(value) else str(float(value))
+
+
+def read_number(value: Any, name: str) -> float:
+    if value in ("inf", "-inf") or (type(value) in (int, float) and abs(value) < 2**1024 - 2**970):
+        return float(value)
+    raise ValueError(f'"{name[:40]}" must be a number')
+
+
+def canonical(value: Any) -> bytes:
+    """Return bytes that depend on neither layout, the order of keys, nor 1.0 against 1."""
+    return json.dumps(_whole(value), sort_keys=True, separators=(",", ":")).encode()
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole(item) for item in value]
+    return (
+        int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**63
+        else value
+    )
+
+
+def _refuse(token: str) -> NoReturn:
+    raise ValueError(f"it holds {token[:40]}, which is not a finite number")
+
+
+def _finite(token: str) -> float:
+    number = float(token)
+    return number if math.isfinite(number) else _refuse(token)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated key would show a person one figure, and give the program another."""
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"it repeats the key {key[:40]!r}")
+        result[key] = value
+    return result
