@@ -9,9 +9,9 @@ from .._certificate.divergence import complexity
 from .._linear.gaussian import Gaussian
 from .._priors.lattice import Lattice
 from .._solvers.calibration import calibrate
-from .._solvers.error_rate import approximate_bound, gibbs_cost
+from .._solvers.error_rate import bound_exponent, gibbs_cost
+from .._solvers.faithful import faithful_point
 from .._solvers.lattice_descent import tightest_point
-from .._solvers.lattice_search import faithful_point
 from .._solvers.newton import spread_out
 from .._solvers.spread import Axes, PosteriorSearch, laplace_posterior, search_size
 from .._typing import Array, Matrix
@@ -34,14 +34,16 @@ def fit_tight_classifier(
 
     lattice, point, scale, weights = Lattice(prior), None, 1.0, posterior.mean
     if settings.predictor == "rounded" and settings.objective == "loss":
-        k, rung, scale = faithful_point(lattice, fit.solution, settings.delta)
+        # Parameters that say how far to move from the fold's fit must not be rounded away.
+        strict = prior.informed and settings.shapes_posterior
+        k, rung, scale = faithful_point(lattice, fit.solution, settings.delta, strict=strict)
         point = k, rung
     elif settings.predictor == "rounded":
         temperature = settings.temperature(m)
 
         def merit(risk: Array, nats: Array) -> Array:
             if temperature is None:
-                return approximate_bound(risk, nats - math.log(settings.delta), m)
+                return bound_exponent(risk, nats - math.log(settings.delta), m)
             return m * temperature * risk + nats
 
         point = tightest_point(lattice, fit.solution, [posterior.mean], stake / stake.sum(), merit)

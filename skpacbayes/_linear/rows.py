@@ -111,16 +111,16 @@ class SparseBlock(Block):
     @classmethod
     def convert(cls, X: Matrix, coordinates: Coordinates) -> "SparseBlock":
         X = sparse.csr_array(X, dtype=float)
-        # Implicit centring would cancel the digits of a column that lies far from zero. Such a
-        # column is dense already, so centring it outright costs nothing.
-        far = np.abs(coordinates.centre) > 100 * coordinates.scale
+        # Implicit centring could cancel the digits of a column that is seldom zero. Such a column
+        # is all but dense already, so centring it outright costs little.
+        full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0]
         ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-        if far.any():
-            X = X - ones @ sparse.csr_array(np.where(far, coordinates.centre, 0)[None])
+        if full.any():
+            X = X - ones @ sparse.csr_array(np.where(full, coordinates.centre, 0)[None])
         entries = sparse.csr_array(
             (X.data / coordinates.scale[X.indices], X.indices, X.indptr), shape=X.shape
         )
-        shift = np.where(far, 0, coordinates.centre / coordinates.scale)
+        shift = np.where(full, 0, coordinates.centre / coordinates.scale)
         if coordinates.intercept:
             entries, shift = sparse.hstack([entries, ones], format="csr"), np.append(shift, 0)
         return cls(sparse.csr_array(entries), shift)

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import solve_triangular
 
+from .._linear.algebra import upper_factor
 from .._linear.coordinates import Coordinates
 from .._linear.gaussian import GaussianFamily
 from .._typing import Array, Matrix
@@ -72,7 +73,7 @@ def informed_prior(prior: Prior, mean: Array, precision: Array, errors: ErrorGue
     if precision.ndim == 1:
         shape = precision**-0.5
     else:
-        factor = cholesky(precision + np.diag(1e-10 * np.diag(precision)))
+        factor = upper_factor(precision)
         shape = solve_triangular(factor, np.eye(len(factor)))
     return replace(prior, family=GaussianFamily(mean, shape), informed=True, errors=errors)
 

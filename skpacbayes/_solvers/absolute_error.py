@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._certificate.divergence import complexity
 from .._linear.gaussian import Gaussian
 from .._linear.rows import Block, Rows
 from .._priors.menu import Choice, Menu
@@ -105,6 +106,12 @@ class ErrorSearch:
         variances, choice = self._spread(
             PosteriorSearch(axes, sample.block), sample, mean, least_cap
         )
+        unseen = axes.curvature <= 1e-12 * axes.curvature.max()
+        if unseen.any():
+            # No row bears on these axes, so the prior's own variance is best for them.
+            variances[unseen] = complexity(
+                self._prior, axes.gaussian(mean, variances)
+            ).prior_variance
         return axes.gaussian(mean, variances), choice
 
     def tightest(

@@ -8,24 +8,25 @@ from .._losses.zero_one import gibbs_errors_gradient
 from .._typing import Array
 from .spread import Cost
 
+_RISKS = 1e-12, 1 - 1e-6
 
-def approximate_bound(risk: Array, nats: Array, n_samples: int) -> Array:
-    """Return the upper inverse of the binary kl at ``nats / n_samples``, for ranking only."""
-    risk, budget = np.clip(risk, 1e-12, 1 - 1e-6), nats / n_samples
-    # In x = −log(1 − bound) the divergence is convex, so Newton's method falls from above.
-    entropy = -risk * np.log(risk) - (1 - risk) * np.log1p(-risk)
-    x = (budget + entropy) / (1 - risk)
-    for _ in range(8):
+
+def bound_exponent(risk: Array | float, nats: Array | float, n_samples: int) -> Array:
+    """Return x = −log(1 − b), where b is Catoni's bound at its best rate: kl(risk, b) = nats/m.
+
+    Unlike b, it does not flatten out as the bound becomes vacuous.
+    """
+    risk = np.clip(risk, *_RISKS)
+    total = nats / n_samples - risk * np.log(risk) - (1 - risk) * np.log1p(-risk)
+    # The divergence is convex in x, so Newton's method falls to the root from above.
+    x = total / (1 - risk)
+    for _ in range(10):
         bound = -np.expm1(-x)
-        x = x - ((1 - risk) * x - risk * np.log(bound) - entropy - budget) / (1 - risk / bound)
-    return -np.expm1(-x)
-
-
-def best_temperature(risk: float, nats: float, n_samples: int) -> float:
-    """Return the λ at which Catoni's bound is smallest."""
-    risk = min(max(risk, 1e-9), 1 - 1e-6)
-    bound = min(float(approximate_bound(np.asarray(risk), np.asarray(nats), n_samples)), 1 - 1e-9)
-    return max(1e-6, math.log(bound * (1 - risk) / (risk * (1 - bound))))
+        step = ((1 - risk) * x - risk * np.log(bound) - total) / (1 - risk / bound)
+        x = x - step
+        if (step < 1e-5 * (bound - risk)).all():
+            break
+    return x
 
 
 def gibbs_cost(
@@ -33,27 +34,25 @@ def gibbs_cost(
 ) -> Cost:
     """Return the Gibbs bound on rows with these ``share``s of the risk, in about nats.
 
-    With a ``temperature`` λ it is m·λ·risk + KL. Without, it is a rising function of Catoni's
-    bound at its best λ.
+    With a ``temperature`` λ it is m·λ·risk + KL. Without, it is a rising function of the bound at
+    its best λ, scaled to grow by one for each nat where the search starts.
     """
-    unit: list[float] = []
+    unit: float | None = None
 
     def cost(mean: Array, variance: Array, kl: float) -> tuple[float, Array, Array, float]:
+        nonlocal unit
         errors, by_mean, by_variance = gibbs_errors_gradient(mean, variance, y)
-        risk = float(errors @ share)
-        best = temperature or best_temperature(risk, kl + nats, n_samples)
-        value, by_kl = n_samples * best * risk + kl + nats, 1.0
+        risk = min(max(float(errors @ share), _RISKS[0]), _RISKS[1])
         if temperature is None:
-            # The log-odds of the bound keep a slope where the bound itself flattens towards 1.
-            exponent = value / n_samples
-            log_odds = math.log(-math.expm1(-exponent)) + exponent
-            log_odds -= math.log(max(-math.expm1(exponent - best), 1e-12))
-            slope = (
-                1 / -math.expm1(-exponent) + 1 / max(math.expm1(best - exponent), 1e-12)
-            ) / n_samples
-            if not unit:
-                unit.append(1 / slope)
-            value, by_kl = unit[0] * log_odds, unit[0] * slope
+            exponent = float(bound_exponent(risk, kl + nats, n_samples))
+            bound = -math.expm1(-exponent)
+            slope = 1 / (1 - risk / bound) / n_samples
+            unit = unit or 1 / slope
+            best = exponent + math.log(bound * (1 - risk) / risk)
+            value, by_kl = unit * exponent, unit * slope
+        else:
+            best = temperature
+            value, by_kl = n_samples * temperature * risk + kl + nats, 1.0
         by_risk = by_kl * n_samples * best * share
         return value, by_mean * by_risk, by_variance * by_risk, by_kl
 

@@ -10,9 +10,9 @@ from .._linear.decision import class_scores
 from .._priors.lattice import Lattice, feature_length, intercept_length
 from .._typing import Array
 from .calibration import Leads, calibrate
-from .lattice_search import Points, Proposer, point_fee, point_weights
 from .mean import class_curvature, effective_parameters, has_class_hessians
 from .newton import Problem, Solution
+from .proposals import Points, Proposer, penalty_stiffness, point_fee
 
 # From risks and code lengths to the values to minimise.
 Merit: TypeAlias = Callable[[Array, Array], Array]
@@ -44,10 +44,10 @@ def tightest_point(
     def around(weights: Array) -> list[_Found]:
         weights = weights * calibrate(problem.rows, problem.y, problem.row_weight, weights)
         expansion = problem.expand(weights)
-        proposer = Proposer(lattice, weights, expansion)
+        proposer = Proposer(lattice, weights, expansion, penalty_stiffness(expansion))
         damages = np.geomspace(count / 3, max(3 * count, expansion.value / 3), 4)
         found = [
-            _best(lattice, proposer.propose(each, (-1, 2), n_steps), problem, share, merit)
+            _best(proposer.propose(each, (-1, 2), n_steps), problem, share, merit)
             for each in damages
         ]
         return [walker.walk(each) for each in sorted(found, key=lambda each: each.value)[:2]]
@@ -64,8 +64,8 @@ def tightest_point(
     return best.k, best.rung
 
 
-def _best(lattice: Lattice, points: Points, problem: Problem, share: Array, merit: Merit) -> _Found:
-    weights = point_weights(lattice, points)
+def _best(points: Points, problem: Problem, share: Array, merit: Merit) -> _Found:
+    weights = points.weights
     risk = np.zeros(len(weights))
     for part, block in problem.rows.blocks(weights[..., 0].size):
         scores = block.scores(weights.reshape(-1, block.width)).reshape(*weights.shape[:2], -1)

@@ -89,7 +89,9 @@ def fit_logistic(
     if variance is None:
         # The Laplace evidence asks too much shrinkage of nearly separable classes, so it may
         # lower the variance only where there are few rows for each weight.
-        variance, least = 1.0, 1.0 if rows.n_rows > 5 * rows.width else 1 / 16
+        variance, least = 1.0, 1.0
+        if rows.n_rows <= 5 * rows.width:
+            least = 1 / 4 if has_class_hessians(n_scores, rows.width) else 1 / 16
         # With many rows for each weight the prior hardly matters, and tuning it would only cost.
         for _ in range(2 if rows.n_rows < max(_TUNING_ROWS, 50 * rows.width) else 0):
             tuned = replace(problem, penalty=penalty / variance)

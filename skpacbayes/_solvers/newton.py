@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, eigh
+from scipy.linalg import cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
+from .._linear.algebra import upper_factor
 from .._linear.rows import Block, DenseBlock, Rows, total
 from .._losses.training import Curvature, TrainingLoss
 from .._typing import Array
@@ -104,7 +105,8 @@ class Expansion:
         penalty, shape = self.problem.penalty, self.weights.shape
         if self._hessian is not None:
             hessian = self._hessian + np.diag(np.tile(penalty, shape[0]))
-            return -solve_positive(hessian, self.gradient.ravel()).reshape(shape)
+            factor = upper_factor(hessian), False
+            return -cho_solve(factor, self.gradient.ravel(), check_finite=False).reshape(shape)
         unit = 1 / np.sqrt(self.diagonal + penalty)
 
         def product(vector: Array) -> Array:
@@ -134,20 +136,6 @@ def _block_hessian(block: Block, curvature: Curvature) -> Array:
     for own, values in enumerate(curvature.diagonal):
         hessian[own, :, own] = block.gram(values)
     return hessian.reshape(n_scores * width, -1)
-
-
-def solve_positive(matrix: Array, vector: Array) -> Array:
-    """Solve a positive definite system, even one that rounding has made singular."""
-    unit = 1 / np.sqrt(np.maximum(np.diag(matrix), 1e-300))
-    matrix = matrix * unit * unit[:, None]
-    matrix.flat[:: len(matrix) + 1] += 1e-12
-    try:
-        return unit * cho_solve(
-            cho_factor(matrix, check_finite=False), unit * vector, check_finite=False
-        )
-    except LinAlgError:
-        values, vectors = eigh(matrix)
-        return unit * (vectors @ ((unit * vector) @ vectors / np.maximum(values, 1e-12)))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._linear.algebra import definite
 from .._typing import Array
 
 
@@ -99,7 +100,8 @@ class Rounder:
 def _most_useful_first(hessian: Array, centre: Array, free: Array) -> tuple[Array, Array]:
     """Order coordinates by forward selection, and return H's Cholesky factor in that order."""
     size = len(centre)
-    floor = 1e-12 * np.diag(hessian) + 1e-300
+    hessian = definite(hessian)
+    floor = 1e-14 * np.diag(hessian)
     pull, stiffness = hessian @ centre, np.diag(hessian).copy()
     factor, order = np.zeros((size, size)), np.empty(size, dtype=np.intp)
     # Duplicated columns tie exactly. The tilt decides, so that rounding error does not.

@@ -1,0 +1,1 @@
+"""Benchmarks of tightness, speed and the guarantee. Run each with ``python -m``."""
