@@ -5,15 +5,24 @@ from ._certificate.result import Certificate
 from ._estimators.classifier import PACBayesLogisticClassifier
 from ._estimators.regressor import PACBayesLinearRegressor
 from ._version import __version__
+from ._workflow.audit import certify
+from ._workflow.holdout import holdout_certificate
+from ._workflow.pipeline import CertifiedPipeline, make_certified_pipeline
+from ._workflow.scoring import bound_scorer
 from .exceptions import UncertifiableError, VacuousBoundWarning
 
 __all__ = [
     "Certificate",
+    "CertifiedPipeline",
     "PACBayesLinearRegressor",
     "PACBayesLogisticClassifier",
     "UncertifiableError",
     "VacuousBoundWarning",
     "__version__",
+    "bound_scorer",
     "bounds",
+    "certify",
     "exceptions",
+    "holdout_certificate",
+    "make_certified_pipeline",
 ]

@@ -1,0 +1,1 @@
+"""Certificates that survive pipelines and searches, and the hold-out alternative."""

@@ -1,0 +1,66 @@
+"""Taking and rejoining rows, in whichever container a pipeline's steps expect."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array
+
+
+def indexable(X: Any) -> Any:
+    """Return X in a form whose rows can be counted and taken."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if isinstance(X, list | tuple | np.ndarray) or _library(X) in ("pandas", "polars", "pyarrow"):
+        return X
+    if hasattr(X, "__array__"):
+        return np.asarray(X)
+    if isinstance(X, Iterable) and not isinstance(X, str | bytes | Mapping):
+        return list(X)
+    raise ValueError(
+        f"Expected an array, a data frame or a list, with one item a row; got {type(X).__name__}."
+    )
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if sparse.issparse(X) else len(X)
+
+
+def take_rows(X: Any, index: Array) -> Any:
+    if isinstance(X, list | tuple):
+        return [X[row] for row in index]
+    return X.take(index) if _library(X) in ("pandas", "pyarrow") else X[index]
+
+
+def take_if_per_row(value: Any, index: Array, n_rows: int) -> Any:
+    """Take the rows of a fit parameter that has one entry a row, as cross-validation does."""
+    is_sized = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
+    if is_sized and count_rows(value) == n_rows:
+        return take_rows(indexable(value), index)
+    return value
+
+
+def interleave(inside: Any, outside: Any, mask: Array) -> Any:
+    """Return the rows of ``inside`` where ``mask`` is set, and those of ``outside`` elsewhere."""
+    library = _library(outside) if _library(inside) == _library(outside) else None
+    if sparse.issparse(inside) or sparse.issparse(outside):
+        stacked = sparse.vstack([sparse.csr_array(inside), sparse.csr_array(outside)], "csr")
+    elif library == "pandas":
+        stacked = sys.modules["pandas"].concat([inside, outside])
+    elif library == "polars":
+        stacked = sys.modules["polars"].concat([inside, outside], how="vertical_relaxed")
+    elif library == "pyarrow":
+        stacked = sys.modules["pyarrow"].concat_tables([inside, outside])
+    else:
+        stacked = np.concatenate([np.asarray(inside), np.asarray(outside)])
+    source = np.concatenate([np.flatnonzero(mask), np.flatnonzero(~mask)])
+    return take_rows(stacked, np.argsort(source))
+
+
+def _library(X: Any) -> str | None:
+    """Return the library of a data frame or a series, without importing any."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(X).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), None)

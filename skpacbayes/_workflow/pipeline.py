@@ -1,0 +1,218 @@
+"""A pipeline whose transformers never see the certified rows."""
+
+from contextlib import suppress
+from typing import Any, Self
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from .._certificate.result import Certificate
+from .._estimators.validation import check_prior_rows
+from .._priors.fold import draw_fold, split_fold_size
+from .._typing import Array
+from ..bounds._checks import check_number
+from ..exceptions import UncertifiableError
+from .audit import audit, finished, warn_if_vacuous
+from .containers import count_rows, indexable
+from .fold_fit import FinalStep, Transformers
+from .record import FoldRecord
+from .structure import is_estimator
+from .trace import trace
+
+
+class _NoCertificateError(UncertifiableError, AttributeError):
+    """A refusal by an attribute, which ``hasattr`` must be able to take for its absence."""
+
+
+class CertifiedPipeline(Pipeline):
+    """A ``Pipeline`` that fits its transformers on the prior fold alone.
+
+    The fold is ``prior_fraction`` of the rows, drawn with ``random_state``; both are parameters
+    of the final estimator. That estimator is fitted on every row, and certified on those outside
+    the fold. With ``split_prior=True`` the fold also centres the prior, at no further cost in rows.
+
+    Parameters
+    ----------
+    steps : list of (str, estimator)
+        Any transformers, and last one of this library's estimators or a search over one.
+    transform_input : list of str or None, default=None
+        As for ``Pipeline``.
+    memory : str, joblib.Memory or None, default=None
+        As for ``Pipeline``: where to cache the fitted transformers.
+    verbose : bool, default=False
+        As for ``Pipeline``: whether to print the time that each transformer takes to fit.
+
+    Attributes
+    ----------
+    generalisation_bound_ : float
+        The certified risk of ``predict``. ``generalization_bound_`` is the same.
+    certificate_ : Certificate
+        What ``certify(pipeline)`` returns. It pays for a search inside the pipeline, and cannot
+        know of one around it. Where `certify` would refuse, as for a ``FunctionTransformer`` or a
+        ``FrozenEstimator`` that needs ``assume_fixed``, reading it raises the same error.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> from skpacbayes import CertifiedPipeline, PACBayesLogisticClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> steps = [("select", SelectKBest(k=5)), ("model", PACBayesLogisticClassifier())]
+    >>> CertifiedPipeline(steps).fit(X, y).certificate_.n_samples
+    285
+    """
+
+    _fits_on_fold = True
+    _fold_record_: FoldRecord
+    steps: list[tuple[str, Any]]
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Fit the transformers on the prior fold, and the final step on every row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list
+            One item a row, in any form that the first step accepts.
+        y : array-like of shape (n_samples,)
+            The targets.
+        **params : dict
+            Fit parameters, addressed or routed as for ``Pipeline``. Those with one entry a row
+            are cut down to the rows that a step sees. ``prior_rows``, a boolean mask chosen
+            without looking at X or y, replaces the random fold.
+
+        Returns
+        -------
+        self
+            The fitted pipeline. If the fit fails, the pipeline is left unfitted.
+        """
+        if hasattr(self, "_fold_record_"):
+            del self._fold_record_
+        self.steps = _check_steps(self.steps)
+        name, final = self.steps[-1]
+        try:
+            self._fit_on_fold(X, y, params)
+        except BaseException:
+            # The transformers may have been refitted, so an earlier fit must not stay behind them.
+            if is_estimator(final):
+                final._forget()
+            else:
+                self.steps[-1] = name, clone(final, safe=False)
+            raise
+        # The estimator has warned about its own bound, but not about what a search adds to it.
+        if not is_estimator(final) and not self._fold_record_.certificate.is_vacuous:
+            with suppress(UncertifiableError):
+                warn_if_vacuous(audit(self))
+        return self
+
+    @property
+    def certificate_(self) -> Certificate:
+        """The certificate of the whole pipeline."""
+        return finished(self._audit(), self)
+
+    @property
+    def generalisation_bound_(self) -> float:
+        """The certified risk of ``predict``."""
+        return self._audit().bound
+
+    @property
+    def generalization_bound_(self) -> float:
+        """The same as ``generalisation_bound_``."""
+        return self.generalisation_bound_
+
+    def __getitem__(self, ind: Any) -> Any:
+        """Return a step, or a sub-pipeline: a plain one, if it lacks the final step."""
+        part = super().__getitem__(ind)
+        if isinstance(ind, slice) and len(self) - 1 not in range(len(self))[ind]:
+            return Pipeline(part.steps, memory=self.memory, verbose=self.verbose)
+        return part
+
+    def _audit(self) -> Certificate:
+        # Nothing is kept from the fit, so a certificate cannot outlive a change to the steps.
+        check_is_fitted(self)
+        try:
+            return audit(self)
+        except UncertifiableError as error:
+            raise _NoCertificateError(str(error)) from None
+
+    def _fit_on_fold(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+        final, transformers = FinalStep(*self.steps[-1]), Transformers(self)
+        if get_tags(self).input_tags.pairwise:
+            raise UncertifiableError(
+                f"Step {self.steps[0][0]!r} takes precomputed pairwise values, whose columns are "
+                "the certified rows themselves. Give it the features instead."
+            )
+        if y is None:
+            raise ValueError("CertifiedPipeline requires y to be passed, but the target y is None.")
+        X, y = indexable(X), indexable(y)
+        check_consistent_length(X, y)
+        given = params.pop("prior_rows", None)
+        params, final_params = transformers.split_parameters(params)
+        addressed = final.pop_fold(final_params)
+        given = addressed if given is None else given
+        fold = _fold(count_rows(X), given, final.estimator)
+
+        features = transformers.fit_transform(X, y, fold, params)
+        self.steps[:-1] = transformers.head.steps[:-1]
+        final.fit(features, y, fold, final_params)
+        certificate = trace(final.step).estimator.certificate_
+        self._fold_record_ = FoldRecord.of(self.steps, certificate, drew_fold=given is None)
+
+
+def make_certified_pipeline(
+    *steps: Any, memory: Any = None, transform_input: list[str] | None = None, verbose: bool = False
+) -> CertifiedPipeline:
+    """Return a `CertifiedPipeline` whose steps are named after their types.
+
+    Parameters
+    ----------
+    *steps : estimators
+        Any transformers, and last one of this library's estimators or a search over one.
+    memory : str, joblib.Memory or None, default=None
+        As for ``make_pipeline``.
+    transform_input : list of str or None, default=None
+        As for ``make_pipeline``.
+    verbose : bool, default=False
+        As for ``make_pipeline``.
+
+    Returns
+    -------
+    CertifiedPipeline
+        The unfitted pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> from skpacbayes import PACBayesLinearRegressor, make_certified_pipeline
+    >>> list(make_certified_pipeline(PCA(3), PACBayesLinearRegressor()).named_steps)
+    ['pca', 'pacbayeslinearregressor']
+    """
+    named = make_pipeline(*steps).steps
+    return CertifiedPipeline(named, transform_input=transform_input, memory=memory, verbose=verbose)
+
+
+def _check_steps(steps: Any) -> list[tuple[str, Any]]:
+    try:
+        pairs = [(name, step) for name, step in steps]
+    except (TypeError, ValueError):
+        pairs = []
+    if not pairs:
+        raise ValueError(f"steps must be a non-empty list of (name, step) pairs; got {steps!r}.")
+    return pairs
+
+
+def _fold(n_rows: int, prior_rows: Any, estimator: Any) -> Array:
+    if n_rows < 2:
+        raise ValueError(
+            f"Found {n_rows} sample(s), but a CertifiedPipeline needs one row for its "
+            "transformers and another to certify."
+        )
+    if prior_rows is None:
+        fraction = check_number("prior_fraction", estimator.prior_fraction, 0, 1)
+        random_state = check_random_state(estimator.random_state)
+        return draw_fold(n_rows, split_fold_size(n_rows, fraction), random_state)
+    fold = check_prior_rows(prior_rows, n_rows)
+    if not fold.any():
+        raise ValueError("prior_rows marks no row, which leaves none to fit the transformers on.")
+    return fold

@@ -1,0 +1,124 @@
+"""How many certificates a search chose among.
+
+Candidates that differ only in what shapes the posterior share one event of probability 1 − δ.
+Each other candidate has its own, so N of them cost log N. Candidates that failed to fit count
+too: the data decided that they failed.
+"""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ..exceptions import UncertifiableError
+from .structure import grids, is_estimator, is_search, last_step
+
+# Under bound="tight", none of these reaches the fold, the family of priors or its weights.
+FREE_PARAMETERS = (
+    "alpha",
+    "prior_variance",
+    "objective",
+    "covariance",
+    "class_weight",
+    "max_iter",
+    "tol",
+    "verbose",
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    n_candidates: int
+    among_risks: bool  # whether the candidates certify different risks
+
+
+def selection(search: Any, label: str, *, ships_tight: bool) -> Selection:
+    """Return what a fitted search must pay for, or refuse it."""
+    candidates = [
+        clone(search.estimator).set_params(**clone(params, safe=False))
+        for params in _candidate_parameters(search)
+    ]
+
+    def values(name: str) -> list[Any]:
+        return [value for model in candidates for value in _values(model, name)]
+
+    if _differ(values("delta")):
+        raise UncertifiableError(
+            f"{label} chose among values of delta, so no one level holds for its choice. Fix "
+            "delta, and use Certificate.with_delta to see another level."
+        )
+    for name in ("target_range", "feature_norm_bound"):
+        if _differ([value for value in values(name) if value is not None]):
+            raise UncertifiableError(
+                f"{label} chose among values of {name}, which reads it off the data. Declare the "
+                "one value that is known to hold for every possible row."
+            )
+    among_risks = _differ(values("loss_cap")) or _differ(values("target_range"))
+
+    finals = [last_step(model) for model in candidates]
+    if ships_tight and all(is_estimator(final) and final.bound == "tight" for final in finals):
+        for final in finals:
+            final.set_params(**{name: None for name in FREE_PARAMETERS if hasattr(final, name)})
+    kept: list[Any] = []
+    return Selection(len({_key(model, kept) for model in candidates}), among_risks)
+
+
+def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
+    """Return the parameters of every model that the search could have shipped."""
+    results, resource = search.cv_results_, getattr(search, "resource", "n_samples")
+    if resource == "n_samples":
+        return list(results["params"])  # a halving search's later rounds only repeat its first
+    # The schedule of resources is fixed in advance, and the winner is one of the last round.
+    first = [p for p, i in zip(results["params"], results["iter"], strict=True) if i == 0]
+    amounts = search.n_resources_ if callable(search.refit) else search.n_resources_[-1:]
+    return [{**params, resource: amount} for params in first for amount in amounts]
+
+
+def _values(model: Any, name: str) -> Iterator[Any]:
+    """Yield each value that a candidate's estimator may have for a parameter."""
+    final = last_step(model)
+    if is_estimator(final) and hasattr(final, name):
+        yield getattr(final, name)
+    elif is_search(final):
+        yield from _values(final.estimator, name)
+        for grid in grids(final):
+            for key, options in grid.items():
+                for option in [options] if hasattr(options, "rvs") else options:
+                    yield from [option] if key.split("__")[-1] == name else _values(option, name)
+
+
+def _differ(values: list[Any]) -> bool:
+    # A range may be a tuple, a list or an array.
+    plain = [np.asarray(value, dtype=object).tolist() for value in values]
+    return any(value != plain[0] for value in plain)
+
+
+def _key(model: Any, kept: list[Any]) -> object:
+    """Return a key that two unfitted models share only if their whole state is the same."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: Any) -> int | str | None:
+            if type(value) is MetadataRequest:
+                return repr(value)  # every request, without the link back to its estimator
+            # Cloning keeps these very objects, and a lambda could not be pickled.
+            if isinstance(value, FunctionType | type | FrozenEstimator):
+                kept.append(value)  # so that no other object is given its id
+                return id(value)
+            return None
+
+    stream = io.BytesIO()
+    pickler = Pickler(stream)
+    pickler.fast = True  # equal values must be written alike, whether or not they are shared
+    try:
+        pickler.dump(model)
+    except Exception:
+        return object()  # counting a candidate apart can only loosen the bound
+    return hashlib.sha256(stream.getvalue()).digest()

@@ -1,0 +1,55 @@
+"""The kinds of model that a certificate can be traced through.
+
+Every test is of the exact type, since a subclass may fit or predict in any way at all.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from .._estimators.classifier import PACBayesLogisticClassifier
+from .._estimators.regressor import PACBayesLinearRegressor
+
+ESTIMATORS = (PACBayesLinearRegressor, PACBayesLogisticClassifier)
+
+# By name, because importing the halving searches would switch them on for the whole process.
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+
+
+def is_estimator(model: Any) -> bool:
+    return type(model) in ESTIMATORS
+
+
+def is_certified_pipeline(model: Any) -> bool:
+    return "_fits_on_fold" in vars(type(model))  # a subclass's own attributes lack it
+
+
+def is_pipeline(model: Any) -> bool:
+    return type(model) is Pipeline or is_certified_pipeline(model)
+
+
+def is_search(model: Any) -> bool:
+    kind = type(model)
+    return kind.__module__.startswith("sklearn.model_selection.") and kind.__name__ in _SEARCHES
+
+
+def is_placeholder(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step in ("passthrough", "drop"))
+
+
+def last_step(model: Any) -> Any:
+    """Return what ends a pipeline, however deeply it is nested. Anything else ends itself."""
+    while is_pipeline(model) and model.steps:
+        model = model.steps[-1][1]
+    return model
+
+
+def grids(search: Any) -> list[Mapping[str, Any]]:
+    """Return a search's grids or distributions, as the user gave them."""
+    given = search.param_grid if hasattr(search, "param_grid") else search.param_distributions
+    return [given] if isinstance(given, Mapping) else list(given)
+
+
+def join(path: str, name: str) -> str:
+    return f"{path}__{name}" if path else name
