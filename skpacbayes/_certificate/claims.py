@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 from .. import bounds
+from ..bounds._regression import linear_sbc_bound, linear_softened_bound
 
 Pairs: TypeAlias = tuple[tuple[str, float], ...]
 
@@ -14,6 +16,11 @@ Pairs: TypeAlias = tuple[tuple[str, float], ...]
 INEQUALITIES: dict[str, Callable[..., float]] = {
     "binomial_tail": bounds.binomial_tail_bound,
     "tight": bounds.tight_bound,
+    "bounded_loss": bounds.bounded_loss_bound,
+    "closed_form": bounds.closed_form_bound,
+    "linear_sbc": linear_sbc_bound,
+    "linear_softened_clip": partial(linear_softened_bound, softening="clip"),
+    "linear_softened_sqrt": partial(linear_softened_bound, softening="sqrt"),
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -16,6 +17,7 @@ from .._typing import Array, Matrix
 from ..bounds._checks import check_number
 from .base import CertifiedEstimator
 from .outcome import Outcome
+from .paper_fit import fit_paper_classifier
 from .settings import Settings, classifier_settings
 from .tight_classifier import fit_tight_classifier
 from .validation import check_target
@@ -32,7 +34,7 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
     alpha : float or "auto", default="auto"
         The paper's exponent, in [0, 2]: the posterior weighs the mean training loss by m**alpha.
         A **larger** value trusts the data more, the opposite of scikit-learn's ``alpha``.
-        At 1 it is Bayesian logistic regression.
+        At 1 it is Bayesian logistic regression. ``bound="sbc"`` allows [−2, 2].
     prior_variance : float or "auto", default="auto"
         The variance of the prior behind the posterior, in standardised units. With
         ``split_prior``, it multiplies the covariance of the fold's fit. Under ``bound="tight"``,
@@ -40,14 +42,17 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
     delta : float, default=0.05
         The probability that the certificate is false.
     bound : {"tight", "sbc"}, default="tight"
-        "sbc" is the paper's Proposition A.1, or A.2 with ``split_prior``.
+        "sbc" is the paper's Proposition A.1, or A.2 with ``split_prior``. It is evaluated at
+        exactly the ``alpha`` and ``prior_variance`` given, on the features as given, and pays for
+        each that is "auto". The paper's figure is ``certificate_.gibbs_bound``.
     objective : {"auto", "loss", "bound"}, default="auto"
         "loss" fits the model for prediction, then certifies it. "bound" minimises the certificate
         itself, which may cost accuracy. "auto" is "bound" with ``split_prior``, unless a parameter
         that shapes the posterior is set, and "loss" otherwise.
     split_prior : bool, default=False
         Whether to centre the prior on a fit to ``prior_fraction`` of the rows, and certify on the
-        rest. The bound is usually much smaller, and the model a little less accurate.
+        rest. The bound is usually much smaller, and the model a little less accurate. Under
+        ``bound="sbc"``, each random half of the rows is certified against a fit to the other.
     prior_fraction : float, default=0.5
         The share of the rows in the prior fold, with ``split_prior`` or in a `CertifiedPipeline`.
     standardize : bool or "auto", default="auto"
@@ -68,8 +73,8 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
     tol : float, default=1e-6
         The relative gain at which a solver stops.
     random_state : int, RandomState or None, default=0
-        Picks the prior fold, and nothing else. Trying several and keeping the best bound is a
-        search, which `certify` must charge for.
+        Picks the prior fold or the halves, and nothing else. Trying several and keeping the best
+        bound is a search, which `certify` must charge for.
     verbose : int, default=0
         Whether to print progress.
 
@@ -181,7 +186,11 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
         return labels
 
     def _fit(self, X: Matrix, y: Array, fold: Array, settings: Settings) -> Outcome:
-        return fit_tight_classifier(X, y, len(self.classes_), fold, self._row_weight(y), settings)
+        n_classes, row_weight = len(self.classes_), self._row_weight(y)
+        if settings.bound == "tight":
+            return fit_tight_classifier(X, y, n_classes, fold, row_weight, settings)
+        random_state = check_random_state(self.random_state)
+        return fit_paper_classifier(X, y, n_classes, fold, row_weight, settings, random_state)
 
     def _row_weight(self, y: Array) -> Array:
         given = self.class_weight

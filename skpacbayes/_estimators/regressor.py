@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 
 from .._certificate.result import Certificate, range_assumption
 from .._linear.decision import linear_scores
@@ -13,9 +13,10 @@ from .._losses.normal import clipped_mean
 from .._typing import Array, Matrix
 from .base import CertifiedEstimator
 from .outcome import Outcome
+from .paper_fit import fit_paper_regressor
 from .settings import Settings, regressor_settings
 from .tight_regressor import fit_tight_regressor
-from .validation import check_target, check_within_range
+from .validation import check_target, check_within_norm, check_within_range
 
 
 class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
@@ -31,7 +32,8 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
     alpha : float or "auto", default="auto"
         The paper's exponent, in [0, 2]: the posterior weighs the mean training loss by m**alpha.
         A **larger** value trusts the data more, the opposite of scikit-learn's ``alpha``.
-        The loss is the absolute error, in units of the target's scale.
+        The loss is the absolute error, in units of the target's scale. The paper's bounds use the
+        target's own units, and allow [−2, 2].
     prior_variance : float or "auto", default="auto"
         The variance of the prior behind the posterior, in standardised units. With
         ``split_prior``, it multiplies the covariance of the fold's fit. Under ``bound="tight"``,
@@ -40,14 +42,17 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
         The probability that the certificate is false.
     bound : {"tight", "sbc", "closed_form", "softened"}, default="tight"
         The last three are the paper's Theorems 3.3, 5.1 and 4.1. They need ``target_range`` and
-        ``feature_norm_bound``, and certify the mean absolute error of the linear mean.
+        ``feature_norm_bound``, and certify the mean absolute error of the linear mean. They are
+        evaluated at exactly the ``alpha``, ``prior_variance`` and ``loss_cap`` given, on the
+        features as given, and pay for each that is "auto".
     objective : {"auto", "loss", "bound"}, default="auto"
         "loss" fits the model for prediction, then certifies it. "bound" minimises the certificate
         itself, which may cost accuracy. "auto" is "bound" with ``split_prior``, unless a parameter
         that shapes the posterior is set, and "loss" otherwise.
     split_prior : bool, default=False
         Whether to centre the prior on a fit to ``prior_fraction`` of the rows, and certify on the
-        rest. The bound is usually much smaller, and the model a little less accurate.
+        rest. The bound is usually much smaller, and the model a little less accurate. Under
+        "sbc" and "softened", each random half of the rows is certified against a fit to the other.
     prior_fraction : float, default=0.5
         The share of the rows in the prior fold, with ``split_prior`` or in a `CertifiedPipeline`.
     standardize : bool or "auto", default="auto"
@@ -61,10 +66,12 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
         Limits that every possible target lies within, known in advance and not read off the data.
         Under ``bound="tight"``, predictions stay within them.
     feature_norm_bound : float or None, default=None
-        For the paper's bounds: a limit B on the Euclidean norm of every possible row.
+        For the paper's bounds: a limit B on the Euclidean norm of every possible row, known
+        in advance. It leaves out the intercept's column of ones.
     loss_cap : float or "auto", default="auto"
         The cap on each absolute error, when there is no ``target_range``. "auto" is at least the
-        largest error seen. For ``bound="softened"`` it is the threshold s.
+        largest error seen. For ``bound="softened"`` it is the threshold s, and the certified
+        error is not capped.
     softening : {"clip", "sqrt"}, default="clip"
         The softening function of ``bound="softened"``.
     max_iter : int, default=500
@@ -72,8 +79,8 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
     tol : float, default=1e-6
         The relative gain at which a solver stops.
     random_state : int, RandomState or None, default=0
-        Picks the prior fold, and nothing else. Trying several and keeping the best bound is a
-        search, which `certify` must charge for.
+        Picks the prior fold or the halves, and nothing else. Trying several and keeping the best
+        bound is a search, which `certify` must charge for.
     verbose : int, default=0
         Whether to print progress.
 
@@ -196,10 +203,13 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
     def _check_target(self, X: Matrix, y: Any, settings: Settings) -> Array:
         y = check_target(self, X, y, numeric=True)
         check_within_range(y, settings.target_range)
+        check_within_norm(X, settings.feature_norm_bound)
         return y
 
     def _fit(self, X: Matrix, y: Array, fold: Array, settings: Settings) -> Outcome:
-        return fit_tight_regressor(X, y, fold, settings)
+        if settings.bound == "tight":
+            return fit_tight_regressor(X, y, fold, settings)
+        return fit_paper_regressor(X, y, fold, settings, check_random_state(self.random_state))
 
     def _adopt_model(self, outcome: Outcome, settings: Settings) -> Certificate:
         self.coef_, self.intercept_ = outcome.coef[0], float(outcome.intercept[0])

@@ -87,7 +87,33 @@ def regressor_settings(params: Mapping[str, Any]) -> Settings:
                 'or use bound="sbc", "closed_form" or "softened".'
             )
         check_cap_or_range(settings.loss_cap, settings.target_range)
+    else:
+        _check_paper_regressor(settings)
     return settings
+
+
+def _check_paper_regressor(settings: Settings) -> None:
+    missing = []
+    if settings.feature_norm_bound is None:
+        missing.append("feature_norm_bound, a limit B on the Euclidean norm of every possible row")
+    if settings.target_range is None:
+        missing.append("target_range, limits (low, high) on every possible target, which give C")
+    if missing:
+        raise ValueError(
+            f'bound="{settings.bound}" rests on the loss being at most B‖h‖ + C. Declare '
+            f"{', and '.join(missing)}. A limit must be known in advance, not read off the data. "
+            'bound="tight" needs none.'
+        )
+    if settings.loss_cap is not None and settings.bound != "softened":
+        raise ValueError(
+            f'bound="{settings.bound}" neither caps nor softens the loss, and would ignore '
+            'loss_cap. Leave it at "auto", or use bound="softened".'
+        )
+    if settings.split_prior and settings.bound == "closed_form":
+        raise ValueError(
+            'bound="closed_form" is Theorem 5.1, which needs a prior with mean zero, and '
+            'split_prior=True centres the prior on a fit. Use bound="sbc" or "softened".'
+        )
 
 
 def check_cap_or_range(loss_cap: float | None, target_range: tuple[float, float] | None) -> None:
@@ -121,7 +147,8 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
     alpha = _auto_or_number(
         "alpha",
         params["alpha"],
-        0,
+        # The paper's m^α multiplies a loss in the target's own units, so it may need to be below 1.
+        0 if bound == "tight" else -2,
         2,
         hint=" It is an exponent, not a penalty: a larger value trusts the data more.",
     )

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from .._linear.decision import entry_bound
+from .._linear.rows import slices
 from .._typing import Array, Matrix
 
 
@@ -82,6 +83,28 @@ def check_within_range(y: Array, target_range: tuple[float, float] | None) -> No
         raise ValueError(
             f"The target in row {row} is {y[row]:g}, outside target_range={target_range}. Declare "
             "a range that every possible target lies in, without reading it off the data."
+        )
+
+
+def check_within_norm(X: Matrix, limit: float | None) -> None:
+    if limit is None:
+        return
+    # In units of the limit, a square can overflow only in a row that is far outside.
+    with np.errstate(over="ignore", under="ignore"):
+        if sparse.issparse(X):
+            squares = (X / limit).power(2).sum(axis=1)
+        else:
+            blocks = (X[part].astype(float) / limit for part in slices(*X.shape))
+            squares = np.concatenate([np.square(block).sum(axis=1) for block in blocks])
+    # Rows that were scaled to the limit pass it by a rounding error.
+    outside = squares > 1 + 1e-12
+    if outside.any():
+        row = int(np.argmax(outside))
+        values = X[[row]].data if sparse.issparse(X) else X[row]
+        raise ValueError(
+            f"The features in row {row} have the norm {math.hypot(*values):.13g}, above "
+            f"feature_norm_bound={limit:.13g}. Declare a limit that every possible row obeys, "
+            "without reading it off the data."
         )
 
 
