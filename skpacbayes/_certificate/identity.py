@@ -17,7 +17,8 @@ def identified(certificate: Certificate, model: Any) -> Certificate:
     """Return the certificate, marked as being about this fitted model, and sealed.
 
     This is the last step in issuing one. After it, `dataclasses.replace` gives a certificate that
-    fails ``verify``; `charged`, `amended` and ``with_delta`` do not.
+    fails ``verify``; `charged`, `amended` and ``with_delta`` do not. It vouches for whatever it is
+    given, so a caller that builds on an issued certificate must verify that one first.
     """
     versions = certificate._versions or (
         ("numpy", np.__version__),

@@ -1,7 +1,7 @@
 """The fields of a certificate, from a JSON document that may be damaged."""
 
 import math
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 from ..bounds._checks import check_number
 from .claims import INEQUALITIES, Claim, Inequality, Pairs
@@ -9,7 +9,8 @@ from .labels import read_label
 from .strict_json import read_number, typed
 from .writing import FIGURES, FORMAT, FORMAT_VERSION
 
-RISKS = ("error rate", "mean absolute error", "mean capped absolute error")
+Risk: TypeAlias = Literal["error rate", "mean absolute error", "mean capped absolute error"]
+RISKS = get_args(Risk)
 
 # These keep a forged file from making verify() slow. A binomial tail sums about 12√errors terms.
 MAX_PARTS = 8
@@ -17,6 +18,7 @@ MAX_TERMS = 100
 MAX_CLASSES = 5_000
 MAX_ROWS = 10**12
 MAX_ROOT_ERRORS = 200_000
+_WITHOUT_QUADRATURE = ("binomial_tail", "tight", "bounded_loss")
 
 
 def read_fields(document: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +56,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     classes = [typed(entry, dict, "classes") for entry in _list(document, "classes", MAX_CLASSES)]
     claims = [_claim(document, "claim"), _claim(document, "gibbs_claim")]
     claims += [_claim(entry, "claim") for entry in classes]
-    _check_effort([part for claim in claims for part in claim.parts])
+    _check_effort(claims)
     assumptions = typed(document["assumptions"], list, "assumptions")
     versions, fingerprint = typed(document["versions"], dict, "versions"), document["fingerprint"]
     return {
@@ -70,7 +72,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "_class_claims": tuple(claims[2:]),
         "_labels": tuple(map(read_label, classes)),
         "_class_bounds": tuple(_rate(entry["bound"]) for entry in classes),
-        "_versions": tuple((name, typed(text, str, "versions")) for name, text in versions.items()),
+        "_versions": tuple((name, typed(versions[name], str, name)) for name in sorted(versions)),
         "_fingerprint": None if fingerprint is None else typed(fingerprint, str, "fingerprint"),
         "_digest": typed(document["digest"], str, "digest"),
     }
@@ -108,10 +110,13 @@ def _inequality(part: dict[str, Any]) -> Inequality:
     )
 
 
-def _check_effort(parts: list[Inequality]) -> None:
+def _check_effort(claims: list[Claim]) -> None:
+    parts = [part for claim in claims for part in claim.parts]
     errors = (abs(dict(part.terms).get("n_errors", 0)) for part in parts)
     if len(parts) > MAX_CLASSES + 2 * MAX_PARTS or sum(map(math.sqrt, errors)) > MAX_ROOT_ERRORS:
         raise ValueError("it counts too many classes or errors to be verified quickly")
+    if sum(part.name not in _WITHOUT_QUADRATURE for part in parts) > 2 * MAX_PARTS:
+        raise ValueError("it holds too many integrals to be verified quickly")
 
 
 def _nats(value: float, name: str) -> float:

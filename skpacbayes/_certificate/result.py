@@ -5,16 +5,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from ..bounds._checks import check_number
 from . import report, strict_json, views, writing
 from .claims import Claim
 from .figures import one_line
 from .fingerprint import fingerprint
-from .reading import read_fields
-
-Risk: TypeAlias = Literal["error rate", "mean absolute error", "mean capped absolute error"]
+from .reading import Risk, read_fields
 
 IID = "The rows are independent draws from the distribution that the model will meet."
 KNOWN_LABELS = "The set of labels was known in advance."
@@ -322,6 +320,6 @@ def _follows_from_terms(certificate: Certificate) -> bool:
             math.isclose(claim.evaluate(certificate.delta), bound, rel_tol=_RECOMPUTATION_TOLERANCE)
             for claim, bound in zip(claims, bounds, strict=True)
         )
-    except (ValueError, TypeError, ArithmeticError):
+    except (ValueError, TypeError, ArithmeticError, RuntimeError):
         # The terms are not ones that the inequality takes.
         return False

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 MAX_SIZE = 4_000_000
 _MAX_DEPTH = 12
+_MAX_CONTAINERS = 50_000
 # The closing quote is optional, so that a string which never ends is scanned once.
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
@@ -21,10 +22,13 @@ def parse(source: str | bytes | bytearray) -> Any:
     text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
     text = text.removeprefix("\ufeff")
     if not text.lstrip().startswith("{"):
-        raise ValueError("it is not a JSON object. Pass the file's contents, not its name")
-    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
+        raise ValueError("it does not start with {. Pass the file's contents alone, not its name")
+    brackets = _ALL_BUT_BRACKETS.sub("", text)
+    steps = (1 if bracket in "[{" else -1 for bracket in brackets)
     if any(depth > _MAX_DEPTH for depth in accumulate(steps)):
         raise ValueError("it is nested too deeply")
+    if len(brackets) > 2 * _MAX_CONTAINERS:
+        raise ValueError(f"it is too large, at over {_MAX_CONTAINERS:,} lists and objects")
     try:
         return json.loads(
             text, parse_constant=_refuse, parse_float=_finite, object_pairs_hook=_without_repeats

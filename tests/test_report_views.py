@@ -1,0 +1,152 @@
+"""What a certificate says in text, Markdown and HTML."""
+
+import html
+import math
+import re
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
+from skpacbayes._certificate import figures
+from skpacbayes._certificate.result import amended, charged
+
+X = np.random.RandomState(0).uniform(-1, 1, (300, 2))
+SCORE = X @ [1.0, -0.5]
+VIEWS = ["summary", "to_markdown", "_repr_html_", "__repr__"]
+AWKWARD = ["<script>alert(1)</script>", "a|b", "*x* _y_ `z`", "$5 to $6", "[a](b) &amp; \\", "a\nb"]
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return PACBayesLogisticClassifier().fit(X, SCORE > 0).certificate_
+
+
+@pytest.fixture(scope="module")
+def capped():
+    return PACBayesLinearRegressor(loss_cap=1.25).fit(X, SCORE).certificate_
+
+
+def test_the_first_sentence_stands_alone(classifier, capped):
+    pattern = r"With 95% confidence, the (.+) of this (\w+) on new rows is at most ([\d.]+)(.*)\."
+    for certificate, scope in [
+        (classifier, ""),
+        (capped, ", where each error counts for no more than 1.25"),
+    ]:
+        risk, model, bound, rest = re.fullmatch(
+            pattern, certificate.summary().split("\n")[0]
+        ).groups()
+        assert (risk, model, rest) == (certificate.risk, certificate.model, scope)
+        assert certificate.bound <= float(bound) <= 1.001 * certificate.bound
+
+
+@pytest.mark.parametrize("view", VIEWS[:3])
+def test_every_view_has_all_that_the_bound_rests_on(classifier, view):
+    certificate = charged(classifier, "search over 4 candidates", math.log(4))
+    text = html.unescape(getattr(certificate, view)())
+    expected = [
+        certificate.method,
+        str(certificate.n_samples),
+        f"{certificate.kl:.4g}",
+        f"{certificate.constant_risk:.4g}",
+        "search over 4 candidates",
+        "1.386",
+        *certificate.assumptions,
+        *map(figures.rounded_up, [*certificate.class_bounds.values(), certificate.gibbs_bound]),
+    ]
+    assert [item for item in expected if item not in text] == []
+    assert "The bound is below that" in text
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_cap_or_range_is_beside_the_bound(capped, view):
+    ranged = PACBayesLinearRegressor(target_range=(-1.5, 2)).fit(X, SCORE).certificate_
+    for certificate, limit in [(capped, "1.25"), (ranged, "-1.5, 2")]:
+        bound = figures.rounded_up(certificate.bound)
+        lines = [line for line in getattr(certificate, view)().split("\n") if bound in line]
+        assert lines
+        assert all(limit in line for line in lines)
+
+
+def test_repr_is_short(classifier):
+    assert re.fullmatch(
+        r"<Certificate: error rate <= 0\.\d+ with 95% confidence>", repr(classifier)
+    )
+
+
+def test_an_empty_bound_is_called_empty(classifier):
+    weak, vacuous = charged(classifier, "search", 300), charged(classifier, "search", 1e6)
+    assert weak.constant_risk < weak.bound < 1
+    assert "does not show that the model beats a constant" in weak.summary().split("\n\n")[1]
+    assert "vacuous" not in weak.summary()
+    assert vacuous.summary().split("\n\n")[1].startswith("The bound is vacuous")
+    assert "vacuous" in repr(vacuous)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_an_infinite_bound_prints(view):
+    model = PACBayesLinearRegressor(
+        bound="sbc", alpha=1, prior_variance=10, target_range=(-2, 2), feature_norm_bound=2
+    )
+    with pytest.warns(VacuousBoundWarning):
+        text = getattr(model.fit(X, SCORE).certificate_, view)()
+    assert " inf (targets in" in text
+    assert "vacuous" in text
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_an_altered_certificate_says_so(classifier, view):
+    assert "fails verify()" not in getattr(classifier, view)()
+    assert "fails verify()" in getattr(replace(classifier, bound=0.001), view)()
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.floats(1e-300, 1e300))
+def test_bounds_round_up_and_caps_down(value):
+    assert value <= float(figures.rounded_up(value)) <= 1.001 * value
+    assert 0.999 * value <= float(figures.cap_text(value)) <= value
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.floats(0, 1, exclude_min=True, exclude_max=True))
+def test_confidence_and_recall_round_down(value):
+    truth = 1 - Fraction(repr(value))
+    assert truth - Fraction(1, 9999) < Fraction(figures.confidence(value)[:-1]) / 100 <= truth
+    assert truth - Fraction(1, 9999) < Fraction(figures.complement(value)) <= truth
+
+
+@pytest.mark.parametrize(
+    ("delta", "text"),
+    [(0.1, "90%"), (0.05, "95%"), (0.05 / 3, "98.333%"), (1e-12, "99.9999999999%")],
+)
+def test_confidence_as_printed(classifier, delta, text):
+    assert f"With {text} confidence" in classifier.with_delta(delta).summary()
+
+
+def test_round_figures_stay_round():
+    printed = [figures.rounded_up(value) for value in (0.1, 1.0, 0.12341, 123401.0)]
+    assert printed == ["0.1", "1", "0.1235", "123500"]
+    assert Decimal(figures.confidence(5e-324)[:-1]) < 100
+
+
+@pytest.mark.parametrize("label", AWKWARD)
+def test_labels_stay_text(classifier, label):
+    certificate = amended(classifier, _labels=(label, "plain"), assumptions=(label, "1. # x"))
+    shown = label.replace("\n", "\\n")
+    assert f"\n  {shown} " in certificate.summary()
+
+    markdown = pytest.importorskip("markdown")
+    rendered = markdown.markdown(certificate.to_markdown(), extensions=["tables"])
+    assert "$" not in certificate.to_markdown()
+    for page in certificate._repr_html_(), rendered:
+        root = ElementTree.fromstring(f"<div>{page}</div>")
+        assert ["".join(item.itertext()) for item in root.iter("li")][-2:] == [shown, "1. # x"]
+        rows = [["".join(cell.itertext()) for cell in row] for row in root.iter("tr")]
+        assert [len(row) for row in rows if row[0] == shown] == [4]
+        assert not {"script", "a", "em", "code", "ol", "h1"} & {each.tag for each in root.iter()}
