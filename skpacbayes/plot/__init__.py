@@ -1,0 +1,11 @@
+"""Pictures of certificates, in the style of scikit-learn's Display classes.
+
+Drawing needs matplotlib: ``pip install "skpacbayes[plot]"``.
+"""
+
+from ._coefficients import CoefficientDisplay
+from ._curve import BoundCurveDisplay
+from ._grid import BoundGridDisplay
+from ._terms import BoundTermsDisplay
+
+__all__ = ["BoundCurveDisplay", "BoundGridDisplay", "BoundTermsDisplay", "CoefficientDisplay"]

@@ -1,0 +1,49 @@
+"""What every picture needs from matplotlib."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._certificate.figures import cap_text, confidence, one_line
+from .._certificate.report import limits
+from .._certificate.result import Certificate
+
+BOUND, OBSERVED, PRICE, REFERENCE = "#0b5394", "#e08214", "#9fc5e8", "#555555"
+_LONGEST_NAME = 40
+
+
+def pyplot() -> Any:
+    """Import matplotlib. Call this before any slow work, so that its absence shows at once."""
+    try:
+        import matplotlib.pyplot
+    except ImportError as error:
+        raise ImportError(
+            'skpacbayes.plot needs matplotlib. Install it with: pip install "skpacbayes[plot]"'
+        ) from error
+    return matplotlib.pyplot
+
+
+def axes(ax: Any, height: float = 4.4) -> Any:
+    return pyplot().subplots(figsize=(7, height), layout="constrained")[1] if ax is None else ax
+
+
+def literal(name: object) -> str:
+    """Return a name that fits an axis, and that matplotlib will not take for a formula."""
+    text = one_line(name)
+    if len(text) > _LONGEST_NAME:
+        half = _LONGEST_NAME // 2
+        text = f"{text[: half - 1]}…{text[-half:]}"
+    return text.replace("$", r"\$")
+
+
+def caps(certificates: Iterable[Certificate]) -> set[str]:
+    return {cap_text(each.loss_cap) for each in certificates if each.loss_cap is not None}
+
+
+def risk_label(certificates: list[Certificate]) -> str:
+    """Name the risk, with the cap or range if all the certificates share it."""
+    first = certificates[0]
+    return first.risk + (limits(first) if len(caps(certificates)) <= 1 else "")
+
+
+def level(certificate: Certificate) -> str:
+    return f"{confidence(certificate.delta)} confidence"

@@ -1,0 +1,245 @@
+"""The bound over a grid of alpha and prior_variance."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._certificate.figures import cap_text, rounded_up
+from .._certificate.fingerprint import final_estimator
+from .._certificate.result import Certificate
+from .._estimators.base import CertifiedEstimator
+from ._drawing import OBSERVED, axes, caps, level, pyplot, risk_label
+from ._refit import refit
+
+_NAMES = ("alpha", "prior_variance")
+
+
+class BoundGridDisplay:
+    """The bound for each pair of ``alpha`` and ``prior_variance``.
+
+    Each cell is a fit to all the rows, and its bound pays for no search. The figure to report for
+    a search is that of `certify`. Vacuous and infinite cells are grey.
+
+    Parameters
+    ----------
+    alphas, prior_variances : sequence of float or "auto"
+        The values along each side.
+    certificates : nested sequence of Certificate, of shape (n_alphas, n_prior_variances)
+        The certificate of each fit.
+    chosen : (int, int), default=None
+        The row and the column of a cell to outline.
+
+    Attributes
+    ----------
+    bounds_ : ndarray of shape (n_alphas, n_prior_variances)
+        The bounds.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(
+        self,
+        *,
+        alphas: Sequence[float | str],
+        prior_variances: Sequence[float | str],
+        certificates: Sequence[Sequence[Certificate]],
+        chosen: tuple[int, int] | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.prior_variances = prior_variances
+        self.certificates = certificates
+        self.chosen = chosen
+
+    @classmethod
+    def from_search(
+        cls,
+        search: Any,
+        X: Any,
+        y: Any,
+        *,
+        assume_fixed: Sequence[str] = (),
+        n_jobs: int | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Refit each cell of a search's grid, and outline the one that the search chose.
+
+        A search keeps only its best model, and scores the others on fewer rows, so the bounds
+        cannot be read from ``cv_results_``. Any other parameter stays at its best value.
+
+        Parameters
+        ----------
+        search : GridSearchCV
+            A fitted search over ``alpha``, ``prior_variance`` or both.
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features that the search was given.
+        y : array-like of shape (n_samples,)
+            Its targets.
+        assume_fixed : sequence of str, default=()
+            Pipeline steps that you vouch for, as in `certify`.
+        n_jobs : int, default=None
+            The number of fits to run at once.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        BoundGridDisplay
+            The display, drawn.
+        """
+        pyplot()
+        if not (hasattr(search, "best_params_") and hasattr(search, "param_grid")):
+            raise ValueError(
+                "from_search needs a fitted grid search with best_params_. For any other model, "
+                "use from_estimator and give it the grid."
+            )
+        best = clone(search.estimator).set_params(**clone(search.best_params_, safe=False))
+        keys, settings, tried = _keys(best), best.get_params(), search.cv_results_["params"]
+        if not any(key in params for key in keys for params in tried):
+            raise ValueError("The search is over neither alpha nor prior_variance.")
+        alphas, variances = (
+            _ordered([settings[key], *(params[key] for params in tried if key in params)])
+            for key in keys
+        )
+        return cls(
+            alphas=alphas,
+            prior_variances=variances,
+            certificates=_fit_grid(best, X, y, alphas, variances, assume_fixed, n_jobs),
+            chosen=(alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])),
+        ).plot(ax=ax)
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        alphas: Iterable[float | str],
+        prior_variances: Iterable[float | str],
+        assume_fixed: Sequence[str] = (),
+        n_jobs: int | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Fit a copy of an estimator for each cell of a grid, and draw the bounds.
+
+        Parameters
+        ----------
+        estimator : estimator
+            An estimator, or a pipeline that `certify` accepts. It is left as it is.
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples,)
+            The targets.
+        alphas, prior_variances : iterable of float or "auto"
+            The values to try.
+        assume_fixed : sequence of str, default=()
+            Pipeline steps that you vouch for, as in `certify`.
+        n_jobs : int, default=None
+            The number of fits to run at once.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        BoundGridDisplay
+            The display, drawn.
+        """
+        pyplot()
+        rows, columns = _ordered(alphas), _ordered(prior_variances)
+        if not (rows and columns):
+            raise ValueError("alphas and prior_variances must each hold at least one value.")
+        certificates = _fit_grid(estimator, X, y, rows, columns, assume_fixed, n_jobs)
+        return cls(alphas=rows, prior_variances=columns, certificates=certificates).plot(ax=ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        BoundGridDisplay
+            This display.
+        """
+        plt, ax = pyplot(), axes(ax)
+        every = [each for row in self.certificates for each in row]
+        shape = len(self.alphas), len(self.prior_variances)
+        self.bounds_ = np.reshape([each.bound for each in every], shape)
+        vacuous = np.reshape([each.is_vacuous for each in every], shape)
+        colours = plt.get_cmap("Blues").with_extremes(bad="#cccccc")
+        shown = np.ma.masked_array(self.bounds_, vacuous)
+        image = ax.imshow(shown, cmap=colours, origin="lower", aspect="auto")
+        if not vacuous.all():
+            ax.figure.colorbar(image, ax=ax)
+        varied = len(caps(every)) > 1
+        for (row, column), each in zip(np.ndindex(shape), every, strict=True):
+            lines = [rounded_up(each.bound), *["vacuous"] * each.is_vacuous]
+            if varied and each.loss_cap is not None:
+                lines.append(f"cap {cap_text(each.loss_cap)}")
+            dark = not each.is_vacuous and image.norm(each.bound) > 0.6
+            style = {"color": "white" if dark else "black", "size": "small"}
+            ax.text(column, row, "\n".join(lines), ha="center", va="center", **style)
+        note = "each cell fitted to all rows"
+        if self.chosen is not None:
+            corner = self.chosen[1] - 0.48, self.chosen[0] - 0.48
+            ax.add_patch(plt.Rectangle(corner, 0.96, 0.96, fill=False, ec=OBSERVED, lw=3))
+            note += "; outlined: the search's choice"
+        ax.set_xticks(range(shape[1]), map(_tick, self.prior_variances))
+        ax.set_yticks(range(shape[0]), map(_tick, self.alphas))
+        ax.set(xlabel="prior_variance", ylabel="alpha (larger trusts the data more)")
+        ax.set_title(f"Bound on the {risk_label(every)}\n{level(every[0])}; {note}", size="medium")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _keys(estimator: Any) -> list[str]:
+    """Return the names by which ``set_params`` reaches the two parameters."""
+    final = final_estimator(estimator)
+    if not isinstance(final, CertifiedEstimator):
+        raise ValueError(
+            f"The grid needs a skpacbayes estimator, or a pipeline that ends in one; got "
+            f"{type(final).__name__}."
+        )
+    prefixes = (f"{key}__" for key, value in estimator.get_params().items() if value is final)
+    prefix = next(prefixes, "")
+    return [prefix + name for name in _NAMES]
+
+
+def _ordered(values: Iterable[Any]) -> list[Any]:
+    return sorted(set(values), key=lambda value: (0, value) if isinstance(value, Real) else (1, 0))
+
+
+def _tick(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.4g}"
+
+
+def _fit_grid(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    alphas: list[Any],
+    variances: list[Any],
+    assume_fixed: Sequence[str],
+    n_jobs: int | None,
+) -> list[list[Certificate]]:
+    alpha_key, variance_key = _keys(estimator)
+    cells = (
+        clone(estimator).set_params(**{alpha_key: alpha, variance_key: variance})
+        for alpha in alphas
+        for variance in variances
+    )
+    results = iter(
+        Parallel(n_jobs=n_jobs)(delayed(_certificate)(cell, X, y, assume_fixed) for cell in cells)
+    )
+    return [[next(results) for _ in variances] for _ in alphas]
+
+
+def _certificate(estimator: Any, X: Any, y: Any, assume_fixed: Sequence[str]) -> Certificate:
+    return refit(estimator, X, y, assume_fixed)[1]

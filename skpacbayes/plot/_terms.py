@@ -1,0 +1,142 @@
+"""What a bound is made of."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from .._certificate.figures import rounded, rounded_up
+from .._certificate.report import ALTERED
+from .._certificate.result import Certificate
+from .._workflow.audit import certify
+from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, axes, level, literal, pyplot, risk_label
+
+
+class BoundTermsDisplay:
+    """The steps from the empirical risk up to the bound.
+
+    The first step is what the inequality gives with no KL divergence and no charge: the price of
+    a finite sample, and any slack of the method. The KL divergence and each charge are then added
+    in turn. A bound is not linear in them, so the size of a step depends on that order.
+
+    Parameters
+    ----------
+    certificate : Certificate
+        The certificate to draw, which may have been read from a file.
+
+    Attributes
+    ----------
+    steps_ : list of (str, float)
+        The name of each step, and the value reached after it. The last value is the bound.
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+    """
+
+    def __init__(self, certificate: Certificate) -> None:
+        self.certificate = certificate
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the certificate that `certify` gives for a fitted model.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted estimator, or a pipeline or a search around one.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        BoundTermsDisplay
+            The display, drawn.
+        """
+        pyplot()
+        return cls(certify(estimator)).plot(ax=ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        BoundTermsDisplay
+            This display.
+        """
+        certificate = self.certificate
+        if not certificate.verify():
+            raise ValueError(ALTERED)
+        self.steps_ = _steps(certificate)
+        names, values = map(list, zip(*self.steps_, strict=True))
+        ax = axes(ax, 1.9 + 0.42 * len(names))
+        largest = max(filter(math.isfinite, [*values, certificate.constant_risk])) or 1.0
+        infinite = math.isinf(certificate.bound)
+        ends = np.minimum([*values, certificate.bound], 1.25 * largest)
+        starts = np.array([0, *ends[:-2], 0])
+        rows = np.arange(len(ends))
+        colours = [OBSERVED, *[PRICE] * (len(names) - 1), BOUND]
+        bars = ax.barh(rows, ends - starts, left=starts, height=0.65, color=colours)
+        bars[-1].set_hatch("//" * infinite)
+        notes = [
+            rounded(values[0]),
+            *(_rise(*pair, certificate) for pair in pairwise(values)),
+            rounded_up(certificate.bound) + " (vacuous)" * certificate.is_vacuous,
+        ]
+        ax.bar_label(bars, notes, padding=3, bbox={"fc": ax.get_facecolor(), "lw": 0, "pad": 1})
+        ax.axvline(
+            certificate.constant_risk,
+            color=REFERENCE,
+            linestyle="--",
+            linewidth=1,
+            label=f"best constant: {rounded(certificate.constant_risk)}",
+        )
+        ax.set_yticks(rows, [*names, "bound"])
+        ax.set(
+            xlim=(0, (1.7 if infinite else 1.4 if certificate.is_vacuous else 1.2) * largest),
+            ylim=(len(rows) - 0.4, -1.2),
+            xlabel=risk_label([certificate]),
+            title=f"What the bound is made of, at {level(certificate)}",
+        )
+        ax.legend(loc="upper right", fontsize="small", framealpha=1, borderaxespad=0.3)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _steps(certificate: Certificate) -> list[tuple[str, float]]:
+    claim, reasons = certificate._claim, list(certificate.charges)
+
+    def bound(with_kl: bool, paid: list[str]) -> float:
+        parts = tuple(
+            replace(
+                part,
+                kl=part.kl if with_kl else 0.0,
+                charges=tuple(charge for charge in part.charges if charge[0] in paid),
+            )
+            for part in claim.parts
+        )
+        return replace(claim, parts=parts).evaluate(certificate.delta)
+
+    steps = [
+        (f"empirical risk on {certificate.n_samples:,} rows", certificate.empirical_risk),
+        ("finite sample and slack", bound(False, [])),
+    ]
+    if certificate.kl:
+        steps.append((f"KL divergence, {certificate.kl:.1f} nats", bound(True, [])))
+    for count, (reason, nats) in enumerate(certificate.charges.items(), 1):
+        steps.append((f"{literal(reason)}, {nats:.1f} nats", bound(True, reasons[:count])))
+    return steps
+
+
+def _rise(before: float, after: float, certificate: Certificate) -> str:
+    """A step that meets the ceiling is cut short, and must not look cheap."""
+    if math.isinf(after):
+        return "inf"
+    if after >= certificate._claim.ceiling:
+        return "clipped"
+    return "+" * (after >= before) + rounded(after - before)
