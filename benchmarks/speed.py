@@ -20,6 +20,7 @@ from sklearn.linear_model import HuberRegressor, LogisticRegression, QuantileReg
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
 
@@ -173,11 +174,13 @@ def cases() -> dict[tuple[str, str], Callable[[], tuple[float, float]]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    words = parser.parse_args().words
+    parser.add_argument("--threads", type=int, default=1, help="for BLAS and OpenMP (default: 1)")
+    arguments = parser.parse_args()
+    threadpool_limits(arguments.threads)
     warnings.simplefilter("ignore", VacuousBoundWarning)
     print("| work | peer | ours (s) | peer (s) | ratio |\n| --- | --- | --- | --- | --- |")
     for (work, peer), measure in cases().items():
-        if all(word in work for word in words):
+        if all(word in work for word in arguments.words):
             mine, theirs = measure()
             print(
                 f"| {work} | {peer} | {mine:.3f} | {theirs:.3f} | {mine / theirs:.2f} |", flush=True

@@ -1,6 +1,6 @@
 """scikit-learn estimators that come with a certified risk."""
 
-from . import bounds, exceptions
+from . import bounds, exceptions, plot
 from ._certificate.result import Certificate
 from ._estimators.classifier import PACBayesLogisticClassifier
 from ._estimators.regressor import PACBayesLinearRegressor
@@ -25,4 +25,5 @@ __all__ = [
     "exceptions",
     "holdout_certificate",
     "make_certified_pipeline",
+    "plot",
 ]

@@ -1,5 +1,6 @@
 """Closed forms against quadrature, and derivatives against finite differences."""
 
+import itertools
 import math
 
 import numpy as np
@@ -27,7 +28,7 @@ def gaussian_mean(function, mean, std, kinks):
         integrate.quad(
             lambda z: function(mean + std * z) * math.exp(-z * z / 2), a, b, epsabs=1e-13
         )[0]
-        for a, b in zip(points, points[1:], strict=False)
+        for a, b in itertools.pairwise(points)
     ) / math.sqrt(2 * math.pi)
 
 

@@ -21,6 +21,14 @@ _TYPES: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 _READERS = {kind.__name__: read for kind, (_, read) in _TYPES.items()}
 
 
+def plain_labels(labels: Any) -> list[Any]:
+    """Return labels as Python objects. NumPy would give times in nanoseconds as integers."""
+    labels = np.asarray(labels)
+    if labels.dtype == "datetime64[ns]" and (labels == labels.astype("datetime64[us]")).all():
+        labels = labels.astype("datetime64[us]")
+    return labels.tolist()
+
+
 def write_label(label: Any) -> dict[str, Any]:
     """Return a label and its type. One of any other type is stored as its text."""
     if isinstance(label, np.generic):

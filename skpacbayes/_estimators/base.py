@@ -98,7 +98,12 @@ class CertifiedEstimator(BaseEstimator, ABC):
             delattr(self, name)
 
     def _fold(self, n_rows: int, prior_rows: Any, settings: Settings) -> Array:
-        random_state = check_random_state(self.random_state)
+        try:
+            random_state = check_random_state(self.random_state)
+        except ValueError as error:
+            raise ValueError(
+                f"random_state must be a seed, a RandomState or None: {error}"
+            ) from None
         by_fraction = split_fold_size(n_rows, settings.prior_fraction)
         fraction_is_set = settings.prior_fraction != DEFAULT_PRIOR_FRACTION
         needs_fold = settings.bound == "tight" and (settings.split_prior or settings.standardize)

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from .._certificate.labels import plain_labels
 from .._certificate.result import KNOWN_LABELS, Certificate
 from .._linear.decision import DecisionRule, class_scores
 from .._typing import Array, Matrix
@@ -212,4 +213,6 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
         self.coef_, self.intercept_ = outcome.coef, outcome.intercept
         certificate = outcome.certificate
         assumptions = (KNOWN_LABELS, *certificate.assumptions)
-        return replace(certificate, assumptions=assumptions, _labels=tuple(self.classes_.tolist()))
+        return replace(
+            certificate, assumptions=assumptions, _labels=tuple(plain_labels(self.classes_))
+        )

@@ -29,7 +29,11 @@ def check_features(estimator: BaseEstimator, X: Any, *, reset: bool) -> tuple[Ma
     except TypeError as error:
         if "NAType" not in str(error):
             raise
-        raise ValueError("X contains pd.NA. Impute missing values, or drop their rows.") from error
+        row = next(i for i, values in enumerate(np.asarray(X)) if any(map(_is_missing, values)))
+        raise ValueError(
+            f"X contains a missing value (pd.NA) in row {row}. Impute missing values, or drop "
+            "their rows."
+        ) from error
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=float)
         if not X.has_canonical_format:
@@ -52,15 +56,17 @@ def check_target(estimator: BaseEstimator, X: Matrix, y: Any, *, numeric: bool) 
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    y = column_or_1d(y, warn=True)
+    # NumPy keeps a nullable column's integers and booleans, which scikit-learn would make floats.
+    y = column_or_1d(y if sparse.issparse(y) else np.asarray(y), warn=True)
     check_consistent_length(X, y)
     if y.dtype == object:
         for row, value in enumerate(y):
-            # pd.NA is neither equal nor unequal to itself.
-            if value is None or not isinstance(value == value, bool | np.bool_) or value != value:
+            if _is_missing(value):
                 raise ValueError(
                     f"y contains a missing value (NaN, None or pd.NA) in row {row}. Drop that row."
                 )
+        if not any(isinstance(value, str) for value in y):
+            y = np.array(y.tolist())
     if numeric:
         try:
             y = y.astype(float)
@@ -118,6 +124,11 @@ def check_prior_rows(prior_rows: Any, n_rows: int) -> Array:
     if mask.all():
         raise ValueError("prior_rows marks every row, which leaves none to certify.")
     return mask.copy()
+
+
+def _is_missing(value: object) -> bool:
+    equal = value == value  # pd.NA is neither equal nor unequal to itself
+    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
 
 
 def _first_not_finite(X: Matrix) -> tuple[int, int]:

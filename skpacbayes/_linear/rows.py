@@ -74,7 +74,7 @@ class DenseBlock(Block):
         values = np.empty((X.shape[0], coordinates.width))
         features = values[:, : coordinates.n_features]
         np.subtract(X, coordinates.centre, out=features)
-        features /= coordinates.scale
+        features *= 1 / coordinates.scale
         values[:, coordinates.n_features :] = 1
         return cls(values)
 

@@ -82,11 +82,13 @@ def unseen_reach(prior: Prior, X: Matrix) -> Array:
     """Return how far each column that is constant on the fold strays from that constant."""
     if not prior.unseen.size:
         return np.empty(0)
-    low, high = X.min(axis=0), X.max(axis=0)
     if sparse.issparse(X):
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    centre = prior.coordinates.centre
-    return np.maximum(high - centre, centre - low)[prior.unseen]
+        columns = X[:, prior.unseen].tocsc()
+        low, high = columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()
+    else:
+        low, high = X.min(axis=0)[prior.unseen], X.max(axis=0)[prior.unseen]
+    centre = prior.coordinates.centre[prior.unseen]
+    return np.maximum(high - centre, centre - low)
 
 
 def scale_unseen(prior: Prior, reach: Array, target: Array | None) -> Prior:

@@ -57,7 +57,12 @@ def _mostly_zero(fold: Matrix, centred: bool) -> tuple[Array, Array]:
     count = np.diff(fold.indptr)
     column = np.repeat(np.arange(n_columns), count)
     distances = np.abs(fold.data)
-    ordered = np.append(distances[np.lexsort((distances, column))], 0)
+    # Sort all the distances, then group them by column: a change of format keeps their order.
+    order = np.argsort(distances)
+    ranked = sparse.csr_array(
+        (distances[order], column[order], np.arange(len(order) + 1)), (len(order), n_columns)
+    )
+    ordered = np.append(ranked.tocsc().data, 0)
     typical, unit = _distances(ordered, fold.indptr[1:], count)
     clipped = np.clip(fold.data / unit[column], -_CLIP, _CLIP)
     mean = np.bincount(column, clipped, n_columns) / n_rows * centred

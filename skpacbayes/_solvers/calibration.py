@@ -4,13 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._linear.rows import Rows
+from .._linear.rows import Block, Rows
 from .._typing import Array
-
-
-def stacked_scores(rows: Rows, weights: Array) -> Array:
-    """Return the scores of a stack of classifiers, with shape (n_models, n_scores, n_rows)."""
-    return rows.scores(weights.reshape(-1, rows.width)).reshape(*weights.shape[:2], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +19,8 @@ class Leads:
     top: Array  # (n_models, n_rows): the largest lead, or 0 if the true class is ahead
 
     @classmethod
-    def of(cls, scores: Array, y: Array) -> "Leads":
+    def of(cls, rows: Rows | Block, weights: Array, y: Array) -> "Leads":
+        scores = rows.scores(weights.reshape(-1, rows.width)).reshape(*weights.shape[:2], -1)
         if scores.shape[1] == 1:
             scores *= 1.0 - 2 * y
         else:
@@ -72,7 +68,7 @@ def calibrate(rows: Rows, y: Array, row_weight: Array, weights: Array) -> float:
 
     Labels are smoothed by one row's worth of doubt, so separable classes give a finite factor.
     """
-    leads = Leads.of(stacked_scores(rows, weights[None]), y)
+    leads = Leads.of(rows, weights[None], y)
     size = float(np.abs(leads.values).mean())
     if size == 0:
         return 1.0

@@ -12,10 +12,11 @@ import numpy as np
 from .._linear.rows import Rows
 from .._priors.lattice import Lattice
 from .._typing import Array
-from .calibration import Leads, stacked_scores
+from .calibration import Leads
 from .error_rate import bound_exponent
 from .mean import class_curvature, effective_parameters, has_class_hessians
 from .newton import Solution, spread_out
+from .penalty import column_moments
 from .proposals import Points, Proposer, penalty_stiffness
 
 _SCORE_BUDGET = 400_000  # the scores computed to compare candidates
@@ -32,11 +33,9 @@ def faithful_point(
     """
     problem, mean, prior = solution.expansion.problem, solution.weights, lattice.prior
     weight, size = problem.row_weight, problem.rows.n_rows * len(mean)
-    n_points = int(np.clip(_SCORE_BUDGET // size, 6, 24)) if size <= 8 * _SCORE_BUDGET else 3
+    n_points = int(np.clip(_SCORE_BUDGET // size, 6, 24)) if size <= _SCORE_BUDGET // 5 else 3
 
-    loss = float(
-        Leads.of(stacked_scores(problem.rows, mean[None]), problem.y).loss(np.ones(1), weight)[0]
-    )
+    loss = solution.expansion.loss
     count = float(effective_parameters(class_curvature(solution), problem.penalty).sum())
     # Noise in the fit already costs half a nat for each parameter on new rows, and loss + count
     # estimates the loss there. Rounding may add a part of the first, or a hundredth of the loss.
@@ -47,22 +46,31 @@ def faithful_point(
     stiffness = penalty_stiffness(solution.expansion) + _DRIFT_WEIGHT * spread.stiffness(allowance)
     proposer = Proposer(lattice, mean, solution.expansion, stiffness)
 
-    for attempt in range(16):
-        aim = allowance / 8**attempt
+    aim = allowance
+    for _ in range(16):
         points = proposer.propose(aim, (-0.7, 1.8), 48)
         drift = spread.drift(points.weights)
-        strain = np.maximum(points.damage / aim - _DRIFT_WEIGHT * drift, 0) + 1e6 * np.maximum(
-            drift - 1, 0
-        )
+        strain = np.maximum(points.damage / aim - _DRIFT_WEIGHT * drift, 0)
+        strain += 1e6 * np.maximum(drift - 1, 0)
         index = _shortlist(points, strain, n_points)
         points, drift = points[index], drift[index]
-        leads = Leads.of(stacked_scores(problem.rows, points.weights), problem.y)
-        ridge = np.sum(problem.penalty * points.weights**2, axis=(1, 2))
-        scale = leads.best_scale(points.scale, weight, int(size < _SCORE_BUDGET), ridge=ridge)
-        excess = np.maximum((leads.loss(scale, weight) - loss) / allowance, drift)
+        scale = points.scale
+        if size <= _SCORE_BUDGET // 5:
+            # With more rows, the quadratic model's scale is as good.
+            ridge = np.sum(problem.penalty * points.weights**2, axis=(1, 2))
+            leads = Leads.of(problem.rows, points.weights, problem.y)
+            scale = leads.best_scale(scale, weight, 1, ridge=ridge)
+        losses, risk = np.zeros((2, len(scale)))
+        for part, block in problem.rows.blocks(len(scale) * len(mean)):
+            leads = Leads.of(block, points.weights, problem.y[part])
+            losses += leads.loss(scale, weight[part])
+            risk += (
+                np.count_nonzero(leads.wrong() & prior.certified[part], axis=1) / prior.n_samples
+            )
+        excess = np.maximum((losses - loss) / allowance, drift)
         if excess.min() <= 1:
             break
-    risk = np.count_nonzero(leads.wrong() & prior.certified, axis=1) / prior.n_samples
+        aim /= float(np.clip(2 * excess.min(), 3, 1000))
     bound = bound_exponent(risk, points.nats - math.log(delta), prior.n_samples)
     best = int(np.argmin(np.where(excess <= 1, bound + 1e-9 * points.nats, 1e9 + excess)))
     return points.k[best], int(points.rung[best]), float(scale[best])
@@ -88,16 +96,14 @@ class _ScoreSpread:
 
     def __init__(self, rows: Rows, mean: Array, limit: float) -> None:
         self._limit = limit
-        block = rows.take(spread_out(rows.n_rows, max(10_000, 20 * rows.width)))
-        share = np.full((1, block.n_rows), 1 / block.n_rows)
-        centre = block.combine(share)[0] * rows.coordinates.intercept
-        variance = block.square_combine(share)[0] - centre**2
-        self._covariance = variance = np.where(variance > 1e-12 * centre**2, variance, 0)
+        block = rows.take(spread_out(rows.n_rows, max(10_000, rows.width // 2)))
+        centre, variance = column_moments(block, rows.coordinates.intercept)
+        self._covariance = variance
         if has_class_hessians(*mean.shape):
             blind = rows.width / (rows.width + block.n_rows)
-            sample = (block.gram(share[0]) - np.outer(centre, centre)) * np.outer(
-                variance > 0, variance > 0
-            )
+            sample = (
+                block.gram(np.ones(block.n_rows)) / block.n_rows - np.outer(centre, centre)
+            ) * np.outer(variance > 0, variance > 0)
             self._covariance = (1 - blind) * sample + blind * np.diag(variance)
         self._pull = self._times(mean)
         self._size = float(np.sum(self._pull * mean))

@@ -68,8 +68,7 @@ def _best(points: Points, problem: Problem, share: Array, merit: Merit) -> _Foun
     weights = points.weights
     risk = np.zeros(len(weights))
     for part, block in problem.rows.blocks(weights[..., 0].size):
-        scores = block.scores(weights.reshape(-1, block.width)).reshape(*weights.shape[:2], -1)
-        risk += Leads.of(scores, problem.y[part]).wrong() @ share[part]
+        risk += Leads.of(block, weights, problem.y[part]).wrong() @ share[part]
     values = merit(risk, points.nats)
     best = int(np.argmin(values.round(12)))
     return _Found(float(values[best]), points.k[best], int(points.rung[best]))

@@ -9,8 +9,10 @@ from .._linear.rows import Rows, total
 from .._losses.training import LogisticLoss, SmoothAbsoluteLoss
 from .._typing import Array
 from .newton import Problem, Solution, minimise, spread_out
+from .penalty import column_moments
 
 _TUNING_ROWS = 20_000
+_SCORE_STD = 6.0
 _SMOOTHING = 0.25  # of the errors' scale
 _SMALLEST_ERROR = 1e-10
 
@@ -63,10 +65,9 @@ def class_curvature(solution: Solution) -> Array:
 
 
 def _evident_variance(
-    weights: Array, curvature: Array, penalty: Array, variance: float, n_features: int
+    weights: Array, count: float, penalty: Array, variance: float, n_features: int
 ) -> float:
-    """Return MacKay's update of the prior variance towards the largest marginal likelihood."""
-    count = effective_parameters(curvature, penalty / variance)[:, :n_features].sum()
+    """Return MacKay's update of the prior variance, for ``count`` effective feature weights."""
     size = np.sum((penalty * weights**2)[:, :n_features])
     return float(size / count) if count > 1e-6 and size > 0 else variance
 
@@ -78,29 +79,34 @@ def fit_logistic(
     penalty: Array,
     row_weight: Array,
     *,
-    temperature: float = 1.0,
+    temperature: float | None = None,
     variance: float | None = None,
     max_iter: int,
     tol: float,
 ) -> Fit:
     """Fit penalised logistic regression. A ``variance`` of None is tuned, within limits."""
+    temperature = temperature or 1.0
     problem = Problem(rows, y, temperature * row_weight, LogisticLoss(), penalty, n_scores)
     start, n_iter = None, 0
-    if variance is None:
-        # The Laplace evidence asks too much shrinkage of nearly separable classes, so it may
-        # lower the variance only where there are few rows for each weight.
-        variance, least = 1.0, 1.0
-        if rows.n_rows <= 5 * rows.width:
-            least = 1 / 4 if has_class_hessians(n_scores, rows.width) else 1 / 16
+    n_features = rows.coordinates.n_features
+    if variance is None and not has_class_hessians(n_scores, rows.width):
+        # Tuning is too costly at this width, so the prior expects scores of a usual size.
+        block = rows.take(spread_out(rows.n_rows, _TUNING_ROWS // 4))
+        spread = np.sum(column_moments(block, rows.coordinates.intercept)[1] / penalty)
+        variance = _SCORE_STD**2 / max(float(spread), _SCORE_STD**2)
+    elif variance is None:
+        # The Laplace evidence asks too much shrinkage of nearly separable classes, so the
+        # variance goes below scikit-learn's 1 only where there are few rows for each weight.
+        variance = least = 1.0 if rows.n_rows > 5 * rows.width else 1 / 4
         # With many rows for each weight the prior hardly matters, and tuning it would only cost.
-        for _ in range(2 if rows.n_rows < max(_TUNING_ROWS, 50 * rows.width) else 0):
+        for _ in range(3 if rows.n_rows < max(_TUNING_ROWS, 50 * rows.width) else 0):
             tuned = replace(problem, penalty=penalty / variance)
             solution = minimise(tuned, start, max_iter=max_iter, tol=max(tol, 1e-3))
             start, n_iter = solution.weights, n_iter + solution.n_iter
-            curvature = class_curvature(solution)
-            update = _evident_variance(
-                start, curvature, penalty, variance, rows.coordinates.n_features
-            )
+            count = effective_parameters(class_curvature(solution), tuned.penalty)[
+                :, :n_features
+            ].sum()
+            update = _evident_variance(start, count, penalty, variance, n_features)
             previous, variance = variance, float(np.clip(update, least, 4))
             if abs(math.log(variance / previous)) < 0.4:
                 break
@@ -125,10 +131,11 @@ def error_curvature(
     )
 
 
-def _error_scale(residual: Array, width: int) -> float:
-    """Estimate the mean absolute error, from the median of the rows that are not interpolated."""
-    level = (1 + min(width / len(residual), 1)) / 2
-    return max(float(np.quantile(np.abs(residual), level)) / math.log(2), _SMALLEST_ERROR)
+def _error_scale(residual: Array, fitted: float) -> float:
+    """Estimate the mean absolute noise from the median, if the fit absorbed a ``fitted`` share."""
+    return max(
+        float(np.median(np.abs(residual))) / math.log(2) / math.sqrt(1 - fitted), _SMALLEST_ERROR
+    )
 
 
 def fit_absolute(
@@ -149,36 +156,44 @@ def fit_absolute(
     ``variance`` of None is tuned.
     """
     n_features, full = rows.coordinates.n_features, has_class_hessians(1, rows.width)
-    index = spread_out(rows.n_rows, max(_TUNING_ROWS // 2, 50 * rows.width))
     whole = Problem(rows, y, row_weight, SmoothAbsoluteLoss(1.0), penalty)
     sample = whole.sample(max(_TUNING_ROWS // 2, 50 * rows.width))
 
-    def staged(problem: Problem, scale: float, variance: float) -> Problem:
+    def staged(problem: Problem, scale: float, fitted: float, variance: float) -> Problem:
+        # The more of the noise a fit can absorb, the less a sharp loss gains over a quadratic one.
+        loss = SmoothAbsoluteLoss((_SMOOTHING + 2 * fitted) * scale)
         weight = problem.row_weight * (temperature or 1 / scale)
-        loss = SmoothAbsoluteLoss(_SMOOTHING * scale)
         return replace(problem, row_weight=weight, loss=loss, penalty=penalty / variance)
 
-    scale = _error_scale(y[index], 0)
+    scale = _error_scale(sample.y, 0)
     if scale == _SMALLEST_ERROR:
         scale = max(float(np.abs(y).mean()), scale)
     # A fit with a weight for every row can interpolate noise, so its errors reveal no scale.
     floor = 0.1 * scale if rows.width >= rows.n_rows else _SMALLEST_ERROR
     tuned = variance or max(scale, 1.0) ** 2 * min(1.0, 10 / rows.width)
-    least = 1e-2 * tuned
+    least, fitted = 1e-2 * tuned, min(rows.width / rows.n_rows, 0.5)
     weights, n_iter = np.zeros((1, rows.width)), 0
     for _ in range(60):
-        stage = staged(sample, scale, tuned)
+        stage = staged(sample, scale, fitted, tuned)
         solution = minimise(stage, weights, max_iter=max_iter, tol=1e-3 * scale)
         weights, n_iter = solution.weights, n_iter + solution.n_iter
         residual = sample.rows.scores(weights)[0] - sample.y
         before = np.array([scale, math.sqrt(tuned)])
+        if full:
+            curvature = error_curvature(sample.rows, residual, stage.row_weight, scale, full=True)
+            count = float(effective_parameters(curvature, stage.penalty)[:, :n_features].sum())
+        else:
+            count = solution.expansion.probed_parameters()
         if variance is None:
-            curvature = error_curvature(sample.rows, residual, stage.row_weight, scale, full=full)
-            tuned = max(least, _evident_variance(weights, curvature, penalty, tuned, n_features))
-        scale = max(_error_scale(residual, rows.width), scale / 30, floor)
-        if np.abs(np.log(before / [scale, math.sqrt(tuned)])).max() < 0.2 or not solution.converged:
+            tuned = max(least, _evident_variance(weights, count, penalty, tuned, n_features))
+        fitted = min(count / rows.n_rows, 0.95)
+        scale = max(_error_scale(residual, fitted), scale / 30, floor)
+        change = np.abs(np.log(before / [scale, math.sqrt(tuned)])).max()
+        if change < 0.2 or not solution.converged:
             break
-    solution = minimise(staged(whole, scale, tuned), weights, max_iter=max_iter, tol=tol * scale)
+    solution = minimise(
+        staged(whole, scale, fitted, tuned), weights, max_iter=max_iter, tol=tol * scale
+    )
     return Fit(
         solution, temperature or 1 / scale, tuned, min(max_iter, n_iter + solution.n_iter), scale
     )

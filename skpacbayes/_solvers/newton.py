@@ -1,5 +1,6 @@
 """Newton's method for a penalised, weighted training loss."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -71,7 +72,12 @@ class Expansion:
     _curvatures: list[Curvature] = field(repr=False)
     _hessian: Array | None = field(repr=False)
 
-    def _parts(self) -> zip:
+    @property
+    def loss(self) -> float:
+        """The value without the penalty."""
+        return self.value - 0.5 * float(np.sum(self.problem.penalty * self.weights**2))
+
+    def _parts(self) -> Iterator[tuple[Block, Curvature]]:
         blocks = (block for _, block in self.problem.rows.blocks(self.problem.n_scores))
         return zip(blocks, self._curvatures, strict=True)
 
@@ -99,6 +105,16 @@ class Expansion:
             return np.diag(self._hessian).reshape(self.weights.shape)
         parts = (block.square_combine(curvature.diagonal) for block, curvature in self._parts())
         return np.maximum(total(parts), 0)
+
+    def probed_parameters(self) -> float:
+        """Estimate tr (H + P)⁻¹ H for one score, from one fixed vector of random signs."""
+        # Not a common seed: data drawn from the same one would be correlated with the signs.
+        signs = np.random.default_rng(0x9E3779B97F4A7C15)
+        probe = total(
+            block.combine(np.sqrt(curvature.direct) * signs.choice([-1, 1], block.n_rows))
+            for block, curvature in self._parts()
+        )
+        return -float(np.sum(probe * replace(self, gradient=probe).step(accuracy=0.05)))
 
     def step(self, accuracy: float) -> Array:
         """Return the Newton step: exactly if the Hessian is at hand, or by conjugate gradients."""
@@ -159,11 +175,15 @@ def minimise(problem: Problem, start: Array | None, *, max_iter: int, tol: float
     elif start is None:
         start = np.zeros((problem.n_scores, problem.rows.width))
     enough = tol * float(problem.row_weight.sum())
+    if not direct:
+        # With many weights, a gain that is tiny for each of them is not worth a pass over the rows.
+        enough = max(enough, min(tol, 1e-6) * 1000 * size * float(problem.row_weight.mean()))
     here = problem.expand(start, with_hessian=direct)
     for n_iter in range(1, max_iter + 1):
-        step = here.step(accuracy=0.1)
+        step = here.step(accuracy=0.25)
         promise = -float(np.sum(step * here.gradient))
-        if promise / 2 <= enough:
+        settled = promise / 2 <= enough
+        if settled and (direct or promise <= 1e-3 * enough):
             return Solution(here.weights + step, here, n_iter, True)
         length = 1.0
         while True:
@@ -174,6 +194,8 @@ def minimise(problem: Problem, start: Array | None, *, max_iter: int, tol: float
             # The minimum of the parabola through what is known, kept within a safe range.
             length *= min(0.5, max(0.05, length * promise / (2 * (rise + length * promise))))
             if length < 1e-20:
-                return Solution(here.weights, here, n_iter, False)
+                return Solution(here.weights, here, n_iter, settled)
         here = there
+        if settled:
+            return Solution(here.weights, here, n_iter, True)
     return Solution(here.weights, here, max_iter, False)

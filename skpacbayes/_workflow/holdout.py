@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._certificate import classification, regression
 from .._certificate.claims import Claim
+from .._certificate.labels import plain_labels
 from .._certificate.result import IID, KNOWN_LABELS, Certificate, issue, range_assumption
 from .._estimators.settings import auto_or_positive, check_cap_or_range, check_target_range
 from .._estimators.validation import check_target, check_within_range
@@ -128,10 +129,10 @@ def _is_regressor(model: Any) -> bool:
 def _classifier(model: Any, predictions: Array, y: Array, delta: float) -> Certificate:
     check_classification_targets(y)
     has_classes = hasattr(model, "classes_")
-    known = np.asarray(model.classes_ if has_classes else np.unique(y)).tolist()
-    labels = {label: code for code, label in enumerate(dict.fromkeys([*known, *y.tolist()]))}
-    codes = np.array([labels[label] for label in y.tolist()])
-    wrong = codes != np.array([labels.get(label, -1) for label in predictions.tolist()])
+    known = plain_labels(model.classes_ if has_classes else np.unique(y))
+    labels = {label: code for code, label in enumerate(dict.fromkeys([*known, *plain_labels(y)]))}
+    codes = np.array([labels[label] for label in plain_labels(y)])
+    wrong = codes != np.array([labels.get(label, -1) for label in plain_labels(predictions)])
     claim = classification.binomial_claim(wrong, 0.0, {})
     class_claims = classification.binomial_class_claims(wrong, codes, len(known), 0.0, {})
     # A label that the model lacks is bounded by 1, which cannot fail and takes no share of δ.
