@@ -1,6 +1,6 @@
 """Pictures of certificates, in the style of scikit-learn's Display classes.
 
-Drawing needs matplotlib: ``pip install "skpacbayes[plot]"``.
+Drawing needs matplotlib, which the ``plot`` extra installs.
 """
 
 from ._coefficients import CoefficientDisplay

@@ -17,7 +17,7 @@ def pyplot() -> Any:
         import matplotlib.pyplot
     except ImportError as error:
         raise ImportError(
-            'skpacbayes.plot needs matplotlib. Install it with: pip install "skpacbayes[plot]"'
+            "skpacbayes.plot needs matplotlib, the [plot] extra. Run: pip install matplotlib"
         ) from error
     return matplotlib.pyplot
 
