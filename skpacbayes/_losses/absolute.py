@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._typing import Array
-from .normal import OVERSHOOT_ERROR, density, hinge_excess
+from .normal import OVERSHOOT_ERROR, REACH, density, hinge_excess
 
 
 class Step(NamedTuple):
@@ -79,18 +79,21 @@ class Polyline:
     def expectation(self, mean: Array, std: Array, y: Array) -> Array:
         """Return each row's expectation for a prediction N(mean, std²), rounded up."""
         residual, bends = mean - y, self._bends()
-        total = self._without_noise(residual, y) + 8 * OVERSHOOT_ERROR * bends.sum() * std
+        total = self._without_noise(residual, y) + 8 * OVERSHOOT_ERROR * -bends[-1] * std
         for signed, limit in zip((-residual, residual), self.error.limits(y), strict=True):
-            total += bends @ hinge_excess(signed - np.minimum(self.knots[:-1, None], limit), std)
-            total -= bends.sum() * hinge_excess(signed - limit, std)
             if self._jump:
                 total += self._jump * ndtr(_standardised(signed - limit, std))
+            # A row far on the other side of 0 is far from every knot on this side.
+            rows = np.flatnonzero(signed > -REACH * std)
+            knots = np.minimum(
+                self.knots[:, None], limit[rows] if isinstance(limit, np.ndarray) else limit
+            )
+            total[rows] += bends @ hinge_excess(signed[rows] - knots, std[rows])
         return np.clip(total, 0, self.peak)
 
     def expectation_gradient(self, mean: Array, std: Array, y: Array) -> tuple[Array, Array, Array]:
         """Return the expectations, and their derivatives in ``mean`` and ``std``, for a solver."""
         residual, bends = mean - y, self._bends()
-        bends = np.append(bends, -bends.sum())
         total = self._without_noise(residual, y)
         by_mean, by_std = np.zeros(len(y)), np.zeros(len(y))
         for sign, limit in zip((-1, 1), self.error.limits(y), strict=True):
@@ -107,8 +110,11 @@ class Polyline:
         return self.peak - self.values[-1] if self.error.ceiling > self.error.top else 0.0
 
     def _bends(self) -> Array:
-        """Return the weights of the hinges (|t| − knot)₊ whose sum is the polyline."""
-        return np.diff(np.diff(self.values) / np.diff(self.knots), prepend=0)
+        """Return the weights of the hinges (|t| − knot)₊ whose sum is the polyline.
+
+        The last is negative: it levels the polyline off at the limit.
+        """
+        return np.diff(np.diff(self.values) / np.diff(self.knots), prepend=0, append=0)
 
     def _without_noise(self, residual: Array, y: Array) -> Array:
         below, above = self.error.limits(y)

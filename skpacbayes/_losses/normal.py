@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from .._typing import Array
 
-_REACH = 7.0
+REACH = 7.0
 OVERSHOOT_ERROR = 2e-13  # E(Z − 7)₊ = 1.8e-13
 
 
@@ -19,14 +19,15 @@ def hinge_excess(offset: Array, std: Array) -> Array:
     """Return E(offset + std·Z)₊ − offset₊, short by at most std · OVERSHOOT_ERROR.
 
     It equals std · E(Z − |offset|/std)₊. Offsets far from the kink are skipped, which is most.
+    ``std`` has one entry for each row, and rows run along the last axis of ``offset``.
     """
-    distance, std = np.broadcast_arrays(np.abs(offset), std)
-    near = distance < _REACH * std
-    excess = np.zeros(distance.shape)
-    scale = std[near]
-    z = distance[near] / scale
+    distance = np.abs(offset)
+    near = np.flatnonzero(distance < REACH * std)
+    scale = std[near % len(std)]
+    z = distance.ravel()[near] / scale
+    excess = np.zeros(distance.size)
     excess[near] = scale * (density(z) - z * ndtr(-z))
-    return excess
+    return excess.reshape(distance.shape)
 
 
 def clipped_mean(mean: Array, std: Array, low: float, high: float) -> Array:
