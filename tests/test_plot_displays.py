@@ -66,7 +66,7 @@ def test_matplotlib_is_needed_only_to_draw(classifier, monkeypatch):
     code = "import sys, skpacbayes.plot; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"skpacbayes\[plot\]"):
+    with pytest.raises(ImportError, match=r"\[plot\] extra.*pip install matplotlib"):
         BoundTermsDisplay.from_estimator(classifier)
 
 

@@ -13,7 +13,12 @@ from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
-from skpacbayes import Certificate, VacuousBoundWarning, holdout_certificate
+from skpacbayes import (
+    Certificate,
+    PACBayesLinearRegressor,
+    VacuousBoundWarning,
+    holdout_certificate,
+)
 from skpacbayes._priors.fold import draw_fold
 from skpacbayes._workflow import holdout
 
@@ -73,14 +78,15 @@ def test_a_declared_cap():
     assert certificate.charges["models compared by hand"] == pytest.approx(math.log(3))
 
 
-def test_a_range_says_what_it_needs_of_the_predictions():
+def test_a_range_caps_the_error_unless_the_model_is_known_to_clip():
+    # These predictions lie in the range, but new ones need not.
     inside = of_errors(NOISE, target_range=(-4, 5))
-    assert (inside.risk, inside.loss_cap) == ("mean absolute error", None)
+    assert (inside.risk, inside.loss_cap) == ("mean capped absolute error", 9)
     assert inside.bound == pytest.approx(tight(inside, np.abs(NOISE)))
-    assert any("predictions lie in" in line for line in inside.assumptions)
-    outside = of_errors(NOISE, target_range=(-1, 1))
-    assert (outside.risk, outside.loss_cap) == ("mean capped absolute error", 2)
-    assert outside.bound == of_errors(NOISE, loss_cap=2).bound
+    assert of_errors(NOISE, target_range=(-1, 1)).bound == of_errors(NOISE, loss_cap=2).bound
+    model = PACBayesLinearRegressor(target_range=(0, 2)).fit(X[::2], y[::2])
+    clipped = holdout_certificate(model, X[1::2], y[1::2], target_range=(0, 2))
+    assert (clipped.risk, clipped.loss_cap) == ("mean absolute error", None)
 
 
 def test_an_automatic_cap_is_certified_on_rows_outside_the_pilot():

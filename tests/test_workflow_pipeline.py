@@ -336,3 +336,37 @@ def test_a_vacuous_bound_warns():
 def test_bad_input(steps, data, params, message):
     with pytest.raises(ValueError, match=message):
         make_certified_pipeline(*steps).fit(*data, **params)
+
+
+@pytest.mark.parametrize("change", ["vocabulary", "parameter"])
+def test_a_step_changed_in_place_withdraws_the_certificate(change):
+    texts, labels = ["good film", "bad film"] * 100, [1, 0] * 100
+    pipeline = make_certified_pipeline(TfidfVectorizer(use_idf=False), Classifier()).fit(
+        texts, labels
+    )
+    pipeline.predict(texts)
+    assert pickle.loads(pickle.dumps(pipeline)).generalisation_bound_ < 0.2
+    if change == "vocabulary":
+        pipeline[0].fit(["good film", "worse film"])
+    else:
+        pipeline[0].set_params(lowercase=False)
+    with pytest.raises(UncertifiableError, match="outside its own fit"):
+        certify(pipeline)
+
+
+def test_nested_pipelines_refuse_two_different_folds():
+    features, labels = make_classification(200, random_state=0)
+    inner = Pipeline([("inner", make_certified_pipeline(PCA(3), Classifier()))])
+    outer = CertifiedPipeline([("select", SelectKBest(k=5)), ("rest", inner)])
+    with pytest.raises(ValueError, match="Two different folds"):
+        outer.fit(features, labels, rest__inner__prior_rows=np.arange(200) < 100)
+
+
+def test_routed_inner_search_over_whole_estimators():
+    features, labels = make_classification(200, random_state=0)
+    grid = {"model": [Classifier(), Classifier(predictor="mean")]}
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(Pipeline([("model", Classifier())]), grid, cv=2)
+        pipeline = make_certified_pipeline(PCA(3), search).fit(features, labels)
+    assert pipeline.certificate_.n_samples == 100
+    assert pipeline.certificate_.charges["search"] == pytest.approx(np.log(2))

@@ -45,10 +45,19 @@ class FinalStep:
         self.step, self._keyword = step, "prior_rows"
         path, prefix, model = name, "", step
         searched: list[tuple[str, str]] = []
+        self._alternatives: list[Any] = []  # the estimators that a search may swap in
         while not is_estimator(model):
             if is_search(model):
                 searched += [
                     (label(path, model), join(path, key)) for grid in grids(model) for key in grid
+                ]
+                self._alternatives += [
+                    value
+                    for grid in grids(model)
+                    for values in grid.values()
+                    if isinstance(values, list | tuple)
+                    for value in values
+                    if is_estimator(value)
                 ]
                 model = model.estimator
             elif is_pipeline(model) and model.steps:
@@ -77,7 +86,8 @@ class FinalStep:
             estimator.fit(X, y, prior_rows=fold, **params)
             return
         if is_routing():
-            estimator.set_fit_request(prior_rows=True)
+            for each in (estimator, *self._alternatives):
+                each.set_fit_request(prior_rows=True)
         # A search splits the fold with the rows, and its parts do not keep the exact fraction
         # that the estimator would insist on. The fraction has done its work by now.
         fraction, estimator.prior_fraction = estimator.prior_fraction, DEFAULT_PRIOR_FRACTION
@@ -125,15 +135,16 @@ class Transformers:
         certified rows only meet ``transform``, without their targets, just as new rows will.
         """
         inside, outside = np.flatnonzero(fold), np.flatnonzero(~fold)
+        note = (
+            f"CertifiedPipeline fits its transformers on {len(inside)} of the {len(fold)} rows. "
+            "The final estimator's prior_fraction sets that share."
+        )
         try:
             on_fold = self.head.fit_transform(
                 take_rows(X, inside), take_rows(y, inside), **self._take(params, inside, len(fold))
             )
         except ValueError as error:
-            error.add_note(
-                f"CertifiedPipeline fits its transformers on {len(inside)} of the {len(fold)} "
-                "rows. The final estimator's prior_fraction sets that share."
-            )
+            error.add_note(note)
             raise
         params = self._consumed("transform", params) if is_routing() else {}
         try:
@@ -142,6 +153,7 @@ class Transformers:
             )
         except ValueError as error:
             if "unknown categories" not in str(error):
+                error.add_note(note)
                 raise
             raise ValueError(self._unknown_category(error)) from error
         on_fold, certified = indexable(on_fold), indexable(certified)

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._certificate import classification, regression
 from .._certificate.claims import Claim
+from .._certificate.fingerprint import final_estimator
 from .._certificate.labels import plain_labels
 from .._certificate.result import IID, KNOWN_LABELS, Certificate, issue, range_assumption
 from .._estimators.settings import auto_or_positive, check_cap_or_range, check_target_range
@@ -26,7 +27,6 @@ _UNSEEN = (
     "No part of the model was fitted or tuned on the held-out rows, and it predicts every row by "
     "itself."
 )
-_WITHIN_RANGE = "The model's predictions lie in the target's range too, or are clipped to it."
 
 
 def holdout_certificate(
@@ -56,9 +56,8 @@ def holdout_certificate(
         The probability that the certificate is false.
     target_range : (float, float) or None, default=None
         For a regressor: limits that every possible target lies within, known in advance. The
-        risk is then the mean absolute error, assuming that predictions stay within them too. If
-        one here does not, the risk is the error capped at the range's width, which also bounds
-        the mean absolute error of the clipped predictions.
+        risk is then the error capped at the range's width. That is the mean absolute error of a
+        model whose predictions stay in the range, or are clipped to it.
     loss_cap : float or "auto", default="auto"
         For a regressor with no range: the cap on each absolute error. "auto" is at least the
         largest error seen. It sets a few rows aside to learn the errors' scale, so
@@ -105,6 +104,10 @@ def holdout_certificate(
             f"The model must predict one value for each of the {len(y)} rows; got an array of "
             f"shape {predictions.shape}."
         )
+    if limits is not None:
+        cap = limits[1] - limits[0]
+        # Held-out predictions within the range do not show that new ones will be.
+        limits = limits if _clips_to(fitted_model, limits) else None
     if numeric:
         certificate = _regressor(predictions.ravel(), y, limits, cap, delta, n_candidates)
     else:
@@ -115,6 +118,11 @@ def holdout_certificate(
     )
     warn_if_vacuous(certificate)
     return certificate
+
+
+def _clips_to(model: Any, limits: tuple[float, float]) -> bool:
+    settings = getattr(final_estimator(model), "_settings_", None)
+    return settings is not None and (settings.bound, settings.target_range) == ("tight", limits)
 
 
 def _is_regressor(model: Any) -> bool:
@@ -169,11 +177,6 @@ def _regressor(
             f"The model predicts {predictions[row]:g} for the target {y[row]:g} in row {row}. "
             "Every error must be a finite number below 1e150."
         )
-    if limits is not None:
-        cap = limits[1] - limits[0]
-        # The same inequality serves both cases, so choosing its name from the rows is free.
-        if predictions.min() < limits[0] or predictions.max() > limits[1]:
-            limits = None
     largest = float(errors.max())
     if cap is None:
         pilot = draw_fold(len(y), _pilot_size(len(y)), np.random.RandomState(0))
@@ -198,7 +201,7 @@ def _regressor(
         empirical_risk=risk,
         empirical_gibbs_risk=risk,
         constant_risk=regression.constant_error(y, claim.ceiling),
-        assumptions=(*range_assumption(limits), _WITHIN_RANGE) if limits else (),
+        assumptions=range_assumption(limits),
     )
 
 

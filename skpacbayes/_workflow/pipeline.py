@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import check_random_state, get_tags
@@ -150,6 +151,11 @@ class CertifiedPipeline(Pipeline):
         given = params.pop("prior_rows", None)
         params, final_params = transformers.split_parameters(params)
         addressed = final.pop_fold(final_params)
+        if given is not None and addressed is not None and not np.array_equal(given, addressed):
+            raise ValueError(
+                "Two different folds reached this pipeline. Pass prior_rows once, to the outermost "
+                "CertifiedPipeline."
+            )
         given = addressed if given is None else given
         fold = _fold(count_rows(X), given, final.estimator)
 

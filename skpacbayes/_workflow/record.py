@@ -3,17 +3,21 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._certificate.result import Certificate
+
+_HARMLESS = ("memory", "n_jobs", "verbose")
 
 
 @dataclass(frozen=True, eq=False)
 class FoldRecord:
     steps: tuple[Any, ...]
-    learnt: bytes  # a digest of the transformers' fitted arrays
+    learnt: bytes  # a digest of the transformers' parameters and fitted attributes
     certificate: Certificate  # the final estimator's own
     drew_fold: bool  # False if the caller gave prior_rows
 
@@ -38,20 +42,39 @@ def _same(step: Any, other: Any) -> bool:
 
 def _digest(transformers: tuple[Any, ...]) -> bytes:
     digest = hashlib.sha256()
-    for array in _fitted_arrays(transformers, set(), fitted=False):
-        digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+    for piece in _state(transformers, set()):
+        digest.update(piece + b"\0")
     return digest.digest()
 
 
-def _fitted_arrays(value: Any, seen: set[int], *, fitted: bool) -> Iterator[Any]:
-    """Yield the numeric arrays among fitted attributes. Unlike a pickle, they survive a reload."""
-    if isinstance(value, np.ndarray):
-        if fitted and value.dtype.kind in "biuf":
-            yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _fitted_arrays(item, seen, fitted=fitted)
+def _state(value: Any, seen: set[int]) -> Iterator[bytes]:
+    """Yield the data in parameters and fitted attributes. Unlike a pickle, it survives a reload."""
+    if value is None or isinstance(value, str | bytes | Number):
+        yield str(value).encode(errors="surrogatepass")
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biufSU":
+        yield value.astype(value.dtype.newbyteorder("<"), copy=False).tobytes()
+    elif sparse.issparse(value):
+        yield from _state(value.tocsr().data, seen)
+    elif isinstance(value, np.ndarray | list | tuple | dict):
+        items = (
+            value.flat
+            if isinstance(value, np.ndarray)
+            else value.items()
+            if isinstance(value, dict)
+            else value
+        )
+        for item in items:
+            yield from _state(item, seen)
     elif hasattr(value, "fit") and not isinstance(value, type) and id(value) not in seen:
         seen.add(id(value))
         for name, item in sorted(getattr(value, "__dict__", {}).items()):
-            yield from _fitted_arrays(item, seen, fitted=name.endswith("_"))
+            if hasattr(item, "fit") or _is_settled(value, name, item):
+                yield from _state(item, seen)
+
+
+def _is_settled(step: Any, name: str, value: Any) -> bool:
+    """Say whether only `fit` or the user can change an attribute, and not `transform`."""
+    if type(step).__module__.startswith("sklearn."):
+        return not name.startswith("_") and name not in _HARMLESS
+    # Another library's step may keep a cache or a log.
+    return name.endswith("_") and isinstance(value, np.ndarray)

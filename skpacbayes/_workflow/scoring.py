@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ..exceptions import UncertifiableError
 from .audit import audit
 
 # A search squares its scores for their spread, which infinity would turn into NaN.
@@ -43,4 +44,10 @@ def bound_scorer(
     >>> bound_scorer(model, X, y) == -model.generalisation_bound_
     True
     """
-    return -min(audit(estimator, assume_fixed).bound, _WORST_BOUND)
+    try:
+        return -min(audit(estimator, assume_fixed).bound, _WORST_BOUND)
+    except UncertifiableError as error:
+        raise UncertifiableError(
+            f"bound_scorer cannot rank this model. {error}\nA search must vouch too, with "
+            "scoring=functools.partial(bound_scorer, assume_fixed=[...])."
+        ) from None

@@ -59,6 +59,10 @@ _FIXED_IF: dict[type, tuple[Callable[[Any], bool], str]] = {
     kernel_approximation.RBFSampler: (lambda s: not isinstance(s.gamma, str), "a number as gamma"),
     text.CountVectorizer: (lambda s: s.vocabulary is not None, "a declared vocabulary"),
     text.TfidfTransformer: (lambda s: not s.use_idf, "use_idf=False"),
+    text.TfidfVectorizer: (
+        lambda s: s.vocabulary is not None and not s.use_idf,
+        "a declared vocabulary and use_idf=False",
+    ),
     MissingIndicator: (lambda s: s.features == "all", 'features="all"'),
     SimpleImputer: (
         lambda s: s.strategy == "constant" and s.keep_empty_features and not s.add_indicator,
