@@ -147,6 +147,16 @@ def test_informed_regressor_keeps_the_fold_s_fit():
     assert model.generalisation_bound_ < Regressor().fit(X, y).generalisation_bound_
 
 
+def test_informed_classifier_is_never_worse_than_keeping_the_fold_s_fit():
+    fold = np.arange(300) < 14
+    for seed in range(12):
+        X, y = make(Classifier, d=2, seed=seed, noise=0.2)
+        model = Classifier(split_prior=True).fit(X, y, prior_rows=fold)
+        errors = np.sum((with_ones(X[~fold]) @ model.prior_.mean > 0) != y[~fold])
+        kept = stats.beta.isf(0.85 * 0.05, errors + 1, 286 - errors)
+        assert model.generalisation_bound_ <= kept * (1 + 1e-9)
+
+
 @both
 def test_model_leaves_a_poor_fold_s_fit(kind):
     X, y = make(kind, n=2000)

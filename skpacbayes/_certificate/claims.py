@@ -4,18 +4,24 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .. import bounds
 from ..bounds._regression import linear_sbc_bound, linear_softened_bound
 
 Pairs: TypeAlias = tuple[tuple[str, float], ...]
 
+
+def _tight_bound(*, rounding_error: float = 0.0, **terms: Any) -> float:
+    """Return the tight bound, plus what rounding may add to the error of `predict`."""
+    return bounds.tight_bound(**terms) + rounding_error
+
+
 # Stored certificates refer to these names, so none may be removed or change its meaning.
 # Each function takes kl, n_samples and delta by keyword, besides its own terms.
 INEQUALITIES: dict[str, Callable[..., float]] = {
     "binomial_tail": bounds.binomial_tail_bound,
-    "tight": bounds.tight_bound,
+    "tight": _tight_bound,
     "bounded_loss": bounds.bounded_loss_bound,
     "closed_form": bounds.closed_form_bound,
     "linear_sbc": linear_sbc_bound,

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import ndtr
 
-from .._linear.decision import DecisionRule
+from .._linear.decision import DecisionRule, rounding_error
 from .._linear.gaussian import Gaussian
 from .._linear.rows import Rows
 from .._losses.zero_one import gibbs_errors
@@ -68,16 +69,47 @@ def binomial_class_claims(
 
 
 def mean_class_claims(
-    errors: Array, y: Array, n_classes: int, kl: float, charges: Mapping[str, float], delta: float
+    errors: Array,
+    y: Array,
+    n_classes: int,
+    kl: float,
+    charges: Mapping[str, float],
+    delta: float,
+    factor: float = 2.0,
 ) -> tuple[Claim, ...]:
     """Bound each class's error rate for the posterior mean, at twice its Gibbs bound."""
     charges = {**charges, ALL_CLASSES: math.log(n_classes)}
     claims = (catoni_claim(errors[y == label], kl, charges, delta) for label in range(n_classes))
-    return tuple(claim.times(2) for claim in claims)
+    return tuple(claim.times(factor) for claim in claims)
 
 
 def constant_error(y: Array) -> float:
     return 1 - int(np.bincount(y).max()) / len(y)
+
+
+def point_bound(
+    X: Matrix, y: Array, lattice: Lattice, point: tuple[Array, int], delta: float
+) -> float:
+    """Return the bound that a lattice point would get."""
+    prior, weights = lattice.prior, lattice.weights(point[0], lattice.step(point[1]))
+    rule = DecisionRule(*prior.coordinates.coef_intercept(weights), tolerant=True)
+    return binomial_claim(rule.may_err(X, y)[prior.certified], *lattice.cost(*point)).evaluate(
+        delta
+    )
+
+
+def _mean_factor(X: Matrix, rows: Rows, posterior: Gaussian) -> float:
+    """Return one over the least share of the draws that err where the mean's `predict` does.
+
+    That share is a half, unless cancellation can move a score by a visible part of its spread.
+    """
+    coordinates = rows.coordinates
+    if not coordinates.centre.any():
+        return 2.0
+    error = rounding_error(X, *coordinates.coef_intercept(posterior.mean), coordinates.centre)
+    least = min(variance.min() for _, _, variance in posterior.row_moments(rows))
+    shift = 2 * error / math.sqrt(least)
+    return 2.0 if shift < 1e-9 else 1 / float(ndtr(-min(shift, 30)))
 
 
 def certify_classifier(
@@ -108,9 +140,11 @@ def certify_classifier(
     errors = gibbs_error_rows(posterior, rows, y)[prior.certified]
     gibbs_claim = catoni_claim(errors, cost.kl, cost.charges, delta)
     if point is None:
-        # Where the mean errs, at least half of the draws err too.
-        method, claim = "twice the tight bound on the Gibbs risk", gibbs_claim.times(2)
-        class_claims = mean_class_claims(errors, labels, n_classes, cost.kl, cost.charges, delta)
+        factor = _mean_factor(X, rows, posterior)
+        method, claim = "twice the tight bound on the Gibbs risk", gibbs_claim.times(factor)
+        class_claims = mean_class_claims(
+            errors, labels, n_classes, cost.kl, cost.charges, delta, factor
+        )
     else:
         kl, charges = lattice.cost(*point)
         method, claim = "binomial tail of a lattice point", binomial_claim(wrong, kl, charges)

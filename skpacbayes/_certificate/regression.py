@@ -76,9 +76,13 @@ def certify_regressor(
     point: tuple[Claim, Choice] | None,
     target_range: tuple[float, float] | None,
     loss_cap: float | None,
+    rounding: float,
     delta: float,
 ) -> Certificate:
-    """Return the certificate of the posterior mean, or of the fold's fit given as ``point``."""
+    """Return the certificate of the posterior mean, or of the fold's fit given as ``point``.
+
+    ``rounding`` is what float64 may add to an error, in the target's units.
+    """
     claim, choice = point or (gibbs.covering_the_mean(prior), gibbs.choice)
     if gibbs.choice.cap < choice.cap:
         raise ArithmeticError("The Gibbs bound must be about a cap no lower than the model's.")
@@ -91,8 +95,8 @@ def certify_regressor(
     # What the user declared is reported as declared, not as it comes back from the fold's units.
     ceiling = target_range[1] - target_range[0] if target_range else loss_cap or claim.ceiling
     return issue(
-        replace(claim, ceiling=ceiling),
-        replace(gibbs.claim, ceiling=ceiling),
+        _finished(claim, ceiling, rounding),
+        _finished(gibbs.claim, ceiling, rounding),
         delta,
         risk="mean absolute error" if target_range else "mean capped absolute error",
         loss_cap=None if target_range else ceiling,
@@ -108,6 +112,13 @@ def certify_regressor(
         ),
         constant_risk=unit * constant_error(y, choice.cap),
     )
+
+
+def _finished(claim: Claim, ceiling: float, rounding: float) -> Claim:
+    parts = (
+        replace(part, terms=(*part.terms, ("rounding_error", rounding))) for part in claim.parts
+    )
+    return Claim(tuple(parts), ceiling)
 
 
 def _mean_expectation(polyline: Polyline, mean: Array, std: Array, y: Array) -> float:

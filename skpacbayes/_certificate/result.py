@@ -15,7 +15,7 @@ from .fingerprint import fingerprint
 from .reading import Risk, read_fields
 
 IID = "The rows are independent draws from the distribution that the model will meet."
-KNOWN_LABELS = "The set of labels was known in advance."
+KNOWN_LABELS = "Every label that can occur is among the given rows."
 
 # Platforms differ in the last digits of exp, log and log-gamma, and the binomial tail of many rows
 # magnifies that. A smaller edit than this is still caught, by the digest.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._certificate.classification import certify_classifier
+from .._certificate.classification import certify_classifier, point_bound
 from .._certificate.divergence import complexity
 from .._linear.gaussian import Gaussian
 from .._priors.lattice import Lattice
@@ -47,6 +47,13 @@ def fit_tight_classifier(
             return m * temperature * risk + nats
 
         point = tightest_point(lattice, fit.solution, [posterior.mean], stake / stake.sum(), merit)
+        if prior.informed and temperature is None and (row_weight == 1).all():
+            # The merit only approximates the binomial tail, and is least exact for the fold's fit.
+            point = min(
+                (0 * point[0], 0),
+                point,
+                key=lambda each: point_bound(X, y, lattice, each, settings.delta),
+            )
         weights = lattice.weights(point[0], lattice.step(point[1]))
     if settings.objective == "bound":
         scale = calibrate(start.rows, y, row_weight, weights)

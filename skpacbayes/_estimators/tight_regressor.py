@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .._certificate.regression import certify_regressor, fold_fit_claim, posterior_claim
+from .._linear.decision import rounding_error
 from .._priors.menu import Menu
 from .._solvers.absolute_error import ErrorSearch, best_point_choice
 from .._typing import Array, Matrix
@@ -17,7 +18,12 @@ def fit_tight_regressor(X: Matrix, y: Array, fold: Array, settings: Settings) ->
     start = prepare(X, y, fold, 1, np.ones(len(y)), settings)
     prior, rows, target, fit = start.prior, start.rows, start.y, start.fit
     m, delta = prior.n_samples, settings.delta
-    menu = Menu.of(prior, settings.target_range, settings.loss_cap)
+    coordinates = prior.coordinates
+
+    def rounding(weights: Array) -> float:
+        return rounding_error(X, *coordinates.coef_intercept(weights), coordinates.centre)
+
+    menu = Menu.of(prior, settings.target_range, settings.loss_cap, rounding(fit.weights))
     search = ErrorSearch(prior, rows, target, menu, fit, start.full_covariance, delta)
 
     n_iter, settled = 0, True
@@ -45,18 +51,25 @@ def fit_tight_regressor(X: Matrix, y: Array, fold: Array, settings: Settings) ->
             gibbs, point = posterior_claim(prior, rows, target, posterior, choice), (claim, kept)
 
     certificate = certify_regressor(
-        prior, target, gibbs, point, settings.target_range, settings.loss_cap, delta
+        prior,
+        target,
+        gibbs,
+        point,
+        settings.target_range,
+        settings.loss_cap,
+        rounding(posterior.mean),
+        delta,
     )
     temperature, variance = fit.temperature, start.prior_variance
     if settings.objective == "bound":
         ceiling = choice.error.ceiling
         temperature = -math.log1p(-choice.rate * ceiling) / ceiling
         variance = settings.prior_variance or gibbs.prior_variance
-    coef, intercept = prior.coordinates.coef_intercept(posterior.mean)
+    coef, intercept = coordinates.coef_intercept(posterior.mean)
     return Outcome(
         coef=coef,
         intercept=intercept,
-        coordinates=prior.coordinates,
+        coordinates=coordinates,
         posterior=posterior,
         priors=(prior.family.member(gibbs.prior_variance),),
         certificate=certificate,

@@ -111,6 +111,8 @@ def check_within_norm(X: Matrix, limit: float | None) -> None:
             f"The features in row {row} have the norm {math.hypot(*values):.13g}, above "
             f"feature_norm_bound={limit:.13g}. Declare a limit that every possible row obeys, "
             "without reading it off the data."
+            + " Rows scaled in float32 need a limit larger by a millionth."
+            * int(squares[row] < 1.000002)
         )
 
 

@@ -41,6 +41,16 @@ def entry_bound(X: Matrix) -> float:
     return float(np.maximum(values.max(initial=0), -values.min(initial=0)))
 
 
+def rounding_error(X: Matrix, coef: Array, intercept: Array, centre: Array) -> float:
+    """Bound how far a computed score lies from the centred model's, for rows like those of X.
+
+    Features far from zero make X·coef and the intercept large, and their sum cancels.
+    """
+    size, sample = np.abs(coef).max(axis=0), X[:: max(1, X.shape[0] // 1000)]
+    total = np.max(abs(sample) @ size) + np.abs(centre) @ size + np.abs(intercept).max()
+    return float((np.count_nonzero(size) + 4) * _EPS / 2 * total)
+
+
 def class_scores(scores: Array) -> Array:
     """Return one score for each class: of two classes, the first scores 0."""
     if scores.shape[-2] > 1:

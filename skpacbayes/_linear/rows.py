@@ -111,9 +111,10 @@ class SparseBlock(Block):
     @classmethod
     def convert(cls, X: Matrix, coordinates: Coordinates) -> "SparseBlock":
         X = sparse.csr_array(X, dtype=float)
-        # Implicit centring could cancel the digits of a column that is seldom zero. Such a column
-        # is all but dense already, so centring it outright costs little.
+        # Implicit centring could cancel the digits of a column that is seldom zero, or that lies
+        # far from zero. Such a column is all but dense already, so it is centred outright.
         full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0]
+        full |= np.abs(coordinates.centre) > 100 * coordinates.scale
         ones = sparse.csr_array(np.ones((X.shape[0], 1)))
         if full.any():
             X = X - ones @ sparse.csr_array(np.where(full, coordinates.centre, 0)[None])

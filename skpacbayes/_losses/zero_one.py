@@ -35,6 +35,7 @@ def gibbs_errors_gradient(mean: Array, variance: Array, y: Array) -> tuple[Array
 
 
 _CERTAIN = 40.0  # Φ is 0 or 1 in float64 this far out
+_TINY = 1e-140
 
 
 def _margins(mean: Array, variance: Array, y: Array) -> tuple[Array, Array]:
@@ -45,12 +46,14 @@ def _margins(mean: Array, variance: Array, y: Array) -> tuple[Array, Array]:
         own = y, np.arange(len(y))
         lead, spread = mean[own] - mean, np.sqrt(variance[own] + variance)
         wins_tie = y <= np.arange(len(mean))[:, None]
-    if spread.all():
+    if spread.min() > _TINY:
         margin = np.clip(lead / spread, -_CERTAIN, _CERTAIN)
     else:
-        # A row of zeros ties under every draw, and the first class wins.
-        margin = np.where((lead > 0) | ((lead == 0) & wins_tie), _CERTAIN, -_CERTAIN)
-        margin = np.clip(np.divide(lead, spread, out=margin, where=spread > 0), -_CERTAIN, _CERTAIN)
+        # A row of zeros ties under every draw, and the first class wins. Any other row this small
+        # has lost its variance to underflow, and counts as an error.
+        margin = np.where((lead == 0) & wins_tie, _CERTAIN, -_CERTAIN)
+        np.divide(lead, spread, out=margin, where=spread > _TINY)
+        margin = np.clip(margin, -_CERTAIN, _CERTAIN)
     if len(mean) > 1:
         margin[own] = _CERTAIN
     return margin, spread

@@ -39,19 +39,26 @@ class Menu:
     errors: ErrorGuess
     target_range: tuple[float, float] | None
     cap: float | None  # None is "auto"
+    smallest_cap: float = _SMALLEST_CAP
 
     @classmethod
     def of(
-        cls, prior: Prior, target_range: tuple[float, float] | None, cap: float | None
+        cls,
+        prior: Prior,
+        target_range: tuple[float, float] | None,
+        cap: float | None,
+        rounding: float,
     ) -> "Menu":
-        """Return a prior's menu, for a range or a cap in the target's own units."""
-        coordinates = prior.coordinates
+        """Return a prior's menu, for a range, a cap and a rounding error in the target's units.
+
+        The rounding error only takes choices away, so it may come from any row.
+        """
+        coordinates, unit = prior.coordinates, prior.coordinates.target_scale
         if target_range is not None:
             low, high = coordinates.target(np.array(target_range))
             target_range = float(low), float(high)
-        return cls(
-            prior.n_samples, prior.errors, target_range, cap and cap / coordinates.target_scale
-        )
+        smallest = max(_SMALLEST_CAP, 10 * rounding / unit)
+        return cls(prior.n_samples, prior.errors, target_range, cap and cap / unit, smallest)
 
     def clip(self, predictions: Array) -> Array:
         return (
@@ -72,7 +79,7 @@ class Menu:
                     rate_ladder(self.n_samples, self.errors, point=point),
                     CEILING_FILL / step.height,
                 )
-                least = max(least_cap, _SMALLEST_CAP) * (1 + 1e-9)
+                least = max(least_cap, self.smallest_cap) * (1 + 1e-9)
                 # No error exceeds the least cap, so a rate smaller by √m is never of use.
                 for rung in ladder.rungs(
                     fill / least / (2 + math.sqrt(self.n_samples)), fill / least
