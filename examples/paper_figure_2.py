@@ -55,8 +55,9 @@ def draw_rows(n_samples: int, rng: np.random.Generator) -> Sample:
 
 def fit_mean(X: Floats, y: NDArray[np.bool_]) -> Floats:
     """Solve the paper's equation (2)."""
-    model = LogisticRegression(C=1 / (PENALTY * len(y)), fit_intercept=False, tol=1e-8)
-    return model.fit(X, y).coef_[0]
+    # scikit-learn's default penalty on rescaled features is the paper's λ.
+    unit = (PENALTY * len(y)) ** -0.5
+    return unit * LogisticRegression(fit_intercept=False, tol=1e-8).fit(unit * X, y).coef_[0]
 
 
 def margins(mean: Floats, sample: Sample) -> Floats:

@@ -62,9 +62,10 @@ def test_alpha_one_is_bayesian_logistic_regression(n_classes):
     model = Classifier(
         alpha=1, prior_variance=0.3, standardize=False, fit_intercept=False, predictor="mean"
     ).fit(X, y)
-    reference = LogisticRegression(C=0.3, fit_intercept=False, tol=1e-10).fit(X, y)
-    np.testing.assert_allclose(model.coef_, reference.coef_, atol=1e-4)
-    p = reference.predict_proba(X)[:, -1]
+    # A prior variance v is the default penalty on features multiplied by √v.
+    reference = LogisticRegression(fit_intercept=False, tol=1e-10).fit(0.3**0.5 * X, y)
+    np.testing.assert_allclose(model.coef_, 0.3**0.5 * reference.coef_, atol=1e-4)
+    p = reference.predict_proba(0.3**0.5 * X)[:, -1]
     laplace = np.linalg.inv((X.T * p * (1 - p)) @ X + np.eye(5) / 0.3)
     np.testing.assert_allclose(
         model.posterior_.covariance().reshape(-1, 5, 5)[-1], laplace, atol=2e-4

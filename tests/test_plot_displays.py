@@ -184,7 +184,10 @@ def test_grid_refuses_what_has_no_grid(classifier):
     for search, message in [
         (GridSearchCV(classifier, {"alpha": [1]}), "needs a fitted grid search"),
         (GridSearchCV(classifier, {"tol": [0.1]}, cv=2).fit(X, y), "neither alpha nor"),
-        (GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2).fit(X, y), "got LogisticRegression"),
+        (
+            GridSearchCV(LogisticRegression(), {"tol": [0.1]}, cv=2).fit(X, y),
+            "got LogisticRegression",
+        ),
     ]:
         with pytest.raises(ValueError, match=message):
             BoundGridDisplay.from_search(search, X, y)

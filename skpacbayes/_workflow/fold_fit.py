@@ -118,7 +118,8 @@ class Transformers:
         if is_routing():
             routed = process_routing(self._owner, "fit", **params)
             return self._consumed("fit_transform", params), dict(routed[self._final_name]["fit"])
-        if self.head.transform_input is not None:
+        # scikit-learn's own default, which varies by version, needs no routing.
+        if self.head.transform_input not in (None, (), Pipeline([]).transform_input):
             raise ValueError(
                 "transform_input needs sklearn.set_config(enable_metadata_routing=True)."
             )

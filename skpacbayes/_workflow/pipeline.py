@@ -38,8 +38,8 @@ class CertifiedPipeline(Pipeline):
     ----------
     steps : list of (str, estimator)
         Any transformers, and last one of this library's estimators or a search over one.
-    transform_input : list of str or None, default=None
-        As for ``Pipeline``.
+    transform_input : list of str or None
+        As for ``Pipeline``, with its default.
     memory : str, joblib.Memory or None, default=None
         As for ``Pipeline``: where to cache the fitted transformers.
     verbose : bool, default=False

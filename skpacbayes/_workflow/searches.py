@@ -73,11 +73,16 @@ def selection(search: Any, label: str, *, ships_tight: bool) -> Selection:
 
 def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
     """Return the parameters of every model that the search could have shipped."""
-    results, resource = search.cv_results_, getattr(search, "resource", "n_samples")
-    if resource == "n_samples":
-        return list(results["params"])  # a halving search's later rounds only repeat its first
-    # The schedule of resources is fixed in advance, and the winner is one of the last round.
+    if not hasattr(search, "n_candidates_"):
+        return list(search.cv_results_["params"])
+    # From scikit-learn 1.10, a halving search's cv_results_ holds its last round only.
+    results, resource = getattr(search, "all_cv_results_", search.cv_results_), search.resource
     first = [p for p, i in zip(results["params"], results["iter"], strict=True) if i == 0]
+    if len(first) != search.n_candidates_[0]:
+        raise UncertifiableError("This halving search does not record its whole first round.")
+    if resource == "n_samples":
+        return first  # later rounds only repeat the first
+    # The schedule of resources is fixed in advance, and the winner is one of the last round.
     amounts = search.n_resources_ if callable(search.refit) else search.n_resources_[-1:]
     return [{**params, resource: amount} for params in first for amount in amounts]
 
