@@ -97,7 +97,8 @@ class BoundGridDisplay:
                 "use from_estimator and give it the grid."
             )
         best = clone(search.estimator).set_params(**clone(search.best_params_, safe=False))
-        keys, settings, tried = _keys(best), best.get_params(), search.cv_results_["params"]
+        keys, settings = _keys(best), best.get_params()
+        tried = getattr(search, "all_cv_results_", search.cv_results_)["params"]
         if not any(key in params for key in keys for params in tried):
             raise ValueError("The search is over neither alpha nor prior_variance.")
         alphas, variances = (
