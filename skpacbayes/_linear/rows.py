@@ -59,10 +59,6 @@ class Block(ABC):
     def take(self, index: Array | slice) -> "Block":
         """Return some of the rows."""
 
-    @abstractmethod
-    def columns(self, index: Array) -> Array:
-        """Return some columns as a dense array of shape (len(index), n_rows)."""
-
 
 class DenseBlock(Block):
     def __init__(self, values: Array) -> None:
@@ -97,8 +93,8 @@ class DenseBlock(Block):
     def take(self, index: Array | slice) -> "DenseBlock":
         return DenseBlock(self._values[index])
 
-    def columns(self, index: Array) -> Array:
-        return self._values.T[index]
+    def columns(self) -> Array:
+        return np.ascontiguousarray(self._values.T)
 
 
 class SparseBlock(Block):
@@ -154,9 +150,6 @@ class SparseBlock(Block):
 
     def take(self, index: Array | slice) -> "SparseBlock":
         return SparseBlock(self._entries[index], self._shift)
-
-    def columns(self, index: Array) -> Array:
-        return self._entries[:, index].toarray().T - self._shift[index, None]
 
 
 class Rows:

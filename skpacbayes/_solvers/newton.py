@@ -144,7 +144,7 @@ def _block_hessian(block: Block, curvature: Curvature) -> Array:
     n_scores = len(shared)
     hessian = np.empty((n_scores, width, n_scores, width))
     if isinstance(block, DenseBlock):
-        outer = (shared[:, None] * block.columns(np.arange(width))).reshape(-1, block.n_rows)
+        outer = (shared[:, None] * block.columns()).reshape(-1, block.n_rows)
         np.negative((outer @ outer.T).reshape(hessian.shape), out=hessian)
     else:
         for j, k in zip(*np.triu_indices(n_scores, 1), strict=True):
