@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import ndtr
 
+from .._linear.coordinates import Coordinates
 from .._linear.decision import DecisionRule, rounding_error
 from .._linear.gaussian import Gaussian
 from .._linear.rows import Rows
@@ -87,12 +88,22 @@ def constant_error(y: Array) -> float:
     return 1 - int(np.bincount(y).max()) / len(y)
 
 
+def shipped_rule(
+    coordinates: Coordinates, weights: Array, scale: float, *, tolerant: bool
+) -> DecisionRule:
+    """Return the rule of these weights, times a ``scale`` that must change no label."""
+    if not 0 < scale < math.inf:
+        raise ArithmeticError(f"The calibration factor must be positive; got {scale}.")
+    coef, intercept = coordinates.coef_intercept(weights)
+    return DecisionRule(scale * coef, scale * intercept, tolerant)
+
+
 def point_bound(
     X: Matrix, y: Array, lattice: Lattice, point: tuple[Array, int], delta: float
 ) -> float:
     """Return the bound that a lattice point would get."""
     prior, weights = lattice.prior, lattice.weights(point[0], lattice.step(point[1]))
-    rule = DecisionRule(*prior.coordinates.coef_intercept(weights), tolerant=True)
+    rule = shipped_rule(prior.coordinates, weights, 1.0, tolerant=True)
     return binomial_claim(rule.may_err(X, y)[prior.certified], *lattice.cost(*point)).evaluate(
         delta
     )
@@ -128,12 +139,9 @@ def certify_classifier(
     The rule is the lattice ``point`` (k, and the rung of Δ), or the posterior mean if there is
     none, times a positive ``scale`` that changes no label.
     """
-    if not 0 < scale < math.inf:
-        raise ArithmeticError(f"The calibration factor must be positive; got {scale}.")
     n_classes, lattice = max(2, len(posterior.mean)), Lattice(prior)
     weights = posterior.mean if point is None else lattice.weights(point[0], lattice.step(point[1]))
-    coef, intercept = prior.coordinates.coef_intercept(weights)
-    rule = DecisionRule(scale * coef, scale * intercept, tolerant=point is not None)
+    rule = shipped_rule(prior.coordinates, weights, scale, tolerant=point is not None)
 
     labels = y[prior.certified]
     wrong = rule.may_err(X, y)[prior.certified]

@@ -138,8 +138,8 @@ def certify_paper_regressor(
     delta: float,
 ) -> Certificate:
     """Return the certificate of the posterior mean, which Jensen's inequality covers."""
-    mean, variance = np.hstack([np.vstack(each) for _, *each in posterior.row_moments(rows)])
-    losses, cap = expected_absolute(mean - y, np.sqrt(variance)), point.loss_cap
+    mean, std = posterior.first_score(rows)
+    losses, cap = expected_absolute(mean - y, std), point.loss_cap
     risks = [
         losses[part.rows].mean()
         if cap is None
@@ -175,10 +175,7 @@ def certify_paper_classifier(
     delta: float,
 ) -> tuple[DecisionRule, Certificate]:
     """Return the posterior mean, times a ``scale`` that changes no label, and its certificate."""
-    if not 0 < scale < math.inf:
-        raise ArithmeticError(f"The calibration factor must be positive; got {scale}.")
-    coef, intercept = rows.coordinates.coef_intercept(posterior.mean)
-    rule = DecisionRule(scale * coef, scale * intercept, tolerant=False)
+    rule = classification.shipped_rule(rows.coordinates, posterior.mean, scale, tolerant=False)
     errors, certified = classification.gibbs_error_rows(posterior, rows, y), theorem.certified
     risks = [errors[part.rows].mean() for part in theorem.parts]
     gibbs_claim = replace(theorem.inequality(point, posterior, risks), ceiling=1.0)

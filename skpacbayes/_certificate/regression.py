@@ -44,8 +44,7 @@ class PosteriorClaim:
 def posterior_claim(
     prior: Prior, rows: Rows, y: Array, posterior: Gaussian, choice: Choice
 ) -> PosteriorClaim:
-    moments = np.hstack([np.vstack(moments) for _, *moments in posterior.row_moments(rows)])
-    mean, std = moments[0, prior.certified], np.sqrt(moments[1, prior.certified])
+    mean, std = (each[prior.certified] for each in posterior.first_score(rows))
     log_loss = _mean_expectation(
         choice.error.log_loss(choice.rate, _CHORDS), mean, std, y[prior.certified]
     )

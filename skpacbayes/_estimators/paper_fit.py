@@ -19,7 +19,7 @@ from .._solvers.paper_tasks import Classification, Regression, Task
 from .._typing import Array, Matrix
 from .outcome import Outcome
 from .paper_parts import halves, whole
-from .preparation import uses_full_covariance
+from .preparation import search_stake, uses_full_covariance
 from .settings import Settings
 
 
@@ -47,10 +47,8 @@ def fit_paper_classifier(
         alpha=settings.alpha,
         variance=settings.prior_variance,
     )
-    # A class weight counts in the search alone; the certified error stays unweighted.
-    stake = ~fold * (row_weight if settings.objective == "bound" else 1.0)
     task = Classification(rows, y, n_scores, row_weight)
-    found = _search(task, theorem, grid, stake if stake.any() else ~fold * 1.0, settings)
+    found = _search(task, theorem, grid, search_stake(~fold, row_weight, settings), settings)
 
     posterior = found.proposal.posterior
     scale = calibrate(rows, y, row_weight, posterior.mean) if settings.objective == "bound" else 1.0

@@ -35,6 +35,15 @@ def uses_full_covariance(covariance: str, n_scores: int, width: int) -> bool:
     return covariance == "full" or (covariance == "auto" and has_class_hessians(n_scores, width))
 
 
+def search_stake(certified: Array, row_weight: Array, settings: Settings) -> Array:
+    """Return each row's weight in the search for a classifier's bound.
+
+    A class weight counts in that search alone; the certified error stays unweighted.
+    """
+    stake = certified * (row_weight if settings.objective == "bound" else 1.0)
+    return stake if stake.any() else certified * 1.0
+
+
 def prepare(
     X: Matrix, y: Array, fold: Array, n_scores: int, row_weight: Array, settings: Settings
 ) -> Start:

@@ -16,7 +16,7 @@ from .._solvers.newton import spread_out
 from .._solvers.spread import Axes, PosteriorSearch, laplace_posterior, search_size
 from .._typing import Array, Matrix
 from .outcome import Outcome
-from .preparation import Start, prepare
+from .preparation import Start, prepare, search_stake
 from .settings import Settings, alpha_of
 
 
@@ -25,9 +25,7 @@ def fit_tight_classifier(
 ) -> Outcome:
     start = prepare(X, y, fold, n_classes if n_classes > 2 else 1, row_weight, settings)
     prior, fit, m = start.prior, start.fit, start.prior.n_samples
-    # A class weight counts in the search alone; the certified error stays unweighted.
-    stake = prior.certified * (row_weight if settings.objective == "bound" else 1.0)
-    stake = stake if stake.any() else prior.certified * 1.0
+    stake = search_stake(prior.certified, row_weight, settings)
     posterior, n_iter, settled = _posterior(start, stake, settings)
     cost = complexity(prior, posterior, scale_free=True)
     settings.report(f"posterior at {cost.kl:.1f} nats from the prior")

@@ -93,9 +93,8 @@ class WeightDistribution:
 
     def _score_std(self, X: Matrix) -> Array:
         """Return the standard deviation of the first score of each row, in the target's units."""
-        parts = self._gaussian.row_moments(Rows(X, self._coordinates))
-        variance = np.concatenate([variance[0] for _, _, variance in parts])
-        return np.sqrt(variance) * self._coordinates.target_scale
+        _, std = self._gaussian.first_score(Rows(X, self._coordinates))
+        return std * self._coordinates.target_scale
 
     @staticmethod
     def _squeeze(array: Array) -> Array:

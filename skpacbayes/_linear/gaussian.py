@@ -40,6 +40,13 @@ class Gaussian:
         for part, block in rows.blocks(len(self.mean) if self.is_diagonal else rows.width):
             yield part, *self.moments(block)
 
+    def first_score(self, rows: Rows) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation of every row's first score: a regressor's."""
+        mean, variance = np.hstack(
+            [(mean[0], variance[0]) for _, mean, variance in self.row_moments(rows)]
+        )
+        return mean, np.sqrt(variance)
+
 
 @dataclass(frozen=True)
 class Divergence:

@@ -19,6 +19,7 @@ from .._priors.scaling import centre_and_scale
 from .._typing import Array, Matrix
 from .mean import error_curvature, fit_absolute, fit_logistic
 from .newton import Problem, minimise, spread_out
+from .penalty import with_intercept
 
 
 class Mean(NamedTuple):
@@ -59,8 +60,9 @@ class Classification:
     row_weight: Array
 
     def predictive_mean(self, max_iter: int, tol: float) -> Mean:
-        penalty = np.ones(self.rows.width)
-        penalty[self.rows.coordinates.n_features :] = 1e-2
+        penalty = with_intercept(
+            np.ones(self.rows.coordinates.n_features), self.rows.coordinates, regression=False
+        )
         fit = fit_logistic(
             self.rows, self.y, self.n_scores, penalty, self.row_weight, max_iter=max_iter, tol=tol
         )
@@ -114,8 +116,7 @@ class Regression:
         coordinates = Coordinates(
             centre, np.where(scale > 0, scale, 1), intercept, float(middle), float(spread) or 1.0
         )
-        penalty = np.ones(coordinates.width)
-        penalty[coordinates.n_features :] = 1e-12
+        penalty = with_intercept(np.ones(coordinates.n_features), coordinates, regression=True)
         fit = fit_absolute(
             Rows(self.X, coordinates),
             coordinates.target(self.y),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._linear.coordinates import Coordinates
 from .._linear.rows import Block, Rows
 from .._priors.scaling import centre_and_scale
 from .._typing import Array, Matrix
@@ -32,5 +33,10 @@ def weight_penalty(
         robust = (centre_and_scale(X[index], coordinates.intercept)[1] / coordinates.scale) ** 2
         variance = column_moments(rows.take(index), coordinates.intercept)[1][: len(robust)]
         penalty = np.where(robust > 0, np.clip(variance, robust / 4, 4 * robust), fallback)
+    return with_intercept(penalty, coordinates, regression=regression)
+
+
+def with_intercept(penalty: Array, coordinates: Coordinates, *, regression: bool) -> Array:
+    """Append the intercept's penalty to the features', if there is an intercept."""
     # A class that is missing from the rows needs some penalty to keep its intercept finite.
     return np.append(penalty, [1e-12 if regression else 1e-2] * coordinates.intercept)
