@@ -31,7 +31,7 @@ from distributed import Client, LocalCluster, get_client, wait
 from scipy.special import expit, ndtr
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier
-from skpacbayes._rows.pieces import Pieces
+from skpacbayes._rows.dask.pieces import Pieces
 
 N_FEATURES, CHUNK_ROWS, GROUP_ROWS = 50, 125_000, 5
 WEIGHTS = np.random.default_rng(0).normal(size=N_FEATURES) * 3 / N_FEATURES**0.5

@@ -1,18 +1,19 @@
 """scikit-learn estimators that come with a certified risk."""
 
-from . import _storage, bounds, exceptions, plot
-from ._certificate.distribution import WeightDistribution
+from . import bounds, exceptions, plot
 from ._certificate.result import Certificate
-from ._estimators.classifier import PACBayesLogisticClassifier
-from ._estimators.regressor import PACBayesLinearRegressor
+from ._compose.audit import certify
+from ._compose.holdout import holdout_certificate
+from ._compose.pipeline import CertifiedPipeline, make_certified_pipeline
+from ._compose.scoring import bound_scorer
+from ._linear.classifier import PACBayesLogisticClassifier
+from ._linear.distribution import WeightDistribution
+from ._linear.regressor import PACBayesLinearRegressor
 from ._metrics.bounded_loss import BoundedLoss
 from ._metrics.certify import certify_metrics
 from ._metrics.result import MetricsCertificate
+from ._storage.released import names as _released_names
 from ._version import __version__
-from ._workflow.audit import certify
-from ._workflow.holdout import holdout_certificate
-from ._workflow.pipeline import CertifiedPipeline, make_certified_pipeline
-from ._workflow.scoring import bound_scorer
 from .exceptions import UncertifiableError, VacuousBoundWarning
 
 __all__ = [
@@ -36,4 +37,4 @@ __all__ = [
     "plot",
 ]
 
-_storage.name_for_pickle()
+_released_names.restore_old_names()

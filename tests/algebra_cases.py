@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skpacbayes._core.losses import STEPS, ErrorLoss
-from skpacbayes._rows.coordinates import Coordinates
+from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.losses import STEPS, ErrorLoss
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(50, 3)) * (RNG.random((50, 3)) < [0.2, 0.4, 0.9])

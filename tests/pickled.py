@@ -1,10 +1,22 @@
 """What a pickle names."""
 
-import pickletools
-import re
+import io
+import pickle
+
+import skpacbayes
+
+PUBLIC = {*skpacbayes.__all__, *skpacbayes.bounds.__all__, *skpacbayes.plot.__all__}
 
 
-def private_modules(data):
-    """Return each of our private modules whose name occurs in a pickle."""
-    texts = (value for _, value, _ in pickletools.genops(data) if isinstance(value, str))
-    return {text for text in texts if re.match(r"skpacbayes(\.\w+)*\._", text)}
+def private_names(data):
+    """Return each class or function of ours that a pickle names, and that is not public."""
+    found = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("skpacbayes") and name not in PUBLIC:
+                found.add(name)
+            return super().find_class(module, name)
+
+    Watching(io.BytesIO(data)).load()
+    return found

@@ -11,7 +11,7 @@ from numbers import Integral
 import numpy as np
 from scipy import optimize, special
 
-from skpacbayes._core import ladders
+from skpacbayes._linear.trusted import ladders
 
 EPS = np.finfo(float).eps
 N_LEVELS, N_CHORDS = 4096, 24

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._core.losses import ErrorLoss, ZeroOneLoss
+from .._core.losses import CappedError
+from .._rows.passes import add_padded
 from .._rows.table import Table
 from .._typing import Array
 
@@ -11,7 +12,7 @@ _SAMPLE_ROWS = 100_000  # of rows on Dask. No bound rests on this figure, so an 
 
 def label_totals(table: Table) -> Array:
     """Return each label's number of units, where a group is shared out among its rows."""
-    return table.reduce_targets(np.bincount, _add_padded)
+    return table.reduce_targets(np.bincount, add_padded)
 
 
 def guessing_rows(table: Table) -> Table:
@@ -19,9 +20,9 @@ def guessing_rows(table: Table) -> Table:
     return table if table.is_local else table.targets().sample(_SAMPLE_ROWS)
 
 
-def constant_risk(table: Table, loss: ErrorLoss | ZeroOneLoss) -> float:
+def constant_risk(table: Table, loss: CappedError | None = None) -> float:
     """Return the least empirical risk of any constant, with every unit counting equally."""
-    if isinstance(loss, ZeroOneLoss):
+    if not isinstance(loss, CappedError):
         return max(0.0, 1 - float(label_totals(table).max()) / table.n_units)
     total: float = table.n_units
     if not table.is_local:
@@ -43,11 +44,6 @@ def constant_risk(table: Table, loss: ErrorLoss | ZeroOneLoss) -> float:
     y = np.cumsum(np.minimum(np.diff(y, prepend=y[0]), 2 * loss.cap)) / loss.cap
     least = (_least_absolute if loss.power == 1 else _least_squared)(y - y[len(y) // 2], weight)
     return max(0.0, least) / total * loss.ceiling
-
-
-def _add_padded(one: Array, other: Array) -> Array:
-    size = max(len(one), len(other))
-    return np.pad(one, (0, size - len(one))) + np.pad(other, (0, size - len(other)))
 
 
 def _running_sums(y: Array, weight: Array) -> list[Array]:

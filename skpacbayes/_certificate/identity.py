@@ -11,8 +11,8 @@ import sklearn
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from .._storage.fingerprint import final_estimator, fingerprint
 from .._version import __version__
-from .fingerprint import final_estimator, fingerprint
 from .parameters import plain_parameters
 from .reading import MAX_ROWS
 from .sealing import AnySealed, sealed

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .strict_json import write_number
+from .._storage.strict_json import write_number
 
 # For each type: how to write a label, and how to read it. A subclass comes before its base.
 _TYPES: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {

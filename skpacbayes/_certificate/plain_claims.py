@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._core.claims import Claim, Inequality
-from .._pickling import as_dict
+from .._storage.pickling import as_dict
 
 
 def to_plain(value: Any) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
+from .._storage.strict_json import typed
 from .figures import exact, share_text
 from .reading import read_count, read_object
-from .strict_json import typed
 from .views import Section
 from .writing import FORMAT_VERSION
 

@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from .._checks import check_number
 from .._core.claims import INEQUALITIES, Claim, Inequality
-from ..bounds._checks import check_number
-from .strict_json import read_number, typed
+from .._storage.strict_json import read_number, typed
 from .writing import FORMAT_VERSION
 
 # These keep a forged file from making verify() slow. A binomial tail sums about 12√errors terms,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, ClassVar
 
+from .._checks import check_number
 from .._core.claims import Claim
-from ..bounds._checks import check_number
 from . import report
 from .printing import Printable
 from .sealing import BAD_TERMS

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self, TypeVar
 
-from .._pickling import read_state, write_state
-from . import strict_json
-from .fingerprint import matches
+from .._storage import strict_json
+from .._storage.fingerprint import matches
+from .._storage.pickling import read_state, write_state
 from .plain_claims import from_plain, to_plain
 from .provenance import (
     Provenance,

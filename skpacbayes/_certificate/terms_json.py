@@ -5,10 +5,10 @@ Stored digests must stay right, so what is written for a released format may nev
 
 from typing import Any, get_args
 
-from ..bounds._checks import check_number
+from .._checks import check_number
+from .._storage.strict_json import read_number, typed, write_number
 from .labels import read_label, write_label
 from .reading import MAX_CLAIMS, check_effort, read_claim, read_list, read_optional
-from .strict_json import read_number, typed, write_number
 from .terms import Risk, Terms
 from .writing import write_claim, write_numbers, write_optional
 

@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any
 
 from .._core.claims import Claim
-from .strict_json import canonical, write_number
+from .._storage.strict_json import canonical, write_number
 
 FORMAT_VERSION = 2
 

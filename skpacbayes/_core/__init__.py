@@ -1,1 +1,1 @@
-"""All that the truth of a tight certificate rests on, apart from the inequalities."""
+"""All that the truth of any certificate rests on, apart from the inequalities."""

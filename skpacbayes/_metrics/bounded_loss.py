@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._rows.tasks import row_name
+from .._checks import check_number
+from .._rows.dask.tasks import row_name
 from .._typing import Array
-from ..bounds._checks import check_number
 
 
 @dataclass(frozen=True)

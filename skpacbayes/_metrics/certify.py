@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._certificate.identity import identified
-from .._estimators.dealing import check_enough_groups
-from .._estimators.lazy_input import check_range, read_groups, read_rows, read_target
-from .._estimators.settings import auto_or_positive, check_cap_or_range, check_target_range
-from .._rows.pieces import count_marked
-from .._workflow.audit import _names
-from .._workflow.holdout import _is_regressor
-from .._workflow.structure import is_search
-from .._workflow.wrappers import threshold_text
-from ..bounds._checks import check_count, check_number
+from .._checks import check_count, check_number
+from .._compose.audit import _names
+from .._compose.holdout import _is_regressor
+from .._compose.structure import is_search
+from .._compose.wrappers import threshold_text
+from .._linear.dealing import check_enough_groups
+from .._linear.parameters import auto_or_positive, check_cap_or_range, check_target_range
+from .._rows.dask.pieces import count_marked
+from .._rows.reading.lazy_input import check_range, read_groups, read_rows, read_target
 from ..exceptions import VacuousBoundWarning
 from .bounded_loss import BoundedLoss
 from .classification import PointClassifier

@@ -8,15 +8,15 @@ from scipy.special import entr
 
 from .._certificate.labels import plain_labels
 from .._certificate.result import KNOWN_LABELS
+from .._compose.held_out_claims import label_positions
+from .._compose.wrappers import CAP, THRESHOLD, threshold_cell
 from .._core.claims import Claim
 from .._core.tails import error_rate_claim, tail_claim
-from .._estimators.classes import model_classes
-from .._rows.pieces import checked, rowwise
+from .._rows.dask.pieces import checked, rowwise
+from .._rows.dask.tasks import row_name
+from .._rows.reading.classes import model_classes
 from .._rows.table import Chunk, Table
-from .._rows.tasks import row_name
 from .._typing import Array
-from .._workflow.held_out_claims import label_positions
-from .._workflow.wrappers import CAP, THRESHOLD, threshold_cell
 from . import outputs
 from .bounded_loss import BoundedLoss
 from .formulas import FORMULAS

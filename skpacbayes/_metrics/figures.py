@@ -16,11 +16,11 @@ from .._certificate.reading import (
     read_list,
     read_optional,
 )
-from .._certificate.strict_json import read_number, typed, write_number
 from .._certificate.terms_json import read_range
 from .._certificate.writing import write_claim, write_optional
+from .._checks import check_number
 from .._core.claims import Claim
-from ..bounds._checks import check_number
+from .._storage.strict_json import read_number, typed, write_number
 from .formulas import FLOORS, FORMULAS, combine
 
 

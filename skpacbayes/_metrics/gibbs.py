@@ -8,15 +8,16 @@ import numpy as np
 
 from .._certificate.figures import cap_text
 from .._certificate.result import Certificate
+from .._compose.wrappers import point_mass_advice
 from .._core.claims import Claim
-from .._core.classification import ALL_CLASSES, catoni_claim, gibbs_errors
-from .._core.ladders import STEP_WEIGHTS
-from .._core.losses import POWERS, STEPS, ErrorLoss
-from .._core.regression import _CHORDS
+from .._core.losses import POWERS
 from .._core.tails import error_rate_claim
-from .._rows.blocks import to_block
+from .._linear.trusted.blocks import to_block
+from .._linear.trusted.classification import ALL_CLASSES, catoni_claim, gibbs_errors
+from .._linear.trusted.ladders import STEP_WEIGHTS
+from .._linear.trusted.losses import STEPS, ErrorLoss
+from .._linear.trusted.regression import _CHORDS
 from .._rows.table import Chunk, Table
-from .._workflow.wrappers import point_mass_advice
 from ..exceptions import UncertifiableError
 from .bounded_loss import BoundedLoss
 from .classification import ERRORS, MISSES, PointClassifier

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.decision import DecisionRule
-from .._core.ladders import cap_ladder
-from .._core.wrapped import Cell, score_limits
-from .._rows.dask_table import table_of
-from .._rows.pieces import kept, rowwise, summed, tried
+from .._core.ladders import cap_ladder, cap_rung
+from .._linear.trusted.decision import DecisionRule
+from .._linear.trusted.wrapped import Cell, score_limits
+from .._rows.dask.pieces import kept, rowwise, summed, tried
+from .._rows.dask.table import table_of
 from .._rows.table import Table
-from .._solvers.caps import cap_rung
 from .._typing import Array
 from .bounded_loss import BoundedLoss
 from .shipped import Shipped

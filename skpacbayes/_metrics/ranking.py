@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._core.claims import Claim, Inequality
-from .._rows.dask_groups import joined, n_buckets, split
-from .._rows.pieces import rowwise
+from .._rows.dask.groups import joined, n_buckets, split
+from .._rows.dask.pieces import rowwise
 from .._rows.table import Table
 from .._typing import Array
 

@@ -1,24 +1,28 @@
 """The metrics of a regressor that is a point mass."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from .._certificate.figures import cap_text
 from .._certificate.guessing import constant_risk, guessing_rows
 from .._certificate.result import range_assumption
+from .._compose.held_out_claims import automatic_cap, checked_errors, pilot_side
+from .._compose.holdout import _clips_to
+from .._compose.wrappers import CAP
 from .._core.claims import Claim
-from .._core.losses import ErrorLoss
+from .._core.deal import Dealer
 from .._core.sides import Side
 from .._core.tails import histogram, tail_claim
-from .._rows.dask_groups import joined, n_buckets, split
+from .._linear.trusted.losses import ErrorLoss
+from .._rows.dask.groups import joined, n_buckets, split
+from .._rows.dask.pieces import kept, rowwise, summed
+from .._rows.digest import unordered_digest
 from .._rows.hashing import mix
-from .._rows.pieces import kept, rowwise, summed
+from .._rows.raw import as_numbers
 from .._rows.table import Table
 from .._typing import Array
-from .._workflow.held_out_claims import automatic_cap, checked_errors, pilot_side
-from .._workflow.holdout import _clips_to
-from .._workflow.wrappers import CAP
 from .bounded_loss import BoundedLoss
 from .names import Metric
 from .outputs import stacked
@@ -125,7 +129,22 @@ class PointRegressor(Evidence):
             self.assumptions = (f"The cap, {cap_text(cap)}, was not read off the certified rows.",)
         else:
             is_held_out = shipped.certificate is None
-            side = pilot_side(self.table) if is_held_out else Side(self.table, self.certified_rows)
+            side = (
+                pilot_side(
+                    self.table,
+                    Dealer(
+                        0,
+                        partial(
+                            unordered_digest,
+                            rowwise(as_numbers, shipped.X),
+                            shipped.y,
+                            has_classes=False,
+                        ),
+                    ),
+                )
+                if is_held_out
+                else Side(self.table, self.certified_rows)
+            )
             self.cap, self.cap_charges[CAP] = automatic_cap(self.errors, shipped.y, side)
             self.certified_rows = side.mask
         self.loss_cap = None if self.target_range else self.cap

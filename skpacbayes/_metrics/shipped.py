@@ -10,18 +10,8 @@ from sklearn.utils import check_array
 
 from .._certificate.result import IID, Certificate, charged
 from .._certificate.wrappers import is_threshold, target_function
-from .._estimators.base import IID_GROUPS
-from .._estimators.certified_rows import recalled
-from .._estimators.lazy_input import watched_features
-from .._rows.dask_input import aligned
-from .._rows.dask_table import column_table, table_of
-from .._rows.pieces import Pieces, kept, rowwise
-from .._rows.sketch import sketch_rows
-from .._rows.table import Table
-from .._rows.units import Groups, groups_digest
-from .._typing import Array
-from .._workflow.audit import BY_HAND, SEARCH, audit_route
-from .._workflow.holdout import (
+from .._compose.audit import BY_HAND, SEARCH, audit_route
+from .._compose.holdout import (
     _NEW_GROUPS,
     _OWN_GROUPS,
     _UNSEEN,
@@ -30,10 +20,20 @@ from .._workflow.holdout import (
     predictions_of,
     watched_rows,
 )
-from .._workflow.raw_rows import as_numbers
-from .._workflow.route import _HOLD_OUT, Route
-from .._workflow.seen_rows import _codes, refuse_seen_rows
-from .._workflow.wrappers import calibration_charges, prior_mass, without_range
+from .._compose.route import _HOLD_OUT, Route
+from .._compose.seen_rows import _codes, refuse_seen_rows
+from .._compose.wrappers import calibration_charges, prior_mass, without_range
+from .._linear.base import IID_GROUPS
+from .._linear.certified_rows import recalled
+from .._rows.dask.input import aligned
+from .._rows.dask.pieces import Pieces, kept, rowwise
+from .._rows.dask.table import column_table, table_of
+from .._rows.raw import as_numbers
+from .._rows.reading.lazy_input import watched_features
+from .._rows.sketch import sketch_rows
+from .._rows.table import Table
+from .._rows.units import Groups, groups_digest
+from .._typing import Array
 from ..exceptions import UncertifiableError
 
 _HELD_OUT = "For rows that the model never saw, set held_out=True."

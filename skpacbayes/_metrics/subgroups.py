@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._certificate.labels import plain_labels, read_label, write_label
-from .._estimators.missing import is_missing
-from .._rows.dask_groups import DaskGroups
-from .._rows.dask_input import aligned, is_dask
-from .._rows.pieces import Pieces, kept, rowwise, summed
-from .._rows.tasks import row_name
+from .._rows.containers import library
+from .._rows.dask.groups import DaskGroups
+from .._rows.dask.input import aligned, is_dask
+from .._rows.dask.pieces import Pieces, kept, rowwise, summed
+from .._rows.dask.tasks import row_name
+from .._rows.reading.missing import is_missing
 from .._rows.units import Groups
 from .._typing import Array
-from .._workflow.containers import library
 
 MAX_SUBGROUPS = 1000
 

@@ -9,14 +9,14 @@ from scipy.special import expit
 
 from .._certificate.labels import plain_labels
 from .._certificate.wrappers import Threshold
+from .._checks import check_count, check_number
+from .._compose.wrappers import THRESHOLD
 from .._core.tails import error_rate_claim
-from .._core.wrapped import cell_around, score_limits
-from .._estimators.validation import check_groups, check_target
-from .._rows.dask_input import refuse_dask
+from .._linear.trusted.wrapped import cell_around, score_limits
+from .._rows.dask.input import refuse_dask
+from .._rows.reading.validation import check_groups, check_target
 from .._rows.table import Chunk, Table
 from .._typing import Array
-from .._workflow.wrappers import THRESHOLD
-from ..bounds._checks import check_count, check_number
 from ..exceptions import UncertifiableError
 from .classification import MISSES, WRONG_CALLS, _classes_asked_for, _failures
 from .plans import Mean

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
-from .._typing import Array
+from .._typing import Array, Matrix
 from .threads import threaded
 
 T = TypeVar("T")
@@ -44,3 +45,20 @@ def spread_out(n_rows: int, size: int) -> Array:
     golden = (np.sqrt(5) - 1) / 2
     rows = np.sort((np.arange(size) * golden % 1 * n_rows).astype(np.intp))
     return rows[np.diff(rows, prepend=-1) > 0]  # `np.unique` hashes integers, which is slower
+
+
+def entry_bound(X: Matrix) -> float:
+    """Return a quick upper bound on |X|. It is not finite if X holds NaN or infinity."""
+    values = X.data if sparse.issparse(X) else X
+    if values.dtype == np.float64 and (values.flags.c_contiguous or values.flags.f_contiguous):
+        flat = values.ravel(order="K")
+        with np.errstate(all="ignore"):
+            total = float(flat @ flat)
+        if 1e-280 < total < np.inf:
+            return 2 * total**0.5
+    return float(np.maximum(values.max(initial=0), -values.min(initial=0)))
+
+
+def add_padded(one: Array, other: Array) -> Array:
+    size = max(len(one), len(other))
+    return np.pad(one, (0, size - len(one))) + np.pad(other, (0, size - len(other)))

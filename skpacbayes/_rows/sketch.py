@@ -16,9 +16,9 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Matrix
+from .dask.pieces import Pieces
 from .hashing import mix
 from .passes import map_blocks
-from .pieces import Pieces
 
 # Distinct rows to remember. A held-out set that holds 3% of the fit's rows meets about 30 of them.
 SAMPLE_SIZE = 1024

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import gammaln
 
-from ._checks import check_count, complexity
+from .._checks import check_count, complexity
 
 _EPS = float(np.finfo(float).eps)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ._checks import check_count, check_number, check_pair, complexity
+from .._checks import check_count, check_number, check_pair, complexity
 from ._sbc import log_gap_moment, sbc_bound, split_sbc_bound
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
+from .._checks import check_number, complexity
 from .._typing import Array
-from ._checks import check_number, complexity
 from ._gamma_tail import tail_ratio
 from ._histogram import histogram
 from ._rounding import ROUNDING

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import check_count, check_number, check_size
+from .._checks import check_count, check_number, check_size
 from ._chi import log_cell_bounds, log_sum
 from ._rounding import ROUNDING, in_moment_units
 from ._softened import Floats, apply_softening, check_softening

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import gammaincc, poch
 
-from ._checks import check_count, check_number, check_size
+from .._checks import check_count, check_number, check_size
 from ._chi import log_cell_bounds, log_density, log_sum
 from ._rounding import ROUNDING, in_moment_units
 from ._softened import Floats, apply_softening, check_softening

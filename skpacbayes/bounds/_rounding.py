@@ -3,7 +3,7 @@
 import math
 import sys
 
-from ._checks import check_count, check_number
+from .._checks import check_count, check_number
 
 # A generous bound on the relative error of a short formula, against the size of its terms.
 ROUNDING = 16 * sys.float_info.epsilon

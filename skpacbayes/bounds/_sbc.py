@@ -2,7 +2,7 @@
 
 import math
 
-from ._checks import check_count, check_number, check_pair, check_size, complexity
+from .._checks import check_count, check_number, check_pair, check_size, complexity
 from ._rounding import in_moment_units, times_power
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import check_number
+from .._checks import check_number
 from ._sbc import sbc_bound
 
 Floats = NDArray[np.float64]

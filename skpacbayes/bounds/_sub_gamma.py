@@ -1,6 +1,6 @@
 """Appendix C.1: the bound of Germain et al. (2016) for sub-gamma losses."""
 
-from ._checks import check_count, check_number, check_size, complexity
+from .._checks import check_count, check_number, check_size, complexity
 
 
 def sub_gamma_bound(

@@ -2,7 +2,7 @@
 
 import math
 
-from ._checks import check_count, check_number, complexity
+from .._checks import check_count, check_number, complexity
 
 
 def tight_bound(

@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.figures import label_text
-from .._certificate.fingerprint import final_estimator
-from .._estimators.base import CertifiedEstimator
-from .._rows.coordinates import Coordinates
+from .._checks import check_count
+from .._linear.base import CertifiedEstimator
+from .._linear.trusted.coordinates import Coordinates
+from .._storage.fingerprint import final_estimator
 from .._typing import Array
-from ..bounds._checks import check_count
 from ._drawing import BOUND, REFERENCE, axes, literal, pyplot
 
 _MAX_CLASSES = 10  # the colours that can be told apart

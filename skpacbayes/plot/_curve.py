@@ -12,8 +12,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._certificate.figures import cap_text
 from .._certificate.result import Certificate
-from .._estimators.validation import draw_seed
-from ..bounds._checks import check_count
+from .._checks import check_count
+from .._core.deal import draw_seed
 from ._drawing import BOUND, OBSERVED, REFERENCE, axes, caps, level, pyplot, risk_label
 from ._subsets import Subsets
 

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import clone
 
 from .._certificate.figures import cap_text, rounded_up
-from .._certificate.fingerprint import final_estimator
 from .._certificate.result import Certificate
-from .._estimators.base import CertifiedEstimator
-from .._workflow.audit import SEARCH
+from .._compose.audit import SEARCH
+from .._linear.base import CertifiedEstimator
+from .._storage.fingerprint import final_estimator
 from ._drawing import OBSERVED, axes, caps, level, pyplot, risk_label
 from ._refit import check_search_groups, other_choices, refit_to_compare
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._certificate.figures import confidence
 from .._certificate.views import ALTERED
+from .._checks import check_count
 from .._metrics.figures import Figure
 from .._metrics.report import _bound
 from .._metrics.result import MetricsCertificate
-from ..bounds._checks import check_count
 from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, pyplot
 from ._panels import Panel, panels, unit
 

@@ -10,19 +10,19 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._certificate.fingerprint import final_estimator
 from .._certificate.result import Certificate, charged
-from .._certificate.step_probe import responses
-from .._certificate.step_state import state_digest
-from .._estimators.validation import check_groups
-from .._rows.dask_input import refuse_dask
+from .._compose.audit import SEARCH, certify
+from .._compose.final_step import unreached_groups
+from .._compose.route import follow
+from .._compose.searches import selection
+from .._compose.splitters import ROUTING_LINE, refuse_groups, refuse_time_order
+from .._compose.stand_ins import is_routing
+from .._rows.dask.input import refuse_dask
+from .._rows.reading.validation import check_groups
 from .._rows.units import groups_digest
-from .._workflow.audit import SEARCH, certify
-from .._workflow.final_step import unreached_groups
-from .._workflow.route import follow
-from .._workflow.searches import selection
-from .._workflow.splitters import ROUTING_LINE, refuse_groups, refuse_time_order
-from .._workflow.stand_ins import is_routing
+from .._storage.fingerprint import final_estimator
+from .._storage.step_probe import responses
+from .._storage.step_state import state_digest
 from ..exceptions import VacuousBoundWarning
 
 

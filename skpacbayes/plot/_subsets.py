@@ -11,12 +11,12 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_consistent_length
 
 from .._certificate.result import Certificate
-from .._core.losses import ZERO_ONE, ErrorLoss
-from .._estimators.validation import check_groups
-from .._rows.dask_input import refuse_dask
+from .._linear.trusted.losses import ZERO_ONE, ErrorLoss
+from .._rows.containers import indexable, take_rows
+from .._rows.dask.input import refuse_dask
+from .._rows.reading.validation import check_groups
 from .._rows.units import UnitLosses
 from .._typing import Array
-from .._workflow.containers import indexable, take_rows
 from ._refit import refit
 
 

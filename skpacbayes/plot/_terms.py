@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._certificate.figures import rounded, rounded_up
-from .._certificate.report import ALTERED
 from .._certificate.result import Certificate
-from .._workflow.audit import certify
+from .._certificate.views import ALTERED
+from .._compose.audit import certify
 from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, axes, level, literal, pyplot, risk_label
 
 

@@ -10,8 +10,8 @@ from scipy.special import expit
 from .._certificate.figures import confidence, label_text, rounded
 from .._certificate.labels import plain_labels
 from .._certificate.wrappers import is_threshold, threshold_of
+from .._compose.route import follow
 from .._metrics.thresholds import threshold_curve
-from .._workflow.route import follow
 from ._drawing import BOUND, OTHER_BOUND, REFERENCE, axes, literal, pyplot
 
 _FEW_DOTS = 100  # more than these merge into a thick line, unless they are drawn smaller

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skpacbayes._certificate.guessing import constant_risk
-from skpacbayes._core.losses import ZERO_ONE, ErrorLoss
+from skpacbayes._linear.trusted.losses import ZERO_ONE, ErrorLoss
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups
 

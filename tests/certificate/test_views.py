@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
 from skpacbayes._certificate import figures
-from skpacbayes._certificate.result import amended, charged
+from skpacbayes._certificate.result import charged
+from skpacbayes._certificate.sealing import amended
 
 X = np.random.RandomState(0).uniform(-1, 1, (300, 2))
 SCORE = X @ [1.0, -0.5]

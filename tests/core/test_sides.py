@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 from sklearn.utils import shuffle
 
-from skpacbayes._core.sides import Deal, deal, deal_masks, side_sizes, small_fold_size
-from skpacbayes._estimators.validation import draw_seed
+from skpacbayes._core.deal import Deal, draw_seed
+from skpacbayes._core.sides import deal, deal_masks, side_sizes, small_fold_size
 from skpacbayes._rows.units import Groups
 
 

@@ -22,10 +22,10 @@ from sklearn.preprocessing import StandardScaler
 from skpacbayes import PACBayesLinearRegressor as Regressor
 from skpacbayes import PACBayesLogisticClassifier as Classifier
 from skpacbayes import UncertifiableError, certify, certify_metrics, make_certified_pipeline
-from skpacbayes._core.wrapped import cell_around, right_and_wrong
+from skpacbayes._compose.route import follow
+from skpacbayes._compose.searches import selection
+from skpacbayes._linear.trusted.wrapped import cell_around, right_and_wrong
 from skpacbayes._metrics.thresholds import threshold_curve
-from skpacbayes._workflow.route import follow
-from skpacbayes._workflow.searches import selection
 from skpacbayes.bounds import binomial_tail_bound, dirichlet_tail_bound
 
 Y = LABELS + 1  # so that scikit-learn's pos_label=1 is the first class

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fixtures.write_fixtures import FIT_PARAMETERS, TARGETS, X
-from pickled import private_modules
+from pickled import private_names
 from sklearn.base import clone
 from sklearn.utils import estimator_html_repr
 
@@ -91,7 +91,7 @@ def test_stored_model(path):
 
 def test_stored_models_name_nothing_private_when_pickled_again():
     models = [load(path) for path in MODEL_FILES]
-    assert private_modules(pickle.dumps(models)) == set()
+    assert private_names(pickle.dumps(models)) == set()
 
 
 @pytest.mark.parametrize("name", REFITTED)
@@ -117,7 +117,7 @@ def test_a_stored_pipeline_still_notices_a_refitted_step(folder):
 @pytest.mark.parametrize("folder", WHOLE, ids=short)
 def test_other_stored_objects(folder):
     objects = load(folder / "objects.pickle")
-    assert private_modules(pickle.dumps(objects)) == set()
+    assert private_names(pickle.dumps(objects)) == set()
     for model, target in zip(objects["unfitted"], ["two", "real", "two"], strict=True):
         assert repr(clone(model)) == repr(model)
         assert objects["scorer"](model.fit(X, TARGETS[target])) == -certify(model).bound

@@ -10,7 +10,8 @@ import pytest
 from scipy.stats import beta
 
 from skpacbayes import Certificate
-from skpacbayes._certificate.result import amended, charged, issue, sealed
+from skpacbayes._certificate.result import charged, issue
+from skpacbayes._certificate.sealing import amended, sealed
 from skpacbayes._certificate.writing import digest
 from skpacbayes._core.claims import Claim, Inequality
 

@@ -1,0 +1,1 @@
+"""Certificates of pipelines, searches, wrappers and held-out rows."""

@@ -1,0 +1,131 @@
+"""A pipeline's last step: how the fold, the groups and the number of sides reach its estimator."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from sklearn import config_context
+
+from .._certificate.figures import rounded_up
+from .._certificate.identity import identified
+from .._certificate.result import Certificate, charged
+from .._core.sides import side_charges
+from .._linear.advice import warn
+from .._typing import Array
+from ..exceptions import VacuousBoundWarning
+from .route import follow, label, refusal
+from .splitters import ROUTING_LINE
+from .stand_ins import adopt_fit, is_routing, taking_fold
+from .structure import grids, is_estimator, is_pipeline, is_search, join
+
+
+class FinalStep:
+    """The estimator, or the searches and pipelines that hold it."""
+
+    def __init__(self, name: str, step: Any) -> None:
+        self.step, self._has_search = step, False
+        self._prefixes = [""]  # how a fit parameter is addressed to each layer, outermost first
+        path, model = name, step
+        searched: list[tuple[str, str]] = []
+        while not is_estimator(model):
+            if is_search(model):
+                searched += [
+                    (label(path, model), join(path, key)) for grid in grids(model) for key in grid
+                ]
+                self._has_search, model = True, model.estimator
+            elif is_pipeline(model) and model.steps:
+                inner = model.steps[-1][0]
+                self._prefixes.append(join(self._prefixes[-1], inner))
+                path, model = join(path, inner), model.steps[-1][1]
+            else:
+                raise refusal(path, model)
+        self.estimator = model
+        for search, key in searched:
+            if key in (join(path, "random_state"), join(path, "prior_fraction")):
+                raise ValueError(
+                    f"{search} searches over {key.split('__')[-1]}, which would be ignored: the "
+                    "pipeline draws the fold first. Put that search around the pipeline."
+                )
+
+    def pop_fold(self, params: dict[str, Any]) -> Any:
+        """Remove and return a fold that the caller addressed to the estimator, if any."""
+        names = ["prior_rows", join(self._prefixes[-1], "prior_rows"), self._alias("prior_rows")]
+        folds = [params.pop(name) for name in names if name in params]
+        return folds[0] if folds else None
+
+    def take_groups(self, params: dict[str, Any]) -> list[Any]:
+        """Return each set of groups that is addressed to this step. Routed ones stay in place."""
+        if is_routing():
+            alias = None if self.step is self.estimator else self._alias("groups")
+            found = [params.get(alias or "groups")]
+        else:
+            found = [params.pop(join(prefix, "groups"), None) for prefix in self._prefixes]
+        return [groups for groups in found if groups is not None]
+
+    def fit(
+        self, X: Any, y: Any, fold: Array, groups: Any, params: Mapping[str, Any], n_sides: int
+    ) -> None:
+        """Fit on every row, and certify those outside the fold as one of ``n_sides`` sides."""
+        grouping = {} if groups is None or is_routing() else {"groups": groups}
+        if self.step is self.estimator:
+            fit = (
+                partial(self.step._fit_and_certify, n_sides=n_sides)
+                if n_sides > 1
+                else self.step.fit
+            )
+            fit(X, y, prior_rows=fold, **grouping, **params)
+            return
+        # Without routing, a search would give the groups to its splitter alone.
+        needs_routing = bool(grouping) and self._has_search
+        if needs_routing and params:
+            raise ValueError(
+                f"A search can pass groups on together with {', '.join(params)} only under "
+                f"metadata routing. Add the line {ROUTING_LINE}."
+            )
+        with config_context(enable_metadata_routing=is_routing() or needs_routing):
+            stand_in, prefix = taking_fold(self.step), "" if is_routing() else self._prefixes[-1]
+            ours = {"prior_rows": fold, **grouping}
+            stand_in.fit(X, y, **{join(prefix, name): ours[name] for name in ours}, **params)
+        shipped = follow(stand_in).estimator
+        # A search ships a copy, which should show the fraction that drew its fold.
+        shipped.prior_fraction = self.estimator.prior_fraction
+        if groups is not None and shipped._groups_digest_ is None:
+            raise unreached_groups()
+        # Whichever candidate won, it is one of several sides' winners.
+        for reason, nats in side_charges(n_sides).items():
+            certificate = shipped.certificate_
+            reissue(stand_in, charged(certificate, reason, nats))
+            if not certificate.is_vacuous:
+                warn_about_charges(shipped.certificate_)
+        adopt_fit(self.step, stand_in)
+
+    def _alias(self, name: str) -> str | None:
+        alias = self.estimator.get_metadata_routing().fit.requests.get(name)
+        return alias if is_routing() and isinstance(alias, str) else None
+
+
+def warn_about_charges(certificate: Certificate) -> None:
+    """Warn if charges that the estimator's own fit did not know of have left nothing."""
+    if certificate.is_vacuous:
+        warn(
+            f"The bound, {rounded_up(certificate.bound)}, is vacuous once the pipeline's choices "
+            "are paid for. More rows or fewer candidates may give a useful one.",
+            VacuousBoundWarning,
+        )
+
+
+def unreached_groups() -> ValueError:
+    return ValueError(
+        "The groups did not reach the final estimator, whose bound would count every row as "
+        "independent. Call set_fit_request(groups=True) on it."
+    )
+
+
+def reissue(step: Any, certificate: Certificate) -> None:
+    """Give a freshly fitted step's estimator this certificate, in place of its own."""
+    route = follow(step)
+    estimator = route.estimator
+    estimator.certificate_ = identified(certificate, estimator)
+    estimator.generalisation_bound_ = certificate.bound
+    for _, pipeline in route.certified_pipelines:
+        pipeline._fitted_steps_["certificate"] = estimator.certificate_

@@ -1,1 +1,0 @@
-"""The estimators: validation, parameters, and the steps of one fit."""

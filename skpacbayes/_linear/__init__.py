@@ -1,0 +1,1 @@
+"""The two linear estimators: their trusted priors, their solvers, and the paper's modes."""

@@ -1,0 +1,166 @@
+"""The warnings of a fit: what is wrong with the model or its bound, and what to try."""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._certificate.figures import rounded, rounded_up
+from .._certificate.result import Certificate
+from .._rows.table import Chunk, Table
+from ..exceptions import VacuousBoundWarning
+from .fit_result import FitResult
+from .settings import Settings
+from .trusted.decision import DecisionRule, linear_scores
+
+_SMALL_ALPHA = 0.5  # the paper's own choice for a bounded loss, so no slip from here up
+_LARGE_ALPHA = 0.9  # from here up, the paper's moment term grows almost as fast as the rows
+_LEAST_TRUST = 10  # m^α × the prior's variance, below which the weights shrink visibly
+_FLAT = 0.1  # predictions that vary by this share of the targets' spread explain 1% of it
+_IMBALANCED = 0.7  # the share of the commonest class from which guessing is hard to beat
+_SAMPLE_ROWS = 2000  # enough to see whether the predictions vary
+_CALLERS = ("skpacbayes", "sklearn", "joblib")  # a warning points at the user's line, beyond these
+
+_MEANING = (
+    "Here alpha is not a penalty, as it is in Ridge, but an exponent: the m rows together weigh "
+    "m**alpha against the prior"
+)
+
+Held = list[tuple[str, type[Warning]]]
+# Unlike the filters that warnings.catch_warnings swaps, this is not shared between threads.
+_held: ContextVar[Held | None] = ContextVar("held_warnings", default=None)
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the user's line, unless the fit is within `held_warnings`."""
+    if (held := _held.get()) is None:
+        warnings.warn(message, category, stacklevel=_user_level())
+    elif (message, category) not in held:
+        held.append((message, category))
+
+
+@contextmanager
+def held_warnings() -> Iterator[Held]:
+    """Collect the distinct arguments of `warn`, during a fit that may be thrown away."""
+    held: Held = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
+def warn_about_fit(
+    result: FitResult, certificate: Certificate, table: Table, settings: Settings
+) -> None:
+    """Give at most one warning each about the solver, ``alpha`` and the bound."""
+    for category, message in (
+        (ConvergenceWarning, _about_solver(result)),
+        (UserWarning, _about_alpha(result, certificate, settings)),
+        (VacuousBoundWarning, _about_bound(result, certificate, table, settings)),
+    ):
+        if message:
+            warn(message, category)
+
+
+def _about_solver(result: FitResult) -> str | None:
+    if result.converged:
+        return None
+    return (
+        f"The solver stopped after {result.n_iter} iterations without converging. The certificate "
+        "is still valid, but the model or its bound may improve with a larger max_iter."
+    )
+
+
+def _about_alpha(result: FitResult, certificate: Certificate, settings: Settings) -> str | None:
+    alpha, tight = settings.alpha, settings.bound == "tight"
+    if alpha is None:
+        return None
+    if not tight and alpha >= _LARGE_ALPHA and _shows_nothing(certificate):
+        return (
+            f'alpha={alpha:g} is too large for bound="{settings.bound}". {_MEANING}. This bound '
+            "pays for that weight, which spoils it or shrinks the model to a constant. Try "
+            'alpha="auto", or bound="tight".'
+        )
+    if 0 <= alpha < _SMALL_ALPHA and _underfits(alpha, result, certificate, settings):
+        return (
+            f"alpha={alpha:g} all but ignores the data, so the model is likely to underfit. "
+            f'{_MEANING}, so a larger value trusts the data more. Try alpha="auto"'
+            f"{' or alpha=1' * tight}, and regularise with prior_variance."
+        )
+    return None
+
+
+def _underfits(
+    alpha: float, result: FitResult, certificate: Certificate, settings: Settings
+) -> bool:
+    if settings.split_prior and not settings.names_fold_fit:
+        return False  # the model stays at the prior's centre, which is a good fit already
+    weight = certificate.n_samples**alpha
+    if settings.objective == "loss":
+        # Only here does a wide prior make up for a small weight.
+        weight *= result.prior_variance
+    # The paper's regressors weigh the loss in the target's own units.
+    in_units = settings.bound != "tight" and certificate.risk != "error rate"
+    return bool(weight < _LEAST_TRUST * (certificate.constant_risk if in_units else 1))
+
+
+def _about_bound(
+    result: FitResult, certificate: Certificate, table: Table, settings: Settings
+) -> str | None:
+    if not _shows_nothing(certificate):
+        return None
+    bound, classifies = rounded_up(certificate.bound), certificate.risk == "error rate"
+    if certificate.is_vacuous:
+        sentences = [f"The bound, {bound}, is vacuous: no risk can be larger."]
+    else:
+        sentences = [
+            f"The bound, {bound}, is true but no better than guessing: the best constant "
+            f"prediction scores {rounded(certificate.constant_risk)}."
+        ]
+    if _is_constant(result, table.sample(_SAMPLE_ROWS).take(), classifies=classifies):
+        sentences.append("The model is constant, or all but: its predictions ignore the features.")
+        if settings.objective == "bound" and not settings.split_prior:
+            sentences.append(
+                'objective="bound" gives up the fit where that shrinks the bound, and '
+                'objective="loss" does not.'
+            )
+    sentences.append((certificate.is_vacuous and result.vacuous_reason) or _remedies(settings))
+    if classifies and certificate.constant_risk <= 1 - _IMBALANCED:
+        sentences.append(
+            "The classes are imbalanced, so the error rate says little: see "
+            "certificate_.class_bounds, and certify_metrics for recall, precision or ROC AUC."
+        )
+    return " ".join(sentences)
+
+
+def _shows_nothing(certificate: Certificate) -> bool:
+    return certificate.is_vacuous or certificate.bound >= certificate.constant_risk
+
+
+def _remedies(settings: Settings) -> str:
+    changes = ['bound="tight"'] * (settings.bound != "tight")
+    changes += ["split_prior=True"] * (not settings.split_prior)
+    if not changes:
+        return "More rows, or fewer and better features, may give a useful bound."
+    return f"More rows, fewer features or {' with '.join(changes)} may give a useful bound."
+
+
+def _is_constant(result: FitResult, rows: Chunk, *, classifies: bool) -> bool:
+    scores = linear_scores(rows.X, result.coef, result.intercept)
+    if classifies:
+        return len(np.unique(DecisionRule.labels(scores))) == 1
+    # Medians, so that one gross target does not make a sound model look flat.
+    errors, moves = (np.abs(each - np.median(each)) for each in (rows.y, scores[0]))
+    return bool(errors.any() and moves.mean() <= _FLAT * np.median(errors[errors > 0]))
+
+
+def _user_level() -> int:
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _CALLERS:
+        frame, level = frame.f_back, level + 1
+    return level

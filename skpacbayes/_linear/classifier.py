@@ -1,0 +1,241 @@
+"""Logistic regression with a certified error rate."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificate.guessing import label_totals
+from .._certificate.labels import plain_labels
+from .._certificate.result import KNOWN_LABELS, Certificate
+from .._core.deal import Dealer
+from .._core.sides import Side
+from .._rows.dask.input import is_dask
+from .._rows.reading.classes import encoded, weights_by_label
+from .._rows.reading.lazy_input import read_target
+from .._rows.table import Table
+from .._typing import Array
+from .base import CertifiedEstimator
+from .fit_result import FitResult
+from .lazy_output import accuracy
+from .paper.fit import fit_paper_classifier
+from .parameters import classifier_settings
+from .settings import Settings
+from .tight_fit import TightFit
+from .trusted.decision import DecisionRule, class_scores
+
+
+class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
+    """Logistic regression with a certified error rate.
+
+    If the rows are i.i.d., then with probability at least 1 − ``delta`` over the sample, the
+    error rate of ``predict`` on new rows is at most ``generalisation_bound_``.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        The paper's exponent, in [0, 2]: the posterior weighs the mean training loss by m**alpha.
+        A **larger** value trusts the data more, the opposite of scikit-learn's ``alpha``.
+        At 1 it is Bayesian logistic regression. ``bound="sbc"`` allows [−2, 2].
+    prior_variance : float or "auto", default="auto"
+        The variance of the prior behind the posterior, in standardised units: a smaller value
+        regularises more. With ``split_prior`` and ``objective="auto"``, this and ``alpha`` name
+        one of the fold's fits: the one whose prior variance is about
+        ``prior_variance * m**(alpha - 1)`` times the automatic one, on a ladder of penalties a
+        factor 4 apart. With ``split_prior`` otherwise, it multiplies the covariance of the fold's
+        fit. Under ``bound="tight"``, searching over this and ``alpha`` leaves the certificate
+        valid at no cost.
+    delta : float, default=0.05
+        The probability that the certificate is false.
+    bound : {"tight", "sbc"}, default="tight"
+        "sbc" is the paper's Proposition A.1, or A.2 with ``split_prior``. It is evaluated at
+        exactly the ``alpha`` and ``prior_variance`` given, on the features as given, and pays for
+        each that is "auto". The paper's figure is ``certificate_.gibbs_bound``.
+    objective : {"auto", "loss", "bound"}, default="auto"
+        "loss" fits the model to all the rows for prediction, then certifies it. "bound" minimises
+        the certificate itself, which may cost accuracy. "auto" is "loss" without ``split_prior``.
+        With it, "auto" ships a fold's fit; where the fold is small, a model of all the rows may
+        ship instead if its bound is smaller. With ``predictor="mean"`` or a dict as
+        ``class_weight``, the model is fitted to all the rows.
+    split_prior : bool, default=False
+        Whether to fit on a fold of the rows, and certify on the rest. The rows are dealt into
+        sides, each with its own certified rows and with all the others as its fold. The
+        best-certified side ships, fitted on its fold, and the bound pays for that choice. The
+        bound is usually much smaller, and the model a little less accurate. Under
+        ``bound="sbc"``, each random half of the rows is certified against a fit to the other.
+    prior_fraction : float, default=0.5
+        The share of the rows in each fold, with ``split_prior`` or in a `CertifiedPipeline`. There
+        are about 1 / (1 − ``prior_fraction``) sides: one below 0.5, two at 0.5, and at most five.
+        A larger share gives a better model, and leaves fewer rows to certify it.
+    standardize : bool or "auto", default="auto"
+        Whether the prior takes centres and scales from a fold of the rows. "auto" is True for
+        ``bound="tight"``; the paper's bounds use the features as given.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+    covariance : {"auto", "full", "diag"}, default="auto"
+        The posterior's covariance. "auto" is "full" up to 500 weights.
+    predictor : {"auto", "rounded", "mean"}, default="auto"
+        "rounded" ships the posterior mean rounded to the precision that the data supports, and
+        certifies that very model. "mean" ships the mean, at twice the Gibbs bound. "auto" is
+        "rounded" for ``bound="tight"``.
+    class_weight : dict, "balanced" or None, default=None
+        Weights of the classes in the fit, keyed by the labels as they are in y. A class that is
+        left out has weight 1. With ``split_prior``, "balanced" is one of the fold's fits, weighted
+        by the fold's own labels. The certified error rate stays unweighted.
+    max_iter : int, default=500
+        The most iterations of each solver. Stopping early leaves the certificate valid. Neither
+        this nor ``tol`` reaches a fold's fits, which are the same whatever a search tries.
+    tol : float, default=1e-6
+        The relative gain at which a solver stops.
+    random_state : int, RandomState, Generator or None, default=0
+        Deals the rows into folds, and nothing else. An integer gives the same deal at every fit,
+        and a RandomState or Generator a new one. Trying several and keeping the best bound is a
+        search, which `certify` must charge for.
+    verbose : int, default=0
+        Whether to print progress.
+
+    Attributes
+    ----------
+    generalisation_bound_ : float
+        The certified risk. ``generalization_bound_`` is the same. It cannot know about earlier
+        steps of a plain ``Pipeline``: use `certify` or `CertifiedPipeline` there.
+    certificate_ : Certificate
+        The bound with its terms, charges and assumptions.
+    certified_rows_ : ndarray of bool of shape (n_samples,)
+        Which rows of X are behind the bound. The others are the fold of the side that shipped.
+    posterior_, prior_ : WeightDistribution
+        Gaussians over the weights of the features as given, with the intercept last. ``prior_``
+        is the one behind ``certificate_.gibbs_bound``, or a pair for the paper's split priors.
+    alpha_, prior_variance_ : float
+        The values that shaped the posterior.
+    n_iter_ : int
+        The iterations of the solver that placed the posterior mean.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of str
+        The names of the features, if X had them.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The weights of the model that ``predict`` uses.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        Its intercepts.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import PACBayesLogisticClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> PACBayesLogisticClassifier().fit(X, y).generalisation_bound_ < 0.2
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        prior_variance: float | str = "auto",
+        delta: float = 0.05,
+        bound: str = "tight",
+        objective: str = "auto",
+        split_prior: bool = False,
+        prior_fraction: float = 0.5,
+        standardize: bool | str = "auto",
+        fit_intercept: bool = True,
+        covariance: str = "auto",
+        predictor: str = "auto",
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_iter: int = 500,
+        tol: float = 1e-6,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.prior_variance = prior_variance
+        self.delta = delta
+        self.bound = bound
+        self.objective = objective
+        self.split_prior = split_prior
+        self.prior_fraction = prior_fraction
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.covariance = covariance
+        self.predictor = predictor
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> Array:
+        """Return the label of each row of X. This is the classifier that is certified.
+
+        On Dask data, this and the other predictions are lazy Dask arrays.
+        """
+        check_is_fitted(self)
+        classes = self.classes_
+        return self._of_scores(X, lambda scores: classes[DecisionRule.labels(scores)])
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each row's scores, or for two classes the log-odds of ``classes_[1]``."""
+        return self._of_scores(X, lambda scores: scores[0] if len(scores) == 1 else scores.T)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each row's probability of each class. `certify_metrics` can bound their loss."""
+        return self._of_scores(X, lambda scores: softmax(class_scores(scores), axis=0).T)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of `predict_proba`, without its underflow."""
+        return self._of_scores(X, lambda scores: log_softmax(class_scores(scores), axis=0).T)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of `predict` on these rows. On Dask, the workers count it."""
+        if is_dask(X):
+            return accuracy(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _of_scores(self, X: Any, function: Callable[[Array], Array]) -> Array:
+        check_is_fitted(self)
+        rule = DecisionRule(self.coef_, self.intercept_, self._point_mass_)
+        return self._respond(X, lambda X, largest: function(rule.scores(X, largest)))
+
+    def _settings(self) -> Settings:
+        return classifier_settings(self._parameters(PACBayesLogisticClassifier))
+
+    def _check_target(self, X: Any, y: Any, settings: Settings) -> Any:
+        self.classes_, labels = encoded(read_target(self, X, y, numeric=False))
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"y holds only one class, {self.classes_.tolist()[0]!r}; a classifier needs "
+                "at least 2."
+            )
+        return labels
+
+    def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult:
+        first, n_classes = next(sides), len(self.classes_)
+        n_scores, given = n_classes if n_classes > 2 else 1, getattr(self, "class_weight", None)
+        weights = None if given is None else self._class_weights(given, first.table)
+        if settings.bound != "tight":
+            return fit_paper_classifier(first, n_scores, weights, settings, dealer)
+        fit = TightFit(settings, n_scores, class_weight=weights, balanced=isinstance(given, str))
+        return fit.run(chain([first], sides))
+
+    def _class_weights(self, given: Any, table: Table) -> Array:
+        if isinstance(given, str) and given == "balanced":
+            return table.n_units / len(self.classes_) / label_totals(table)
+        if not isinstance(given, Mapping):
+            raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
+        return weights_by_label(given, self.classes_)
+
+    def _adopt_model(self, result: FitResult, settings: Settings) -> Certificate:
+        self.coef_, self.intercept_ = result.coef, result.intercept
+        certificate = result.certificate
+        assumptions = (KNOWN_LABELS, *certificate.assumptions)
+        return replace(
+            certificate, assumptions=assumptions, _labels=tuple(plain_labels(self.classes_))
+        )

@@ -1,0 +1,181 @@
+"""The steps of a fit under the paper's bounds."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..._certificate.result import Certificate
+from ..._core.deal import Dealer
+from ..._core.sides import Side
+from ..._typing import Array
+from ..fit_result import FitResult
+from ..settings import Settings
+from ..solvers.calibration import calibrate
+from ..solvers.mean import never_predicting
+from ..solvers.proposal import uses_full_covariance
+from ..solvers.rows import Rows, Weighting, risk_shares
+from ..trusted.coordinates import Coordinates
+from ..trusted.gaussian import GaussianFamily
+from .grids import Envelope, Grid, classifier_grid, regressor_grid
+from .parts import halves, whole
+from .posteriors import Posteriors
+from .search import Found, GridSearch
+from .tasks import Classification, Regression, Task
+from .theorems import Theorem, certify_paper_classifier, certify_paper_regressor
+
+
+def fit_paper_classifier(
+    side: Side, n_scores: int, class_weight: Array | None, settings: Settings, dealer: Dealer
+) -> FitResult:
+    rows = _rows(side, settings)
+    parts = (
+        halves(side, n_scores, settings.fit_intercept, dealer)
+        if settings.split_prior
+        else whole(side, n_scores, rows.width)
+    )
+    theorem = Theorem(settings.bound, parts)
+    grid = classifier_grid(
+        parts[0].n_samples,
+        n_scores * rows.width,
+        informed=settings.split_prior,
+        alpha=settings.alpha,
+        variance=settings.prior_variance,
+    )
+    weighting, tightest = Weighting(by_class=class_weight), settings.objective == "bound"
+    # A class weight counts in the search for the bound alone; the certified error stays unweighted.
+    share = risk_shares(side.certified, class_weight if tightest else None)
+    found = _search(side, Classification(rows, n_scores, weighting), theorem, grid, share, settings)
+
+    posterior = found.proposal.posterior
+    if class_weight is not None and not class_weight.all():
+        weightless = np.flatnonzero(class_weight == 0).tolist()
+        posterior = replace(
+            posterior, mean=never_predicting(posterior.mean, weightless, settings.fit_intercept)
+        )
+        found = found._replace(proposal=found.proposal._replace(posterior=posterior))
+    scale = calibrate(rows, weighting, posterior.mean) if tightest else 1.0
+    rule, certificate = certify_paper_classifier(
+        theorem, found.point, posterior, rows.coordinates, side.certified, scale, settings.delta
+    )
+    result = _result(side, theorem, found, rows.coordinates, certificate)
+    reason = 'It is twice the paper\'s figure. More rows or bound="tight" may give a useful one.'
+    return replace(result, coef=rule.coef, intercept=rule.intercept, vacuous_reason=reason)
+
+
+def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitResult:
+    norm, target_range = settings.feature_norm_bound, settings.target_range
+    assert norm is not None and target_range is not None
+    rows = _rows(side, settings)
+    if settings.bound == "closed_form" and rows.width < 6:
+        raise ValueError(
+            f'bound="closed_form" is Theorem 5.1, which needs at least 6 weights, counting any '
+            f'intercept; got {rows.width}. Use bound="sbc", which has no such limit and is tighter.'
+        )
+    envelope = Envelope(math.hypot(norm, settings.fit_intercept), max(map(abs, target_range)))
+    parts = (
+        halves(side, None, settings.fit_intercept, dealer)
+        if settings.split_prior
+        else whole(side, 1, rows.width)
+    )
+    theorem = Theorem(settings.bound, parts, envelope, settings.softening)
+    grid = regressor_grid(
+        parts[0].n_samples,
+        rows.width,
+        envelope,
+        informed=settings.split_prior,
+        softened=settings.bound == "softened",
+        alpha=settings.alpha,
+        variance=settings.prior_variance,
+        loss_cap=settings.loss_cap,
+    )
+    found = _search(
+        side, Regression(rows), theorem, grid, risk_shares(side.certified, None), settings
+    )
+
+    certificate = certify_paper_regressor(
+        theorem,
+        found.point,
+        found.proposal.posterior,
+        rows.coordinates,
+        side.certified,
+        target_range,
+        settings.delta,
+    )
+    assumption = (
+        f"Every row of features has a Euclidean norm of at most {norm:.12g}, a limit that was not "
+        "read off the data."
+    )
+    result = _result(
+        side, theorem, found, rows.coordinates, replace(certificate, assumptions=(assumption,))
+    )
+    reason = (
+        f"The prior's exponential moment is infinite: at alpha={result.alpha:.6g}, prior_variance "
+        f"must be below m^(1−2·alpha)/B² = {theorem.variance_limit(result.alpha):.6g}, and is "
+        f'{result.prior_variance:.6g}. Lower either, or use bound="softened".'
+    )
+    if settings.bound == "softened":
+        reason = "The prior's exponential moment overflows. Lower alpha or loss_cap."
+    return replace(result, vacuous_reason=reason)
+
+
+def _rows(side: Side, settings: Settings) -> Rows:
+    coordinates = Coordinates.identity(side.table.n_features, settings.fit_intercept)
+    return Rows(side.table.marked(side.mask), coordinates)
+
+
+def _search(
+    side: Side, task: Task, theorem: Theorem, grid: Grid, share: Weighting, settings: Settings
+) -> Found:
+    pairs = zip(theorem.shares, theorem.parts, strict=True)
+    centre = np.sum([each * part.centre for each, part in pairs], axis=0)
+    search = GridSearch(theorem, grid, settings.delta)
+    posteriors = Posteriors(
+        task=task,
+        family=GaussianFamily(centre, np.ones(task.rows.width)),
+        certified=Rows(side.certified, task.rows.coordinates),
+        share=share,
+        full=uses_full_covariance(settings.covariance, *centre.shape),
+        typical_trust=search.trust(grid.point(0, 0).alpha),
+        max_iter=settings.max_iter,
+        tol=settings.tol,
+    )
+    if settings.objective == "bound":
+        found = search.run(
+            posteriors.tightest, partial(posteriors.tightest, rough=False), narrow=True
+        )
+    elif not settings.shapes_posterior:
+        hint = posteriors.prediction_variance
+        found = search.run(posteriors.around_prediction, narrow=True, hint=hint)
+    elif theorem.envelope and settings.prior_variance is None and not settings.split_prior:
+        # The best-certified variance often shrinks a regressor to 0. This one suits its weights.
+        found = search.run(posteriors.around_prediction, posteriors.laplace, narrow=False)
+    else:
+        found = search.run(posteriors.laplace, narrow=False)
+    settings.report(
+        f"posterior for alpha={found.point.alpha:.4g}, "
+        f"prior_variance={found.point.prior_variance:.4g}"
+    )
+    return found
+
+
+def _result(
+    side: Side, theorem: Theorem, found: Found, coordinates: Coordinates, certificate: Certificate
+) -> FitResult:
+    point, proposal = found
+    coef, intercept = coordinates.coef_intercept(proposal.posterior.mean)
+    return FitResult(
+        coef=coef,
+        intercept=intercept,
+        coordinates=coordinates,
+        posterior=proposal.posterior,
+        priors=tuple(part.family.member(point.prior_variance) for part in theorem.parts),
+        certificate=certificate,
+        side=side,
+        n_fitted_rows=side.table.n_rows,
+        alpha=point.alpha,
+        prior_variance=point.prior_variance,
+        n_iter=max(proposal.n_iter, 1),
+        converged=proposal.converged,
+    )

@@ -1,0 +1,45 @@
+"""The certified rows of the paper's bounds, whole or in halves, and their priors' centres."""
+
+import numpy as np
+
+from ..._core.deal import Dealer
+from ..._core.sides import Side
+from ..._typing import Array
+from ..solvers.rows import Rows, Weighting
+from ..trusted.coordinates import Coordinates
+from .tasks import Classification, Regression, Task
+from .theorems import Part
+
+
+def whole(side: Side, n_scores: int, width: int) -> tuple[Part, ...]:
+    """Return the rows outside the fold, under a prior with mean zero."""
+    return (Part(side.certified, np.zeros((n_scores, width))),)
+
+
+def halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) -> tuple[Part, ...]:
+    """Return random halves of the units outside the fold, each centred on a fit to all other rows.
+
+    ``n_scores`` is None for a regressor.
+    """
+    n_units, groups = side.certified.n_units, side.table.groups
+    if n_units < 2:
+        raise ValueError(
+            f"split_prior=True cuts the {'groups' if groups else 'rows'} outside prior_rows in "
+            "two, so it needs at least 2."
+        )
+    hands = dealer.deal("halves", n_units, [n_units // 2]).hands()
+    if groups is not None:
+        hands = hands[np.unique(groups.numbers[side.mask], return_inverse=True)[1]]
+    first = side.mask.copy()
+    first[side.mask] = hands == 0
+    sides = (Side(side.table, mask) for mask in (first, side.mask & ~first))
+    return tuple(Part(half.certified, _centre(half, n_scores, intercept)) for half in sides)
+
+
+def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:
+    """Fit a prior's centre. It is given no row of its own half, and no weight or solver setting."""
+    rows = Rows(half.fold, Coordinates.identity(half.fold.n_features, intercept))
+    task: Task = (
+        Regression(rows) if n_scores is None else Classification(rows, n_scores, Weighting())
+    )
+    return task.predictive_mean(100, 1e-7).weights

@@ -1,0 +1,143 @@
+"""The search of a grid for the α, prior variance and s at which a theorem is smallest."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..._core.ladders import Ladder
+from .grids import Grid, GridPoint
+from .posteriors import Proposal
+from .theorems import Theorem, largest_variance
+
+Rungs: TypeAlias = tuple[int, ...]
+
+_REACH = 60.0  # how far from its guess a ladder is searched, in natural logarithms
+_NARROWING = 0.5
+
+
+def descend(value: Callable[[Rungs], float], start: Rungs, steps: Sequence[float]) -> Rungs:
+    """Return a local minimum over rungs of these ``steps``. A step of 0 holds its rung fixed.
+
+    ``value`` is asked for the same rungs many times, so it should be cached.
+    Strides shrink from a factor of about e to one rung. The first two rungs also move together,
+    since the edge of the feasible (α, variance) pairs runs diagonally.
+    """
+
+    def within_reach(rungs: Rungs) -> float:
+        far = any(
+            abs(a - b) * step > _REACH for a, b, step in zip(rungs, start, steps, strict=True)
+        )
+        return math.inf if far else value(rungs)
+
+    moves = [
+        move
+        for move in product(*[(0, -1, 1) if step else (0,) for step in steps])
+        if any(move) and not (any(move[:2]) and any(move[2:]))
+    ]
+    moves.sort(key=np.count_nonzero)
+    here, length = start, 1.0
+    while moves:
+        strides = [max(1, round(length / step)) if step else 0 for step in steps]
+        for move in moves:
+            there = tuple(a + b * c for a, b, c in zip(here, move, strides, strict=True))
+            if within_reach(there) < within_reach(here):
+                here = there
+                moves.remove(move)
+                moves.insert(0, move)
+                break
+        else:
+            if max(strides) == 1:
+                break
+            length /= 3
+    return here
+
+
+class Found(NamedTuple):
+    point: GridPoint
+    proposal: Proposal
+
+
+class GridSearch:
+    """Ranks the points of a grid, each with a posterior that suits it."""
+
+    def __init__(self, theorem: Theorem, grid: Grid, delta: float) -> None:
+        self._theorem, self._grid, self._delta = theorem, grid, delta
+
+    def trust(self, alpha: float) -> float:
+        """Return m^α, or what takes its place when the bounds of two halves are averaged."""
+        pairs = zip(self._theorem.shares, self._theorem.parts, strict=True)
+        return 1 / sum(share * float(part.n_samples) ** -alpha for share, part in pairs)
+
+    def run(
+        self,
+        propose: Callable[[float, float], Proposal],
+        finish: Callable[[float, float], Proposal] | None = None,
+        *,
+        narrow: bool,
+        hint: float = 0.0,
+    ) -> Found:
+        """Return the best point, with its posterior from ``finish`` if that is given.
+
+        ``propose`` takes m^α and a prior variance. It ignores Theorem 4.1's tail term, which grows
+        with the posterior's norm and spread, so ``narrow`` also tries it on narrower priors.
+        A ``hint`` is a variance to start from: far from a good one the bound may be a plateau.
+        """
+        grid = self._grid
+
+        def arguments(rungs: Rungs) -> tuple[float, float]:
+            point = grid.point(*rungs[:2])
+            return self.trust(point.alpha), point.prior_variance * math.exp(_NARROWING * rungs[2])
+
+        @cache
+        def value(rungs: Rungs) -> float:
+            if rungs[2] > 0 or not self._feasible(grid.point(*rungs[:2])):
+                return math.inf
+            return self._best_cap(rungs, propose(*arguments(rungs)))[0]
+
+        steps = [_step(grid.alpha), _step(grid.prior_variance)]
+        steps.append(_NARROWING if narrow and grid.loss_cap is not None else 0.0)
+        start: Rungs = (0, 0, 0)
+        # A half of one row has the same limit at every α, so the walk to feasibility may fail.
+        for _ in range(1000 * any(steps[:2])):
+            if self._feasible(grid.point(*start[:2])):
+                break
+            start = (start[0] - bool(steps[0]), start[1] - bool(steps[1]), 0)
+        if hint and isinstance(grid.prior_variance, Ladder):
+            hinted = (start[0], grid.prior_variance.around(hint)[1], 0)
+            if self._feasible(grid.point(*hinted[:2])):
+                start = descend(value, hinted, [steps[0], 0.0, 0.0])
+        best = descend(value, start, steps)
+        proposal = (finish or propose)(*arguments(best))
+        return Found(self._best_cap(best, proposal)[1], proposal)
+
+    def _feasible(self, point: GridPoint) -> bool:
+        return point.loss_cap is not None or point.prior_variance < self._theorem.variance_limit(
+            point.alpha
+        )
+
+    def _best_cap(self, rungs: Rungs, proposal: Proposal) -> tuple[float, GridPoint]:
+        theorem, posterior, caps = self._theorem, proposal.posterior, self._grid.loss_cap
+        risks = [min(proposal.risk, 1) if theorem.envelope is None else proposal.risk]
+
+        @cache
+        def value(cap: Rungs) -> float:
+            point = self._grid.point(*rungs[:2], *cap)
+            claim = theorem.inequality(point, posterior, risks * len(theorem.parts))
+            return claim.evaluate(self._delta)
+
+        cap: Rungs = (0,)
+        if isinstance(caps, Ladder) and theorem.envelope is not None:
+            # The search starts where K is below s for nearly every draw.
+            spread = math.sqrt(largest_variance(posterior)) * (math.sqrt(posterior.mean.size) + 2)
+            norm = float(np.linalg.norm(posterior.mean)) + spread
+            cap = (caps.around(theorem.envelope.feature_norm_bound * norm)[1],)
+            cap = descend(value, cap, [1.0])
+        return value(cap), self._grid.point(*rungs[:2], *cap)
+
+
+def _step(values: float | Ladder) -> float:
+    return values.step if isinstance(values, Ladder) else 0.0

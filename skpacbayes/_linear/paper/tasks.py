@@ -1,0 +1,134 @@
+"""What the searches of the paper's bounds need to know about each kind of target.
+
+Weights are those of the features as given. A ``trust`` is the theorem's m^α.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import erf
+
+from ..._typing import Array
+from ..solvers.error_rate import gibbs_errors_gradient
+from ..solvers.mean import fit_logistic
+from ..solvers.newton import Problem, minimise
+from ..solvers.penalty import with_intercept
+from ..solvers.regression_mean import error_curvature, fit_regression
+from ..solvers.rows import Rows, Weighting
+from ..solvers.scaling import centre_and_scale
+from ..solvers.training_losses import LogisticLoss
+from ..trusted.coordinates import Coordinates
+from ..trusted.losses import ErrorLoss
+from ..trusted.normal import density
+
+
+class Mean(NamedTuple):
+    weights: Array
+    n_iter: int
+    converged: bool
+
+
+class Task(Protocol):
+    """Rows with their targets."""
+
+    @property
+    def rows(self) -> Rows: ...
+
+    def predictive_mean(self, max_iter: int, tol: float) -> Mean:
+        """Return the weights that are fitted for prediction, with no regard to any bound."""
+
+    def mode(self, centre: Array, variance: float, trust: float, max_iter: int, tol: float) -> Mean:
+        """Return the mode of N(centre, variance · I) × exp(−trust · mean training loss)."""
+
+    def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
+        """Return the mean training loss's class Hessians, or their diagonals."""
+
+    def gibbs_loss_gradient(
+        self, mean: Array, variance: Array, y: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return each row's certified loss under a Gaussian, and its derivatives in the moments."""
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    rows: Rows
+    n_scores: int
+    weighting: Weighting
+
+    def predictive_mean(self, max_iter: int, tol: float) -> Mean:
+        penalty = with_intercept(
+            np.ones(self.rows.coordinates.n_features), self.rows.coordinates, regression=False
+        )
+        fit = fit_logistic(
+            self.rows, self.n_scores, penalty, self.weighting, max_iter=max_iter, tol=tol
+        )
+        return Mean(fit.weights, fit.n_iter, fit.solution.converged)
+
+    def mode(self, centre: Array, variance: float, trust: float, max_iter: int, tol: float) -> Mean:
+        problem = replace(self._problem(trust, variance), origin=centre)
+        solution = minimise(problem, None, max_iter=max_iter, tol=tol)
+        return Mean(centre + solution.weights, solution.n_iter, solution.converged)
+
+    def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
+        expansion = self._problem(1.0, 1.0).expand(weights)
+        return expansion.class_hessians if full else expansion.diagonal
+
+    def gibbs_loss_gradient(
+        self, mean: Array, variance: Array, y: Array
+    ) -> tuple[Array, Array, Array]:
+        return gibbs_errors_gradient(mean, variance, y)
+
+    def _problem(self, trust: float, variance: float) -> Problem:
+        weighting = self.weighting.times(trust / self.rows.n_units)
+        penalty = np.full(self.rows.width, 1 / variance)
+        return Problem(self.rows, weighting, LogisticLoss(), penalty, self.n_scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    rows: Rows
+
+    def predictive_mean(self, max_iter: int, tol: float) -> Mean:
+        """Fit in standardised coordinates, so that no feature's unit harms the model."""
+        intercept, sample = self.rows.coordinates.intercept, self.rows.table.sample(10_000).take()
+        centre, scale = centre_and_scale(sample.X, intercept)
+        (middle,), (spread,) = centre_and_scale(sample.y[:, None], intercept)
+        coordinates = Coordinates(
+            centre, np.where(scale > 0, scale, 1), intercept, float(middle), float(spread) or 1.0
+        )
+        penalty = with_intercept(np.ones(coordinates.n_features), coordinates, regression=True)
+        rows = Rows(self.rows.table, coordinates)
+        fit = fit_regression(rows, ErrorLoss(), penalty, Weighting(), max_iter=max_iter, tol=tol)
+        return Mean(coordinates.to_user(fit.weights), fit.n_iter, fit.solution.converged)
+
+    def mode(self, centre: Array, variance: float, trust: float, max_iter: int, tol: float) -> Mean:
+        table = self.rows.table
+        residual = -self.rows.residuals(centre)
+        unit = float(np.abs(residual).mean()) or 1.0
+        fit = fit_regression(
+            Rows(table.with_target(residual / unit), self.rows.coordinates),
+            ErrorLoss(),
+            np.ones(self.rows.width),
+            Weighting(),
+            temperature=trust * unit / table.n_units,
+            variance=variance / unit**2,
+            max_iter=max_iter,
+            tol=tol,
+        )
+        return Mean(centre + unit * fit.weights, fit.n_iter, fit.solution.converged)
+
+    def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
+        residual, n_units = self.rows.residuals(weights), self.rows.n_units
+        # Even where the mean makes no error, the posterior's draws err by about width / trust.
+        scale = max(float(np.median(np.abs(residual))), min(self.rows.width, n_units) / trust)
+        return error_curvature(self.rows, weights, Weighting(1 / n_units), scale, full=full)
+
+    def gibbs_loss_gradient(
+        self, mean: Array, variance: Array, y: Array
+    ) -> tuple[Array, Array, Array]:
+        residual, std = mean - y, np.maximum(np.sqrt(variance), 1e-150)
+        z = np.clip(residual, -40 * std, 40 * std) / std
+        by_mean, height = erf(z / math.sqrt(2)), density(z)
+        return (residual * by_mean + 2 * std * height)[0], by_mean, height / std

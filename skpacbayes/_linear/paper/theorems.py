@@ -1,0 +1,222 @@
+"""The paper's theorems as certificates, from a given posterior and a given point of the grid.
+
+Weights are those of the features as given, and every prior is isotropic.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._certificate.guessing import constant_risk
+from ..._certificate.result import Certificate, issue
+from ..._core.claims import Claim, Inequality
+from ..._rows.table import Chunk, Table
+from ..._rows.units import UnitLosses
+from ..._typing import Array
+from ...bounds import prior_variance_limit, softened_risk
+from ..trusted import classification
+from ..trusted.blocks import to_block
+from ..trusted.coordinates import Coordinates
+from ..trusted.decision import DecisionRule
+from ..trusted.gaussian import Gaussian, GaussianFamily
+from ..trusted.losses import ZERO_ONE, ErrorLoss
+from ..trusted.normal import OVERSHOOT_ERROR, hinge_excess
+from .grids import ALPHA, Envelope, GridPoint
+
+_HALVES = "two halves"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Certified rows, and the centre of their prior. The centre owes nothing to these rows."""
+
+    table: Table
+    centre: Array
+
+    @property
+    def n_samples(self) -> int:
+        return self.table.n_units
+
+    @property
+    def family(self) -> GaussianFamily:
+        return GaussianFamily(self.centre, np.ones(self.centre.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Theorem:
+    """One of the paper's bounds, on all the certified rows or on each of two halves."""
+
+    bound: str
+    parts: tuple[Part, ...]
+    envelope: Envelope | None = None  # None for the 0-1 loss, whose K is 1
+    softening: str = "clip"
+
+    @property
+    def shares(self) -> list[float]:
+        total = sum(part.n_samples for part in self.parts)
+        return [part.n_samples / total for part in self.parts]
+
+    def variance_limit(self, alpha: float) -> float:
+        """Return the prior variance from which a moment that is not softened is infinite."""
+        if self.envelope is None:
+            return math.inf
+        norm = self.envelope.feature_norm_bound
+        return min(
+            prior_variance_limit(feature_norm_bound=norm, n_samples=part.n_samples, alpha=alpha)
+            for part in self.parts
+        )
+
+    def charges(self, point: GridPoint) -> dict[str, float]:
+        """Return what each part pays. A choice that the halves share is charged to both."""
+        return {**point.charges, _HALVES: math.log(2)} if len(self.parts) == 2 else point.charges
+
+    def inequality(self, point: GridPoint, posterior: Gaussian, risks: Sequence[float]) -> Claim:
+        """Return the unclipped bound on the Gibbs risk, given each part's empirical term."""
+        parts = []
+        for part, share, risk in zip(self.parts, self.shares, risks, strict=True):
+            name, terms = self._terms(point, part, posterior)
+            parts.append(
+                Inequality.of(
+                    name,
+                    n_samples=part.n_samples,
+                    kl=part.family.divergence(posterior).at(point.prior_variance),
+                    charges=self.charges(point),
+                    weight=share,
+                    empirical_risk=float(risk),
+                    alpha=point.alpha,
+                    **terms,
+                )
+            )
+        return Claim(tuple(parts), math.inf)
+
+    def _terms(
+        self, point: GridPoint, part: Part, posterior: Gaussian
+    ) -> tuple[str, dict[str, float]]:
+        if self.envelope is None:
+            return "bounded_loss", {}
+        terms = {
+            **self.envelope._asdict(),
+            "prior_variance": point.prior_variance,
+            "dimension": posterior.mean.size,
+        }
+        if self.bound == "closed_form":
+            if part.centre.any():
+                raise ArithmeticError("Theorem 5.1 needs a prior with mean zero.")
+            return "closed_form", terms
+        terms["prior_norm"] = float(np.linalg.norm(part.centre))
+        if point.loss_cap is None:
+            return "linear_sbc", terms
+        return f"linear_softened_{self.softening}", {
+            **terms,
+            "loss_cap": point.loss_cap,
+            "posterior_norm": float(np.linalg.norm(posterior.mean)),
+            "posterior_variance": largest_variance(posterior),
+        }
+
+
+def largest_variance(posterior: Gaussian) -> float:
+    """Return the largest eigenvalue of a regressor's covariance, rounded up."""
+    (factor,) = posterior.factor
+    std = np.abs(factor).max() if posterior.is_diagonal else np.linalg.norm(factor, 2)
+    return float(std**2) * (1 + 1e-12)
+
+
+def expected_absolute(residual: Array, std: Array) -> Array:
+    """Return E|residual + std·Z|, rounded up."""
+    return np.abs(residual) + 2 * (hinge_excess(residual, std) + OVERSHOOT_ERROR * std)
+
+
+def certify_paper_regressor(
+    theorem: Theorem,
+    point: GridPoint,
+    posterior: Gaussian,
+    coordinates: Coordinates,
+    certified: Table,
+    target_range: tuple[float, float] | None,
+    delta: float,
+) -> Certificate:
+    """Return the certificate of the posterior mean, which Jensen's inequality covers."""
+    cap = point.loss_cap
+
+    def expected(chunk: Chunk) -> Array:
+        (mean,), (variance,) = posterior.moments(to_block(chunk.X, coordinates))
+        return expected_absolute(mean - chunk.y, np.sqrt(variance))
+
+    def totals(units: UnitLosses) -> Array:
+        losses = units.overall()
+        if cap is None:
+            return np.full(2, losses.sum())
+        # ψ is concave, so softening each unit's expected loss can only overstate the ψ-risk.
+        softened = softened_risk(losses=losses, loss_cap=cap, softening=theorem.softening)
+        return np.array([losses.sum(), softened * len(losses)])
+
+    def errors(chunk: Chunk) -> float:
+        return chunk.weight @ np.abs(
+            to_block(chunk.X, coordinates).scores(posterior.mean)[0] - chunk.y
+        )
+
+    sums = [part.table.reduce_units(expected, totals, posterior.per_row) for part in theorem.parts]
+    risks = [total / part.n_samples for (_, total), part in zip(sums, theorem.parts, strict=True)]
+    claim = theorem.inequality(point, posterior, risks)
+    method = "Theorem 5.1" if theorem.bound == "closed_form" else "Theorem 3.3"
+    if cap is not None:
+        method = f'Theorem 4.1 ("{theorem.softening}" softening from s = {cap:.12g})'
+    return issue(
+        claim,
+        claim,
+        delta,
+        risk="mean absolute error",
+        target_range=target_range,
+        method=f"{method}{' on two halves' * (len(theorem.parts) - 1)} for the posterior mean",
+        empirical_risk=float(certified.reduce(errors)) / certified.n_units,
+        empirical_gibbs_risk=float(sum(total for total, _ in sums)) / certified.n_units,
+        constant_risk=constant_risk(certified, ErrorLoss()),
+    )
+
+
+def certify_paper_classifier(
+    theorem: Theorem,
+    point: GridPoint,
+    posterior: Gaussian,
+    coordinates: Coordinates,
+    certified: Table,
+    scale: float,
+    delta: float,
+) -> tuple[DecisionRule, Certificate]:
+    """Return the posterior mean, times a ``scale`` that changes no label, and its certificate."""
+    rule = DecisionRule.of(coordinates, posterior.mean, scale, tolerant=False)
+    errors = [
+        classification.gibbs_errors(part.table, coordinates, posterior) for part in theorem.parts
+    ]
+    risks = [each[0, 0] / each[1, 0] for each in errors]
+    gibbs_claim = replace(theorem.inequality(point, posterior, risks), ceiling=1.0)
+    return rule, issue(
+        # Where the mean errs, at least half of the draws err too.
+        gibbs_claim.times(2),
+        gibbs_claim,
+        delta,
+        risk="error rate",
+        method=f"twice Proposition A.{len(theorem.parts)} on the Gibbs risk",
+        empirical_risk=classification.error_rate(certified, rule),
+        empirical_gibbs_risk=float(np.dot(risks, theorem.shares)),
+        constant_risk=constant_risk(certified, ZERO_ONE),
+        _class_claims=_class_claims(gibbs_claim, errors, delta),
+    )
+
+
+def _class_claims(gibbs_claim: Claim, errors: Sequence[Array], delta: float) -> tuple[Claim, ...]:
+    """Bound each class's error rate by the tight inequality, averaged over the parts.
+
+    It has a rate of its own, and a classifier's priors do not depend on α, so α is not charged.
+    """
+    certified = np.maximum(np.sum(errors, axis=0)[1, 1:], 1)
+    pieces: list[list[Inequality]] = [[] for _ in certified]
+    for each, used in zip(errors, gibbs_claim.parts, strict=True):
+        charges = {reason: nats for reason, nats in used.charges if reason != ALPHA}
+        for label, claim in enumerate(
+            classification.gibbs_class_claims(each, used.kl, charges, delta)
+        ):
+            pieces[label] += claim.times(2 * (claim.n_samples / int(certified[label]))).parts
+    return tuple(Claim(tuple(each), 1.0) for each in pieces)

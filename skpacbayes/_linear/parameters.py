@@ -1,0 +1,181 @@
+"""The checks that turn an estimator's parameters into its `Settings`."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_count, check_number
+from .._core.losses import POWERS
+from .settings import Settings
+
+
+def classifier_settings(params: Mapping[str, Any]) -> Settings:
+    shared = _shared(params, ("tight", "sbc"))
+    predictor = _option("predictor", params["predictor"], ("auto", "rounded", "mean"))
+    if predictor == "auto":
+        predictor = "rounded" if shared["bound"] == "tight" else "mean"
+    elif predictor == "rounded" and shared["bound"] != "tight":
+        raise ValueError(
+            'predictor="rounded" is certified by the binomial tail, which is not one of the '
+            'paper\'s bounds. Use predictor="mean", or bound="tight".'
+        )
+    shared["names_fold_fit"] &= predictor == "rounded"
+    return Settings(**shared, predictor=predictor)
+
+
+def regressor_settings(params: Mapping[str, Any]) -> Settings:
+    shared = _shared(params, ("tight", "sbc", "closed_form", "softened"))
+    bound, norm = shared["bound"], params["feature_norm_bound"]
+    settings = Settings(
+        **shared,
+        target_range=check_target_range(params["target_range"]),
+        feature_norm_bound=None if norm is None else check_number("feature_norm_bound", norm, 0),
+        loss_cap=auto_or_positive("loss_cap", params["loss_cap"]),
+        softening=_option("softening", params["softening"], ("clip", "sqrt")),
+        loss=_option("loss", params["loss"], tuple(POWERS)),
+    )
+    if settings.softening != "clip" and bound != "softened":
+        raise ValueError(f'softening applies to bound="softened" only; got bound="{bound}".')
+    if bound == "tight":
+        if norm is not None:
+            raise ValueError(
+                'bound="tight" needs no feature_norm_bound, and would ignore it. Leave it unset, '
+                'or use bound="sbc", "closed_form" or "softened".'
+            )
+        check_cap_or_range(settings.loss_cap, settings.target_range)
+    else:
+        _check_paper_regressor(settings)
+    return settings
+
+
+def _check_paper_regressor(settings: Settings) -> None:
+    if settings.loss != "absolute_error":
+        raise ValueError(
+            f'bound="{settings.bound}" is a theorem about the absolute error. Use bound="tight" '
+            f'for loss="{settings.loss}".'
+        )
+    missing = []
+    if settings.feature_norm_bound is None:
+        missing.append("feature_norm_bound, a limit B on the Euclidean norm of every possible row")
+    if settings.target_range is None:
+        missing.append("target_range, limits (low, high) on every possible target, which give C")
+    if missing:
+        raise ValueError(
+            f'bound="{settings.bound}" rests on the loss being at most B‖h‖ + C. Declare '
+            f"{', and '.join(missing)}. A limit must be known in advance, not read off the data. "
+            'bound="tight" needs none.'
+        )
+    if settings.loss_cap is not None and settings.bound != "softened":
+        raise ValueError(
+            f'bound="{settings.bound}" neither caps nor softens the loss, and would ignore '
+            'loss_cap. Leave it at "auto", or use bound="softened".'
+        )
+    if settings.split_prior and settings.bound == "closed_form":
+        raise ValueError(
+            'bound="closed_form" is Theorem 5.1, which needs a prior with mean zero, and '
+            'split_prior=True centres the prior on a fit. Use bound="sbc" or "softened".'
+        )
+
+
+def check_cap_or_range(loss_cap: float | None, target_range: tuple[float, float] | None) -> None:
+    if loss_cap is not None and target_range is not None:
+        raise ValueError(
+            "loss_cap has no meaning beside target_range: with a range, the plain mean "
+            "error is certified. Set one of the two."
+        )
+
+
+def check_target_range(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    try:
+        low, high = (check_number("target_range", end) for end in value)
+        check_number("target_range", high - low, 0)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"target_range must be None or two finite numbers (low, high) with low < high; "
+            f"got {value!r}."
+        ) from None
+    return low, high
+
+
+def auto_or_positive(name: str, value: Any) -> float | None:
+    return _auto_or_number(name, value, 1e-150, 1e150)
+
+
+def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any]:
+    bound = _option("bound", params["bound"], bounds)
+    alpha = _auto_or_number(
+        "alpha",
+        params["alpha"],
+        # The paper's m^α multiplies a loss in the target's own units, so it may need to be below 1.
+        0 if bound == "tight" else -2,
+        2,
+        hint=" It is an exponent, not a penalty: a larger value trusts the data more.",
+    )
+    prior_variance = auto_or_positive("prior_variance", params["prior_variance"])
+    split_prior = _flag("split_prior", params["split_prior"])
+    objective = _option("objective", params["objective"], ("auto", "loss", "bound"))
+    # Weights of the user's own cannot be among the fold's fits, which are listed in advance.
+    listed = not isinstance(params.get("class_weight"), Mapping)
+    names_fold_fit = objective == "auto" and split_prior and bound == "tight" and listed
+    if objective == "auto":
+        unset = alpha is None and prior_variance is None and params.get("class_weight") is None
+        objective = "bound" if split_prior and unset else "loss"
+    standardize = params["standardize"]
+    standardize = (
+        bound == "tight" if _is_auto(standardize) else _flag("standardize", standardize, '"auto", ')
+    )
+    if standardize and bound != "tight":
+        raise ValueError(
+            f'bound="{bound}" is a statement about the features as given, so it cannot '
+            'standardize them. Use standardize="auto", or bound="tight".'
+        )
+    verbose = params["verbose"]
+    return {
+        "alpha": alpha,
+        "prior_variance": prior_variance,
+        "delta": check_number("delta", params["delta"], 0, 1),
+        "bound": bound,
+        "objective": objective,
+        "split_prior": split_prior,
+        "names_fold_fit": names_fold_fit,
+        "prior_fraction": check_number("prior_fraction", params["prior_fraction"], 0, 1),
+        "standardize": standardize,
+        "fit_intercept": _flag("fit_intercept", params["fit_intercept"]),
+        "covariance": _option("covariance", params["covariance"], ("auto", "full", "diag")),
+        "max_iter": check_count("max_iter", params["max_iter"]),
+        "tol": check_number("tol", params["tol"], 0),
+        "verbose": check_count(
+            "verbose", int(verbose) if isinstance(verbose, Integral | np.bool_) else verbose, 0
+        ),
+    }
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _auto_or_number(name: str, value: Any, low: float, high: float, hint: str = "") -> float | None:
+    if _is_auto(value):
+        return None
+    try:
+        return check_number(name, value, low, high, closed="both")
+    except ValueError:
+        raise ValueError(
+            f'{name} must be "auto" or a number in [{low:g}, {high:g}]; got {value!r}.{hint}'
+        ) from None
+
+
+def _option(name: str, value: Any, options: tuple[str, ...]) -> str:
+    if isinstance(value, str) and value in options:
+        return str(value)
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def _flag(name: str, value: Any, others: str = "") -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise ValueError(f"{name} must be {others}True or False; got {value!r}.")

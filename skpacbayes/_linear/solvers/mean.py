@@ -1,0 +1,148 @@
+"""A classifier's penalised fit, and the variance that "auto" stands for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from .newton import Problem, Solution, minimise
+from .penalty import column_moments
+from .rows import Rows, Weighting
+from .training_losses import LogisticLoss
+
+TUNING_ROWS = 20_000  # with more rows, and 50 for each weight, the prior's variance hardly matters
+_SPREAD_ROWS = 2000  # enough for the sum of the columns' variances
+_SCORE_STD = 6.0  # what a prior too wide to tune expects of the scores
+_UNLIKELY = 8.0  # how far a class that is never predicted scores below the others
+_SETTLED = 0.4  # a smaller change in the log of the variance moves no prediction
+
+
+class Tuning(NamedTuple):
+    """How a classifier's variance follows the Laplace evidence, from scikit-learn's 1."""
+
+    lowest: float  # where there are many rows for each weight; with few it is `_LOWEST_VARIANCE`
+    highest: float
+    boost: float  # the evidence asks too much shrinkage of nearly separable classes
+    rounds: int
+
+
+_LOWEST_VARIANCE = 1 / 4
+# Larger weights take more digits to write down, so a fit that will be rounded stays near 1.
+FOR_ROUNDING = Tuning(lowest=1.0, highest=4.0, boost=1.0, rounds=3)
+# A fit that ships as it is may follow the evidence further.
+FOR_SHIPPING = Tuning(lowest=_LOWEST_VARIANCE, highest=64.0, boost=1.5, rounds=6)
+
+
+def has_class_hessians(n_scores: int, width: int) -> bool:
+    """Say whether a width × width matrix for each score is cheap."""
+    return width <= 500 and n_scores * width**2 <= 1_000_000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The minimiser of temperature · Σ loss + ½ Σ penalty · weights² / variance."""
+
+    solution: Solution
+    temperature: float
+    variance: float
+    n_iter: int
+    error_scale: float = 1.0
+
+    @property
+    def weights(self) -> Array:
+        return self.solution.weights
+
+    @property
+    def problem(self) -> Problem:
+        return self.solution.expansion.problem
+
+
+def effective_parameters(curvature: Array, penalty: Array) -> Array:
+    """Return each weight's share in tr (H + P)⁻¹ H, from H's class blocks or its diagonal."""
+    if curvature.ndim == 2:
+        shares = curvature / (curvature + penalty)
+    else:
+        diagonal = np.einsum("kii->ki", curvature) + penalty
+        unit = diagonal**-0.5
+        scaled = (curvature + np.diag(penalty)) * unit[:, None] * unit[:, :, None]
+        inverse = np.linalg.inv(scaled + 1e-10 * np.eye(len(penalty)))
+        shares = np.clip(1 - np.einsum("kii->ki", inverse) * penalty / diagonal, 0, 1)
+    # One direction in every n_scores adds the same score to each class, and is not a parameter.
+    return shares * (1 - 1 / len(shares) if len(shares) > 1 else 1)
+
+
+def class_curvature(solution: Solution) -> Array:
+    expansion = solution.expansion
+    return (
+        expansion.class_hessians
+        if has_class_hessians(*solution.weights.shape)
+        else expansion.diagonal
+    )
+
+
+def evident_variance(
+    weights: Array, count: float, penalty: Array, variance: float, n_features: int
+) -> float:
+    """Return MacKay's update of the prior variance, for ``count`` effective feature weights."""
+    size = np.sum((penalty * weights**2)[:, :n_features])
+    return float(size / count) if count > 1e-6 and size > 0 else variance
+
+
+def never_predicting(weights: Array, classes: Sequence[int], intercept: bool) -> Array:
+    """Return the weights with these classes' scores below the mean of the others', on any row."""
+    if not len(classes):
+        return weights
+    weights = weights.copy()
+    if len(weights) == 1:
+        weights[:], gaps = 0, np.array([1.0 if classes[0] == 0 else -1.0])
+    else:
+        others = np.delete(weights, classes, axis=0)
+        weights[[*classes]] = others.mean(axis=0)
+        gaps = -1.0 * np.isin(np.arange(len(weights)), classes)
+    weights[:, -1] += intercept * _UNLIKELY * gaps
+    return weights
+
+
+def fit_logistic(
+    rows: Rows,
+    n_scores: int,
+    penalty: Array,
+    weighting: Weighting,
+    *,
+    temperature: float | None = None,
+    variance: float | None = None,
+    tuning: Tuning = FOR_ROUNDING,
+    max_iter: int,
+    tol: float,
+) -> Fit:
+    """Fit penalised logistic regression. A ``variance`` of None is tuned, within limits."""
+    temperature = temperature or 1.0
+    problem = Problem(rows, weighting.times(temperature), LogisticLoss(), penalty, n_scores)
+    start, n_iter = None, 0
+    n_features = rows.coordinates.n_features
+    if variance is None and not has_class_hessians(n_scores, rows.width):
+        # Tuning is too costly at this width, so the prior expects scores of a usual size.
+        spread = np.sum(column_moments(rows.sample(_SPREAD_ROWS))[1] / penalty)
+        variance = _SCORE_STD**2 / max(float(spread), _SCORE_STD**2)
+    elif variance is None:
+        least = tuning.lowest if rows.n_units > 5 * rows.width else _LOWEST_VARIANCE
+        variance = 1.0 if rows.n_units > 5 * rows.width else least
+        # With many rows for each weight the prior hardly matters, and tuning it would only cost.
+        for _ in range(tuning.rounds if rows.n_units < max(TUNING_ROWS, 50 * rows.width) else 0):
+            tuned = replace(problem, penalty=penalty / variance)
+            solution = minimise(tuned, start, max_iter=max_iter, tol=max(tol, 1e-3))
+            start, n_iter = solution.weights, n_iter + solution.n_iter
+            count = effective_parameters(class_curvature(solution), tuned.penalty)[
+                :, :n_features
+            ].sum()
+            update = tuning.boost * evident_variance(start, count, penalty, variance, n_features)
+            previous, variance = variance, float(np.clip(update, least, tuning.highest))
+            if abs(math.log(variance / previous)) < _SETTLED / tuning.boost:
+                break
+    solution = minimise(
+        replace(problem, penalty=penalty / variance), start, max_iter=max_iter, tol=tol
+    )
+    return Fit(solution, temperature, variance, min(max_iter, n_iter + solution.n_iter))

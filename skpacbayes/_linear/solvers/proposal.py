@@ -1,0 +1,138 @@
+"""What a solver is asked for one side, and what it answers."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.ladders import Ladder
+from ..._typing import Array
+from ..settings import Settings
+from ..trusted.candidates import Candidate, FoldFit, Posterior
+from ..trusted.gaussian import MAX_COVARIANCE_ENTRIES
+from ..trusted.ladders import PENALTY_FACTOR, PENALTY_RUNGS
+from ..trusted.prior import Prior
+from .columns import Columns
+from .fold_prior import FitSummary
+from .mean import has_class_hessians
+from .rows import Rows
+from .unseen import Unseen, scale_unseen
+
+_EVEN_CLASSES = 1.1  # classes whose sizes are within this factor are balanced as they are
+_SMALL_FOLD = 0.5  # of the certified units: from a larger fold, no other model pays for leaving it
+
+
+class Proposal(NamedTuple):
+    """A candidate, and what to report if it ships."""
+
+    candidate: Candidate
+    # The posterior to show beside a point mass. It is found for the winner alone.
+    posterior: Callable[[], Posterior]
+    alpha: float
+    prior_variance: float
+    n_iter: int
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    prior: Prior
+    settings: Settings
+    fold_fit: FitSummary | None  # None unless the prior is informed
+    class_weight: Array | None = None
+    balanced: bool = False  # whether those weights are the "balanced" ones
+
+    @cached_property
+    def unseen(self) -> Unseen:
+        return scale_unseen(self.prior)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """All the rows, in the coordinates of the Gaussians and of the lattice."""
+        side = self.prior.side
+        return Rows(side.table.marked(side.mask), self.unseen.prior.coordinates)
+
+    @cached_property
+    def certified_rows(self) -> Rows:
+        return Rows(self.prior.side.certified, self.unseen.prior.coordinates)
+
+    @property
+    def full_covariance(self) -> bool:
+        return uses_full_covariance(self.settings.covariance, *self.prior.family.mean.shape)
+
+    @property
+    def named_fit(self) -> FoldFit:
+        """The fold's fit whose penalty is nearest to the one that the parameters name."""
+        settings, rung = self.settings, 0
+        if settings.names_fold_fit:
+            trust = (settings.prior_variance or 1) * (
+                settings.temperature(self.prior.n_samples) or 1
+            )
+            nearest = round(math.log(trust, PENALTY_FACTOR))
+            rung = int(np.clip(nearest, PENALTY_RUNGS[0], PENALTY_RUNGS[-1]))
+        weights = self.class_weight
+        uneven = weights is not None and weights.max() > _EVEN_CLASSES * weights.min()
+        return FoldFit(rung, self.balanced and uneven)
+
+    @property
+    def offers_fold_fit(self) -> bool:
+        """Whether `named_fit` is a model that the parameters allow."""
+        settings = self.settings
+        free = settings.objective == "bound" and not settings.shapes_posterior
+        return settings.names_fold_fit or (
+            self.prior.informed and free and self.class_weight is None
+        )
+
+    @property
+    def needs_all_rows(self) -> bool:
+        """Whether to look for a model that is fitted to the certified rows too."""
+        small_fold = self.prior.side.fold.n_units < _SMALL_FOLD * self.prior.n_samples
+        return not self.settings.names_fold_fit or (
+            self.settings.objective == "bound" and small_fold
+        )
+
+    @property
+    def dear_variances(self) -> Ladder | None:
+        """An informed prior's variances. With so little KL, their charge must steer a search."""
+        return self.prior.variances if self.prior.informed else None
+
+    @property
+    def curvature_ratio(self) -> float:
+        """The certified units' curvature, as a multiple of the informed prior's precision."""
+        return self.prior.n_samples / self.prior.side.fold.n_units
+
+    def fold_proposal(self, candidate: FoldFit, posterior: Callable[[], Posterior]) -> Proposal:
+        assert self.fold_fit is not None
+        alpha, variance = self.settings.alpha, self.settings.prior_variance or 1.0
+        alpha = 1.0 if alpha is None else alpha
+        return Proposal(candidate, posterior, alpha, variance, self.fold_fit.n_iter, True)
+
+
+def on_columns_in_use(
+    propose: Callable[[Request], Iterator[Proposal]], request: Request
+) -> Iterator[Proposal]:
+    """Yield a solver's proposals, which it finds without the columns that no row uses."""
+    prior = request.prior
+    if request.full_covariance or (columns := Columns.in_use(prior.side.table)) is None:
+        yield from propose(request)
+        return
+    narrow = columns.narrowed_prior(prior)
+    for proposal in propose(replace(request, prior=narrow)):
+
+        def posterior(find: Callable[[], Posterior] = proposal.posterior) -> Posterior:
+            return columns.widened_posterior(find(), narrow, prior)
+
+        candidate = columns.widened(proposal.candidate, narrow, prior)
+        yield proposal._replace(candidate=candidate, posterior=posterior)
+
+
+def uses_full_covariance(covariance: str, n_scores: int, width: int) -> bool:
+    if covariance == "full" and n_scores * width**2 > MAX_COVARIANCE_ENTRIES:
+        raise ValueError(
+            f'covariance="full" needs {n_scores * width**2:,} numbers for {width:,} weights, and '
+            f'the limit is {MAX_COVARIANCE_ENTRIES:,}. Use covariance="diag" or "auto".'
+        )
+    return covariance == "full" or (covariance == "auto" and has_class_hessians(n_scores, width))

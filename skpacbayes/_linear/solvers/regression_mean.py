@@ -1,0 +1,151 @@
+"""A regressor's penalised fit, and the temperature and the variance that "auto" stands for."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..._typing import Array
+from ..trusted.losses import ErrorLoss
+from .mean import TUNING_ROWS, Fit, effective_parameters, evident_variance, has_class_hessians
+from .newton import Problem, minimise
+from .rows import Batch, Rows, Weighting
+from .training_losses import ClippedLoss, SmoothAbsoluteLoss, SquaredLoss
+
+_SMOOTHING = 0.25  # of the errors' scale: less gains no accuracy, and slows Newton's method
+_SMALLEST_ERROR = 1e-10  # of the target's scale: below it lies rounding error
+_LARGEST_FALL = 30  # of the errors' scale in one stage, so that each starts near its minimum
+_ANY = -np.inf, np.inf
+_BITES = 0.02  # a range matters to the fit once this share of the targets or scores reach its ends
+_STAGES = 60  # enough to follow a noiseless target all the way down
+_SETTLED = 0.2  # a smaller change in the logs of the scales moves no prediction
+
+
+def error_curvature(
+    rows: Rows,
+    weights: Array,
+    weighting: Weighting,
+    scale: float,
+    *,
+    full: bool,
+    limits: tuple[float, float] = _ANY,
+) -> Array:
+    """Return the curvature of the absolute loss, smoothed over the errors' own scale.
+
+    The Newton Hessian rests on the few rows with the smallest errors, and is too noisy for this.
+    """
+
+    def curvature(batch: Batch) -> Array:
+        block, (scores,) = batch.block, batch.block.scores(weights)
+        inside = (limits[0] - scale < scores) & (scores < limits[1] + scale)
+        values = inside * weighting(batch) / np.hypot(scores - batch.y, scale)
+        return block.gram(values)[None] if full else block.square_combine(values[None])
+
+    total = rows.total(curvature)
+    return total if full else np.maximum(total, 0)
+
+
+def fit_curvature(fit: Fit, *, full: bool) -> Array:
+    """Return the curvature of a regressor's weighted training loss, or its diagonal."""
+    problem, expansion = fit.problem, fit.solution.expansion
+    loss = problem.loss
+    inner, limits = (loss.inner, loss.limits) if isinstance(loss, ClippedLoss) else (loss, _ANY)
+    if inner.is_quadratic:
+        return expansion.class_hessians if full else expansion.diagonal
+    return error_curvature(
+        problem.rows, fit.weights, problem.weighting, fit.error_scale, full=full, limits=limits
+    )
+
+
+def _error_scale(residual: Array, weight: Array, power: int, fitted: float) -> float:
+    """Estimate the noise's mean size, or its standard deviation, if a ``fitted`` share is gone."""
+    if power == 1:
+        scale = float(np.median(np.abs(residual))) / math.log(2)
+    else:
+        scale = math.sqrt(residual**2 @ weight / weight.sum())
+    return max(scale / math.sqrt(1 - fitted), _SMALLEST_ERROR)
+
+
+def fit_regression(
+    rows: Rows,
+    loss: ErrorLoss,
+    penalty: Array,
+    weighting: Weighting,
+    *,
+    temperature: float | None = None,
+    variance: float | None = None,
+    max_iter: int,
+    tol: float,
+) -> Fit:
+    """Fit penalised least squares, or smoothed least absolute deviations.
+
+    The smoothing follows the errors down, so a noiseless target is fitted exactly. A
+    ``temperature`` of None is that of a Gaussian or a Laplace likelihood at the errors' scale. A
+    ``variance`` of None is tuned. Where a declared range bites, the clipped prediction is fitted.
+    """
+    n_features, full = rows.coordinates.n_features, has_class_hessians(1, rows.width)
+    whole = Problem(rows, weighting, SquaredLoss(), penalty)
+    sample = whole.sample(max(TUNING_ROWS // 2, 50 * rows.width))
+    power, limits = loss.power, loss.within(rows.coordinates).target_range
+    probe = sample.rows.sample(TUNING_ROWS)
+    y, weight = rows.coordinates.target(probe.table.y), probe.table.weight
+    piled = limits is not None and np.mean((y <= limits[0]) | (y >= limits[1])) > _BITES
+    clipping = "convex" if piled else None
+
+    def trust(scale: float) -> float:
+        return temperature or 1 / (power * scale**power)
+
+    def staged(problem: Problem, scale: float, fitted: float, variance: float) -> Problem:
+        # The more of the noise a fit can absorb, the less a sharp loss gains over a quadratic one.
+        smooth = SmoothAbsoluteLoss((_SMOOTHING + 2 * fitted) * scale)
+        inner = smooth if power == 1 else SquaredLoss()
+        return replace(
+            problem,
+            weighting=problem.weighting.times(trust(scale)),
+            loss=ClippedLoss(inner, limits, clipping == "convex") if limits and clipping else inner,
+            penalty=penalty / variance,
+        )
+
+    scale = _error_scale(y, weight, power, 0)
+    if scale == _SMALLEST_ERROR:
+        scale = max(rows.total(lambda batch: float(np.abs(batch.y).sum())) / rows.n_rows, scale)
+    # A fit with a weight for every row can interpolate noise, so its errors reveal no scale.
+    floor = 0.1 * scale if rows.width >= rows.n_units else _SMALLEST_ERROR
+    tuned = variance or max(scale, 1.0) ** 2 * min(1.0, 10 / rows.width)
+    least, fitted = 1e-2 * tuned, min(rows.width / rows.n_rows, 0.5)
+    weights, n_iter = np.zeros((1, rows.width)), 0
+    for _ in range(_STAGES):
+        stage = staged(sample, scale, fitted, tuned)
+        solution = minimise(stage, weights, max_iter=max_iter, tol=1e-3 * scale**power)
+        weights, n_iter = solution.weights, n_iter + solution.n_iter
+        before = np.array([scale, math.sqrt(tuned)])
+        if full:
+            curvature = fit_curvature(Fit(solution, trust(scale), tuned, n_iter, scale), full=True)
+            count = float(effective_parameters(curvature, stage.penalty)[:, :n_features].sum())
+        else:
+            count = solution.expansion.probed_parameters()
+        if variance is None:
+            tuned = max(least, evident_variance(weights, count, penalty, tuned, n_features))
+        fitted = min(count / rows.n_rows, 0.95)
+        residual = probe.residuals(weights)
+        # A row whose score is clipped says nothing about the noise.
+        inside = (
+            np.ones(len(y), bool)
+            if limits is None
+            else np.clip(residual + y, *limits) == residual + y
+        )
+        used = inside if clipping and np.count_nonzero(inside) > rows.width else slice(None)
+        scale = max(
+            _error_scale(residual[used], weight[used], power, fitted), scale / _LARGEST_FALL, floor
+        )
+        change = np.abs(np.log(before / [scale, math.sqrt(tuned)])).max()
+        if not solution.converged or (
+            change < _SETTLED and (clipping == "whole" or inside.mean() > 1 - _BITES)
+        ):
+            break
+        if change < _SETTLED:
+            clipping = "whole"
+    solution = minimise(
+        staged(whole, scale, fitted, tuned), weights, max_iter=max_iter, tol=tol * scale**power
+    )
+    return Fit(solution, trust(scale), tuned, min(max_iter, n_iter + solution.n_iter), scale)

@@ -1,0 +1,98 @@
+"""Robust centres and scales, read off the prior fold.
+
+For each column, let q be a high quantile of the non-zero distances to the median. Values are
+clipped to the median ± 3q. The centre is their mean. The scale is their standard deviation, or
+half the median non-zero distance if that is larger, so a 0/1 column has scale ½ however rare it
+is. Both follow any affine change of the column, and ignore a gross outlier.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from ..._rows.passes import slices
+from ..._typing import Array, Matrix
+
+_QUANTILE, _CLIP = 0.9, 3.0  # these keep all but a thousandth of a Gaussian column as it is
+_SCALING_ROWS, _SORTED_ENTRIES = (500, 4000), 2**21  # 500 rows give a scale to within 5%
+# What a long sum may leave; a quarter of it is typical. Real float32 data has few digits to spare.
+_NOISE_ULPS = {32: 8, 64: 128}
+
+
+def scaling_size(n_columns: int) -> int:
+    """Return how many dense rows to read scales from. Sorting them is dear where there are many."""
+    return int(np.clip(_SORTED_ENTRIES // max(n_columns, 1), *_SCALING_ROWS))
+
+
+def noise(centre: Array, dtype: np.dtype) -> Array:
+    """Return how far rounding error may take a column that is constant on paper."""
+    precision = np.finfo(np.float32 if dtype == np.float32 else float)
+    return _NOISE_ULPS[precision.bits] * float(precision.eps) * np.abs(centre)
+
+
+def centre_and_scale(fold: Matrix, centred: bool) -> tuple[Array, Array]:
+    """Return each column's centre and scale. The scale is 0 for a column with no real spread.
+
+    Without ``centred``, centres are 0 and distances are taken from 0.
+    """
+    n_rows, n_columns = fold.shape
+    centre, scale = np.zeros(n_columns), np.zeros(n_columns)
+    dense = np.arange(n_columns)
+    if sparse.issparse(fold):
+        fold = sparse.csc_array(fold, dtype=float, copy=True)
+        fold.eliminate_zeros()
+        mostly_zero = 2 * np.diff(fold.indptr) < n_rows
+        if mostly_zero.any():
+            centre[mostly_zero], scale[mostly_zero] = _mostly_zero(fold[:, mostly_zero], centred)
+        dense = dense[~mostly_zero]
+    for part in slices(len(dense), n_rows):
+        columns = fold[:, dense[part]]
+        columns = columns.toarray() if sparse.issparse(columns) else columns
+        centre[dense[part]], scale[dense[part]] = _dense(
+            np.array(columns.T, float, order="C"), centred
+        )
+    return centre, np.where(scale > noise(centre, fold.dtype) / 4, scale, 0)
+
+
+def _dense(columns: Array, centred: bool) -> tuple[Array, Array]:
+    n_columns, n_rows = columns.shape
+    median = np.median(columns, axis=1) if centred else np.zeros(n_columns)
+    columns -= median[:, None]
+    count = np.count_nonzero(columns, axis=1)
+    ends = n_rows * np.arange(1, n_columns + 1)
+    typical, unit = _distances(np.sort(np.abs(columns), axis=1).ravel(), ends, count)
+    clipped = np.clip(columns / unit[:, None], -_CLIP, _CLIP)
+    mean = clipped.mean(axis=1) * centred
+    return median + mean * unit, _scale(mean, np.mean(clipped**2, axis=1), typical, unit)
+
+
+def _mostly_zero(fold: Matrix, centred: bool) -> tuple[Array, Array]:
+    """Do as `_dense` does, for columns whose median is 0, from their entries alone."""
+    n_rows, n_columns = fold.shape
+    count = np.diff(fold.indptr)
+    column = np.repeat(np.arange(n_columns), count)
+    distances = np.abs(fold.data)
+    # Sort all the distances, then group them by column: a change of format keeps their order.
+    order = np.argsort(distances)
+    ranked = sparse.csr_array(
+        (distances[order], column[order], np.arange(len(order) + 1)), (len(order), n_columns)
+    )
+    ordered = np.append(ranked.tocsc().data, 0)
+    typical, unit = _distances(ordered, fold.indptr[1:], count)
+    clipped = np.clip(fold.data / unit[column], -_CLIP, _CLIP)
+    mean = np.bincount(column, clipped, n_columns) / n_rows * centred
+    return mean * unit, _scale(
+        mean, np.bincount(column, clipped**2, n_columns) / n_rows, typical, unit
+    )
+
+
+def _distances(ordered: Array, ends: Array, count: Array) -> tuple[Array, Array]:
+    """Return the median and the high quantile of the ``count`` sorted values before each end."""
+
+    def quantile(level: float) -> Array:
+        return ordered[ends - count + np.floor(level * (count - 1)).astype(int)]
+
+    return np.where(count > 0, quantile(0.5), 0), np.where(count > 0, quantile(_QUANTILE), 1)
+
+
+def _scale(mean: Array, square: Array, typical: Array, unit: Array) -> Array:
+    return np.maximum(unit * np.sqrt(np.maximum(square - mean**2, 0)), typical / 2)

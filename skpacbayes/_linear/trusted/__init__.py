@@ -1,0 +1,1 @@
+"""What a linear model's tight certificate rests on, beyond the core. It trusts no solver."""

@@ -1,0 +1,120 @@
+"""Certified losses: each one's value on a row, its ceiling, and its mean under a Gaussian."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..._core.losses import CappedError
+from ..._typing import Array
+from .coordinates import Coordinates
+from .normal import Polyline
+
+_CERTAIN = 40.0  # Φ is 0 or 1 in float64 this far out
+_TINY = 1e-140
+
+
+class ZeroOneLoss:
+    name, ceiling = "error rate", 1.0
+
+    def values(self, y: Array, predictions: Array) -> Array:
+        return predictions != y
+
+    def expected(
+        self, y: Array, mean: Array, variance: Array, empty: Array | bool = False
+    ) -> Array:
+        """Return each row's probability of error, from the moments of its scores.
+
+        For two classes it is exact. For more it is at most 1 − ∏ Φ(aⱼ), where aⱼ is the true
+        class's standardised margin over class j: the margins share a score, and so are associated.
+        """
+        margin, _ = self.margins(y, mean, variance, empty)
+        return ndtr(-margin[0]) if len(mean) == 1 else 1 - ndtr(margin).prod(axis=0)
+
+    def margins(
+        self, y: Array, mean: Array, variance: Array, empty: Array | bool
+    ) -> tuple[Array, Array]:
+        """Return the true class's standardised margins, and the standard deviations behind them."""
+        if len(mean) == 1:
+            lead, spread, wins_tie = (2.0 * y - 1) * mean, np.sqrt(variance), y[None] == 0
+        else:
+            own = y, np.arange(len(y))
+            lead, spread = mean[own] - mean, np.sqrt(variance[own] + variance)
+            wins_tie = y <= np.arange(len(mean))[:, None]
+        if spread.min() > _TINY:
+            margin = np.clip(lead / spread, -_CERTAIN, _CERTAIN)
+        else:
+            # An ``empty`` row, of zeros, ties under every draw, and the first class wins. Any other
+            # this small has lost its variance to underflow, and counts as an error.
+            margin = np.where(empty & wins_tie, _CERTAIN, -_CERTAIN)
+            np.divide(lead, spread, out=margin, where=spread > _TINY)
+            margin = np.clip(margin, -_CERTAIN, _CERTAIN)
+        if len(mean) > 1:
+            margin[own] = _CERTAIN
+        return margin, spread
+
+
+ZERO_ONE = ZeroOneLoss()
+
+
+class LossStep(NamedTuple):
+    """The error φ(t) = |t| up to ``edge`` · c, and ``height`` · c beyond, for a cap c.
+
+    For any centred Gaussian noise e, E φ(r + e)ᵖ ≥ min(|r|, c)ᵖ. So a bound on the Gibbs risk of
+    φᵖ covers the capped loss of the posterior mean. The manual's theory page has the proof.
+    """
+
+    edge: float
+    height: float
+
+
+_EARLY_STEPS = LossStep(1 / 2, 11 / 8), LossStep(1 / 4, 39 / 32)
+STEPS = {
+    1: (LossStep(1.0, 3 - math.sqrt(2)), *_EARLY_STEPS),
+    2: (LossStep(1.0, 1.4143), *_EARLY_STEPS),
+}
+
+
+@dataclass(frozen=True)
+class ErrorLoss(CappedError):
+    """A capped error, with the stepped loss that covers it under a Gaussian."""
+
+    step: LossStep = LossStep(1.0, 1.0)  # noqa: RUF009 (it is a tuple)
+
+    @property
+    def ceiling(self) -> float:
+        return (self.step.height * self.cap) ** self.power
+
+    def within(self, coordinates: Coordinates) -> "ErrorLoss":
+        """Return the loss of the target in these coordinates."""
+        if self.target_range is None:
+            return replace(self, cap=self.cap / coordinates.target_scale)
+        low, high = coordinates.target(np.array(self.target_range)).tolist()
+        return replace(self, cap=high - low, target_range=(low, high))
+
+    def sensitivity(self) -> float:
+        """Return the most that the loss gains for each unit by which a prediction is off."""
+        return self.power * self.cap ** (self.power - 1)
+
+    def polyline(self, n_chords: int, rate: float = 0.0) -> Polyline:
+        """Bound −log(1 − rate · loss) from above, or with no ``rate`` the loss itself.
+
+        Either is convex in the error, so its chords lie over it.
+        """
+        top, power = self.step.edge * self.cap, self.power
+        # Most errors are small, so the knots crowd near 0.
+        shares = np.linspace(0, 1, n_chords * power + 1 if rate or power > 1 else 2) ** (2 * power)
+        if rate:
+            values = -math.log1p(-rate * top**power) * shares
+            knots, peak = (
+                (-np.expm1(-values) / rate) ** (1 / power),
+                -math.log1p(-rate * self.ceiling),
+            )
+        else:
+            values, knots, peak = top**power * shares, top * shares ** (1 / power), self.ceiling
+        knots[-1] = top
+        return Polyline(
+            knots, values, peak if self.step.height > 1 else values[-1], self.target_range
+        )

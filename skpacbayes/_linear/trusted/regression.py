@@ -1,0 +1,162 @@
+"""The bounds of a regressor, rebuilt from a plain candidate. Claims are in the target's units."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..._core.claims import Claim, Inequality
+from ..._core.ladders import cap_ladder
+from ..._core.losses import CappedError
+from ..._core.tails import histogram, tail_claim
+from ..._rows.table import Chunk, Table
+from ..._rows.units import UnitLosses
+from ..._typing import Array
+from .blocks import to_block
+from .candidates import Candidate, FoldFit, Posterior
+from .decision import linear_scores, rounding_error
+from .evidence import CertifiedModel, GibbsBound
+from .ladders import CEILING_FILL, LEAVING, STEP_WEIGHTS, rate_ladder, temperature_ladder
+from .losses import STEPS, ErrorLoss
+from .normal import clipped_mean
+from .prior import Prior
+
+_CHORDS = 24
+
+
+def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> CertifiedModel:
+    """Return the model that a candidate stands for, with its bound on the declared ``loss``."""
+    if isinstance(candidate, Posterior):
+        gibbs, loss, risk = _gibbs(prior, candidate, loss)
+        coef, intercept = gibbs.coordinates.coef_intercept(gibbs.posterior.mean)
+        claim = gibbs.claim
+        for reason, nats in LEAVING.items() if prior.informed else ():
+            claim = claim.charged(reason, nats)
+        method = "tight bound for the posterior mean"
+    elif isinstance(candidate, FoldFit):
+        weights, largest, charges = prior.fold_fit(candidate, regression=True)
+        if loss.cap == math.inf:
+            ladder = cap_ladder(largest * prior.coordinates.target_scale)
+            loss, charges["cap"] = (
+                replace(loss, cap=ladder.value(candidate.cap)),
+                ladder.charge(candidate.cap),
+            )
+        coef, intercept = prior.coordinates.coef_intercept(weights)
+        claim, risk = point_claim(
+            prior.side.certified,
+            lambda chunk: linear_scores(chunk.X, coef, intercept)[0],
+            loss,
+            0.0,
+            charges,
+        )
+        claim = claim.with_rounding_error(_rounding(prior, weights, loss))
+        gibbs, method = None, "exact tail of the fold's fit"
+    else:
+        raise TypeError("A regressor has no lattice.")
+    return CertifiedModel(
+        coef=coef,
+        intercept=intercept,
+        loss=loss,
+        claim=claim,
+        empirical_risk=risk,
+        method=method,
+        gibbs=gibbs,
+    )
+
+
+def point_claim(
+    table: Table,
+    predict: Callable[[Chunk], Array],
+    loss: CappedError,
+    kl: float,
+    charges: Mapping[str, float],
+) -> tuple[Claim, float]:
+    """Bound the risk of one predictor of prior mass exp(−kl). Return its empirical risk too."""
+
+    n_units = table.n_units
+
+    def summarise(units: UnitLosses) -> tuple[Array, float]:
+        losses = units.overall()
+        return histogram(losses, loss.ceiling)[0], float(np.sum(losses / n_units))
+
+    counts, risk = table.reduce_units(lambda chunk: loss.values(chunk.y, predict(chunk)), summarise)
+    return tail_claim(counts, loss.ceiling, kl, charges), min(risk, loss.ceiling)
+
+
+def regressor_gibbs_bound(
+    prior: Prior, candidate: Posterior, declared: ErrorLoss, shipped: ErrorLoss
+) -> GibbsBound:
+    """Return the Gibbs bound at the cap of the ``shipped`` loss, which a higher cap covers."""
+    return _gibbs(prior, candidate, declared, shipped)[0]
+
+
+def rate_and_loss(
+    prior: Prior, declared: ErrorLoss, step: int, rung: int
+) -> tuple[float, ErrorLoss, dict[str, float]]:
+    """Return a Gaussian's η and its Gibbs loss, in the prior's coordinates, with their charges."""
+    loss, charges = declared.within(prior.coordinates), {}
+    if loss.target_range is None:
+        loss = replace(loss, step=STEPS[loss.power][step])
+        charges["shape of the capped loss"] = -math.log(STEP_WEIGHTS[step])
+    if declared.cap < math.inf:
+        ladder = temperature_ladder(prior.n_samples)
+        rate = -math.expm1(-ladder.value(rung)) / loss.ceiling
+        return rate, loss, {"rate": ladder.charge(rung), **charges}
+    ladder = rate_ladder(prior.n_samples, prior.errors, loss.power)
+    rate = ladder.value(rung)
+    cap = (CEILING_FILL / rate) ** (1 / loss.power) / loss.step.height
+    return rate, replace(loss, cap=cap), {"rate and cap": ladder.charge(rung), **charges}
+
+
+def _gibbs(
+    prior: Prior, candidate: Posterior, declared: ErrorLoss, shipped: ErrorLoss | None = None
+) -> tuple[GibbsBound, ErrorLoss, float]:
+    """Return the Gibbs bound, the loss that it is about, and the empirical risk of the mean."""
+    prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
+    coordinates, table = prior.coordinates, prior.side.certified
+    rate, stepped, choice_charges = rate_and_loss(prior, declared, candidate.step, candidate.rate)
+    if not 0 < rate * stepped.ceiling < 1 - 1e-9:
+        raise ArithmeticError("The rate must be below one over the loss's ceiling.")
+    covered = replace(declared, cap=stepped.cap * coordinates.target_scale)
+    # What the user declared is reported as declared, not as it comes back from the fold's units.
+    loss = shipped or (covered if declared.cap == math.inf else declared)
+    if covered.cap < loss.cap and declared.cap == math.inf:
+        raise ArithmeticError("The Gibbs bound must be about a cap no lower than the model's.")
+    plain = loss.within(coordinates)
+    log_loss, own_loss = stepped.polyline(_CHORDS, rate), plain.polyline(_CHORDS)
+
+    def totals(chunk: Chunk) -> Array:
+        (mean,), (variance,) = posterior.moments(to_block(chunk.X, coordinates))
+        y, std = coordinates.target(chunk.y), np.sqrt(variance)
+        predictions = clipped_mean(mean, std, *plain.target_range) if plain.target_range else mean
+        terms = log_loss.expected(y, mean, std), own_loss.expected(y, mean, std)
+        # By convexity, a group's term is at most the mean of its rows'.
+        return np.array([*terms, plain.values(y, predictions)]) @ chunk.weight
+
+    sums = table.reduce(totals, per_row=max(posterior.per_row, len(log_loss.knots)))
+    unit = coordinates.target_scale**loss.power
+    gibbs_risk, risk = np.minimum(loss.ceiling, unit * sums[1:] / table.n_units).tolist()
+    kl, variance, charges = prior.complexity(posterior)
+    part = Inequality.of(
+        "tight",
+        n_samples=table.n_units,
+        kl=kl,
+        charges={**charges, **choice_charges},
+        empirical_log_loss=float(sums[0]) / table.n_units,
+        rate=rate / unit,
+    )
+    claim = Claim((part,), loss.ceiling).with_rounding_error(_rounding(prior, posterior.mean, loss))
+    bound = GibbsBound(
+        claim=claim,
+        empirical_risk=gibbs_risk,
+        coordinates=coordinates,
+        posterior=posterior,
+        prior_variance=variance,
+    )
+    return bound, loss, risk
+
+
+def _rounding(prior: Prior, weights: Array, loss: ErrorLoss) -> float:
+    """Return what float64 may add to the loss of `predict`."""
+    return loss.sensitivity() * rounding_error(prior.side.table, prior.coordinates, weights)

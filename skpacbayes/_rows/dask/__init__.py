@@ -1,0 +1,1 @@
+"""Rows that stay on Dask's workers."""

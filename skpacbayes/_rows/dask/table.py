@@ -1,0 +1,245 @@
+"""A table whose rows stay on Dask's workers. There, each chunk is a `Table` like any other."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ..._typing import Array
+from ..passes import add, spread_out
+from ..table import Chunk, Table
+from ..units import Groups, UnitLosses
+from .pieces import Pieces, rowwise
+
+T = TypeVar("T")
+
+SAMPLE_ENTRIES = 2**22  # a sample of more numbers stays on the workers, unless it is needed whole
+# A smaller sample is part of a larger one, so one pass fetches this many for all the small ones.
+_FETCHED_ROWS, _FETCHED_ENTRIES = 20_000, 2**20
+_MOST_TAKEN = 2**20  # rows. No solver needs so many at once, so asking for them is a slip
+
+
+def column_table(column: Any, y: Any, groups: Any = None) -> Table:
+    """Return a table of one feature, such as a model's predictions."""
+    return table_of(rowwise(lambda values: values[:, None], column), y, groups)
+
+
+def table_of(X: Any, y: Any, groups: Any = None) -> Table:
+    """Return the table of some rows, wherever they lie."""
+    if not isinstance(X, Pieces):
+        return Table(X, y, groups)
+    return DaskTable(X, y, groups, _layout=X.map(_layout_of).fetch([0])[0])
+
+
+@dataclass(frozen=True, eq=False)
+class DaskTable(Table):
+    """Each array of a `Table` is `Pieces` here. The lengths of ``_index`` count selected rows."""
+
+    _X: Any
+    _y: Any
+    groups: Any = None
+    _certified: Any = None
+    _index: Any = None
+    # The number of features, the numbers that a row holds on average, and whether it is sparse.
+    _layout: tuple[int, float, bool] = (0, 0, False)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._selected)
+
+    @property
+    def n_features(self) -> int:
+        return self._layout[0]
+
+    @property
+    def is_local(self) -> bool:
+        return False
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._layout[2]
+
+    @cached_property
+    def n_units(self) -> int:
+        if self.groups is None or not self.n_rows:
+            return self.n_rows
+        return round(float(self.reduce_targets(lambda _, weight: weight.sum())))
+
+    @property
+    def y(self) -> Array:
+        return self.targets()._whole.y
+
+    @property
+    def weight(self) -> Array:
+        return self.targets()._whole.weight
+
+    def targets(self) -> "DaskTable":
+        X = self._y.map(lambda y: np.empty((len(y), 0)))
+        return replace(self, _X=X, _layout=(0, 0, False))
+
+    def target_column(self) -> Any:
+        return self.targets()._tables.map(lambda table: table.y)
+
+    def with_target(self, y: Any) -> Table:
+        if self._index is not None:
+            y = self._tables.map(lambda table, y: table.with_target(y)._y, y)
+            y.lengths = self._y.lengths
+        return replace(self, _y=y)
+
+    def with_columns(self, index: Array) -> "DaskTable":
+        _, entries, is_sparse = self._layout
+        layout = len(index), entries if is_sparse else len(index), is_sparse
+        return replace(self, _X=self._X.map(lambda X: X[:, index]), _layout=layout)
+
+    def unit_values(self, function: Callable[[Array], Array]) -> Any:
+        if self.groups is not None:
+            return self.groups.numbers.map(function).persist()
+        lengths = self._y.lengths
+        units = self._y.starts.map(lambda start, n: np.arange(start, start + n), Pieces(lengths))
+        return units.map(function).persist()
+
+    def where(self, mask: Any) -> "DaskTable":
+        return self._narrowed(mask.map(np.flatnonzero), mask.counts)
+
+    def subset(self, mask: Any) -> Table:
+        return replace(self, groups=self.groups and self.groups.within(mask)).where(mask)
+
+    def select(self, index: Array) -> Table:
+        """Return the rows at these rising positions: on the client, if they are few enough."""
+        rows = self._at(index)
+        if len(index) * self._layout[1] <= SAMPLE_ENTRIES:
+            return rows._whole
+        # The workers keep them, so that a pass over them need not read the others again.
+        plain = rows._tables.map(_plain).only(rows._chunks).persist()
+        X, y, certified, numbers, sizes = (plain.map(itemgetter(i)) for i in range(5))
+        groups = self.groups and replace(self.groups, numbers=numbers, labels=None, sizes=sizes)
+        return DaskTable(X, y, groups, certified, _layout=self._layout)
+
+    def sample(self, size: int) -> Table:
+        index = spread_out(self.n_rows, size)
+        fetched = min(_FETCHED_ROWS, int(_FETCHED_ENTRIES / max(self._layout[1], 1)))
+        if min(size, self.n_rows) > fetched:
+            return self.select(index)
+        if "_fetched" not in vars(self):
+            places = spread_out(self.n_rows, fetched)
+            vars(self)["_fetched"] = places, self._at(places)._whole
+        places, rows = vars(self)["_fetched"]
+        return rows.select(np.searchsorted(places, index))
+
+    def take(self, index: Array | slice = slice(None)) -> Chunk:
+        return self._whole.take(index)
+
+    def map(self, function: Callable[[Chunk], T], per_row: int = 1) -> Iterator[T]:
+        return self._whole.map(function, per_row)
+
+    def reduce(
+        self, function: Callable[[Chunk], T], combine: Callable[[T, T], T] = add, per_row: int = 1
+    ) -> T:
+        def total(table: Table, start: int) -> T:
+            return table.reduce(
+                lambda chunk: function(chunk._replace(start=start + chunk.start)), combine, per_row
+            )
+
+        result: T = self._tables.map(total, self._selected.starts).reduce(combine, self._chunks)
+        return result
+
+    def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Any:
+        return self._tables.map(partial(_column, function, per_row))
+
+    def reduce_targets(
+        self, function: Callable[[Array, Array], T], combine: Callable[[T, T], T] = add
+    ) -> T:
+        return self.targets().reduce(lambda chunk: function(chunk.y, chunk.weight), combine)
+
+    def reduce_units(
+        self,
+        losses: Callable[[Chunk], Array],
+        summarise: Callable[[UnitLosses], Any],
+        per_row: int = 1,
+    ) -> Any:
+        if self.groups is None:
+            return super().reduce_units(losses, summarise, per_row)
+
+        def columns(table: Any) -> tuple[Array, Array, Array]:
+            numbers = table.groups.labels[table._rows(slice(None))]
+            return _column(losses, per_row, table), table.y, numbers
+
+        def summary(values: Array, y: Array, numbers: Array) -> list[Any]:
+            return [summarise(UnitLosses(values, y, numbers))] if len(y) else []
+
+        lots = self.groups.meet(self._tables.map(columns), summary)
+        return lots.reduce(lambda a, b: [add(*a, *b)] if a and b else a or b)[0]
+
+    @property
+    def _selected(self) -> Pieces:
+        selected: Pieces = self._y if self._index is None else self._index
+        return selected
+
+    @property
+    def _chunks(self) -> list[int]:
+        """The chunks that hold any of the rows."""
+        return np.flatnonzero(np.diff(self._selected.edges)).tolist()
+
+    @property
+    def _tables(self) -> Pieces:
+        groups = None
+        if self.groups is not None:
+            groups = self.groups.numbers.map(_row_by_row, self.groups.sizes)
+        absent = Pieces([None] * self._y.n_chunks)
+        others = groups, self._certified, self._index
+        tables = self._y.map(_table, self._X, *(absent if it is None else it for it in others))
+        tables.lengths = self._selected.lengths
+        return tables
+
+    @cached_property
+    def _whole(self) -> Table:
+        """The rows on the client."""
+        if self.n_rows > _MOST_TAKEN:
+            raise RuntimeError(f"{self.n_rows:,} rows are too many to bring to the client.")
+        Xs, *columns = zip(*self._tables.map(_plain).fetch(self._chunks or [0]), strict=True)
+        X = sparse.vstack(Xs, format="csr") if sparse.issparse(Xs[0]) else np.concatenate(Xs)
+        y, certified, numbers, sizes = map(np.concatenate, columns)
+        if self.groups is None:
+            return Table(X, y, None, certified)
+        labels, first, numbers = np.unique(numbers, return_index=True, return_inverse=True)
+        return Table(X, y, Groups(numbers, labels, sizes[first]), certified)
+
+    def _at(self, index: Array) -> "DaskTable":
+        edges = self._selected.edges
+        parts = np.split(index, np.searchsorted(index, edges[1:-1]))
+        own = [part - start for part, start in zip(parts, edges, strict=False)]
+        return self._narrowed(Pieces(own), [len(part) for part in own])
+
+    def _narrowed(self, index: Pieces, lengths: list[int]) -> "DaskTable":
+        index = index.map(np.asarray) if self._index is None else self._index.map(np.take, index)
+        index.lengths = lengths
+        return replace(self, _index=index)
+
+
+def _layout_of(X: Any) -> tuple[int, float, bool]:
+    is_sparse = sparse.issparse(X)
+    return X.shape[1], 2 * X.nnz / X.shape[0] if is_sparse else X.shape[1], is_sparse
+
+
+def _table(y: Array, X: Any, groups: Groups | None, certified: Any, index: Any) -> Table:
+    return Table(X, y, groups, certified, index)
+
+
+def _row_by_row(numbers: Array, sizes: Array) -> Groups:
+    """Return what gives each row its weight. The labels are the groups' numbers among all."""
+    return Groups(np.arange(len(numbers)), numbers, sizes)
+
+
+def _column(function: Callable[[Chunk], Array], per_row: int, table: Table) -> Array:
+    # Joining booleans to any other type leaves that type as it is.
+    return table.collect(function, per_row) if table.n_rows else np.empty(0, dtype=bool)
+
+
+def _plain(table: Any) -> tuple[Any, ...]:
+    rows, chunk, groups = table._rows(slice(None)), table.take(), table.groups
+    units = (np.empty(0),) * 2 if groups is None else (groups.labels[rows], groups.sizes[rows])
+    return chunk.X, chunk.y, chunk.certified, *units

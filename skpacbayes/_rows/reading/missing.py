@@ -1,0 +1,63 @@
+"""The ways in which a value can be marked as missing."""
+
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array
+from ..dask.tasks import row_name
+
+MARKS = "NaN, None, NaT, pd.NA or a null"
+
+
+def is_missing(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_nan()  # a signalling NaN raises when it is compared
+    equal = value == value  # pd.NA is neither equal nor unequal to itself
+    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
+
+
+def first_missing(values: Array) -> int | None:
+    """Return the first row of a vector of dates or objects that is marked as missing."""
+    if values.dtype.kind in "Mm":
+        marked = np.isnat(values)
+        return int(np.argmax(marked)) if marked.any() else None
+    if values.dtype == object:
+        # A nested array is not equal to itself in the plain sense either, yet is not missing.
+        rows = (row for row, value in enumerate(values) if is_missing(value) and not np.ndim(value))
+        return next(rows, None)
+    return None
+
+
+def as_given(values: Any) -> Array:
+    """Return an array in which NumPy has not turned numbers or missing values into text."""
+    array = np.asarray(values)
+    if array.dtype.kind == "T" or (array.dtype.kind in "US" and isinstance(values, list | tuple)):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def refuse_masked(name: str, values: Any) -> None:
+    """Refuse masked entries, since a conversion may read whatever lies beneath the mask."""
+    is_arrow_table = hasattr(values, "column_names") and hasattr(values, "num_rows")
+    columns = zip(values.column_names, values.columns, strict=True) if is_arrow_table else ()
+    for column, part in [*columns] or [(None, values)]:
+        if (row := _first_masked(part)) is not None:
+            raise ValueError(
+                f"{name} contains a missing value (a masked entry or a null) in {row_name(row)}"
+                + f", column {column!r}" * is_arrow_table
+                + (". Impute missing values, or drop their rows." if name == "X" else ". Drop it.")
+            )
+
+
+def _first_masked(values: Any) -> int | None:
+    if isinstance(values, list | tuple):
+        if not any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, values))):
+            return None
+        return next((row for row, each in enumerate(values) if np.ma.is_masked(each)), None)
+    if isinstance(values, np.ma.MaskedArray) and values.ndim and np.ma.is_masked(values):
+        return int(np.nonzero(values.mask)[0][0])
+    if type(values).__module__.startswith("pyarrow") and getattr(values, "null_count", False):
+        return int(np.argmax(np.asarray(values.is_null())))
+    return None

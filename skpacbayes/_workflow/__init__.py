@@ -1,1 +1,0 @@
-"""Certificates that survive pipelines and searches, and the hold-out alternative."""
