@@ -31,7 +31,7 @@ from distributed import Client, LocalCluster, get_client, wait
 from scipy.special import expit, ndtr
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier
-from skpacbayes._rows.dask.pieces import Pieces
+from skpacbayes._rows.dask.column import DaskColumn
 
 N_FEATURES, CHUNK_ROWS, GROUP_ROWS = 50, 125_000, 5
 WEIGHTS = np.random.default_rng(0).normal(size=N_FEATURES) * 3 / N_FEATURES**0.5
@@ -182,16 +182,16 @@ def passes_noted(note: Callable[[str, bool, int], None]) -> Iterator[None]:
     """Note each round trip's kind, whether it read X, and the bytes that reached the client."""
 
     def noting(kind: str) -> Any:
-        original = getattr(Pieces, kind)
+        original = getattr(DaskColumn, kind)
 
-        def method(pieces: Pieces, *arguments: Any) -> Any:
+        def method(pieces: DaskColumn, *arguments: Any) -> Any:
             result = original(pieces, *arguments)
             note(
                 kind, pieces._reads_features, 0 if kind == "persist" else len(pickle.dumps(result))
             )
             return result
 
-        return patch.object(Pieces, kind, method)
+        return patch.object(DaskColumn, kind, method)
 
     with noting("reduce"), noting("fetch"), noting("persist"):
         yield

@@ -1,17 +1,17 @@
 """scikit-learn estimators that come with a certified risk."""
 
 from . import bounds, exceptions, plot
-from ._certificate.result import Certificate
+from ._certificate.certificate import Certificate
+from ._certificate.metrics import MetricsCertificate
 from ._compose.audit import certify
 from ._compose.holdout import holdout_certificate
+from ._compose.metrics import certify_metrics
 from ._compose.pipeline import CertifiedPipeline, make_certified_pipeline
 from ._compose.scoring import bound_scorer
 from ._linear.classifier import PACBayesLogisticClassifier
 from ._linear.distribution import WeightDistribution
 from ._linear.regressor import PACBayesLinearRegressor
 from ._metrics.bounded_loss import BoundedLoss
-from ._metrics.certify import certify_metrics
-from ._metrics.result import MetricsCertificate
 from ._storage.released import names as _released_names
 from ._version import __version__
 from .exceptions import UncertifiableError, VacuousBoundWarning

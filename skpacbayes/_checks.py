@@ -1,9 +1,11 @@
-"""Conditions that the inequalities share."""
+"""Checks of arguments."""
 
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 
 def check_number(
@@ -52,3 +54,61 @@ def check_pair(name: str, value: object) -> tuple[Any, Any]:
     if isinstance(value, Iterable) and len(items := tuple(value)) == 2:
         return items[0], items[1]
     raise ValueError(f"{name} must be a pair, with one item for each half; got {value!r}.")
+
+
+def check_limits(
+    loss_cap: Any, target_range: Any
+) -> tuple[float | None, tuple[float, float] | None]:
+    """Return a regressor's cap and range, of which at most one is given."""
+    limits, cap = check_target_range(target_range), auto_or_positive("loss_cap", loss_cap)
+    if cap is not None and limits is not None:
+        raise ValueError(
+            "loss_cap has no meaning beside target_range: with a range, the plain mean "
+            "error is certified. Set one of the two."
+        )
+    return cap, limits
+
+
+def check_target_range(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    try:
+        low, high = (check_number("target_range", end) for end in value)
+        check_number("target_range", high - low, 0)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"target_range must be None or two finite numbers (low, high) with low < high; "
+            f"got {value!r}."
+        ) from None
+    return low, high
+
+
+def auto_or_positive(name: str, value: Any) -> float | None:
+    return auto_or_number(name, value, 1e-150, 1e150)
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def auto_or_number(name: str, value: Any, low: float, high: float, hint: str = "") -> float | None:
+    if is_auto(value):
+        return None
+    try:
+        return check_number(name, value, low, high, closed="both")
+    except ValueError:
+        raise ValueError(
+            f'{name} must be "auto" or a number in [{low:g}, {high:g}]; got {value!r}.{hint}'
+        ) from None
+
+
+def check_option(name: str, value: Any, options: tuple[str, ...]) -> str:
+    if isinstance(value, str) and value in options:
+        return str(value)
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any, others: str = "") -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise ValueError(f"{name} must be {others}True or False; got {value!r}.")

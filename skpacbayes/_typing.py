@@ -8,4 +8,4 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a two-dimensional NumPy array, or a SciPy matrix in CSR format
 
 
-Column: TypeAlias = Any  # an entry for each row: an array, or on Dask the `Pieces` of one
+Column: TypeAlias = Any  # an entry for each row: an array, or on Dask the `DaskColumn` of one

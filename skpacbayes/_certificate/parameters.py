@@ -4,13 +4,16 @@ import math
 from collections.abc import Mapping
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from .figures import exact
-from .provenance import MAX_PARAMETERS, Parameter
+from .._core.fixed_model import record_of
+from .._printing import exact
+from .._storage.codecs import MAX_ROWS
 
+Parameter: TypeAlias = bool | int | float | str | None
+MAX_PARAMETERS = 200
 # These change how a fit runs, and not what it gives.
 _INCIDENTAL = ("memory", "n_jobs", "verbose")
 _LONGEST_TEXT = 200
@@ -18,6 +21,15 @@ _MOST_ITEMS = 20
 _DEEPEST = 2
 # A reader of JSON may hold every number as a float.
 _LARGEST_INTEGER = 2**53
+
+
+def described(estimator: Any, seed: int | None) -> dict[str, Any]:
+    """Return a certificate's fields for the estimator, given the seed of any deal."""
+    parameters = plain_parameters(estimator)
+    given = dict(parameters).get("random_state")
+    if seed is None and type(given) is int and 0 <= given <= MAX_ROWS:
+        seed = given
+    return {"_estimator": type(estimator).__name__, "_parameters": parameters, "_seed": seed}
 
 
 def plain_parameters(estimator: Any) -> tuple[tuple[str, Parameter], ...]:
@@ -30,14 +42,14 @@ def plain_parameters(estimator: Any) -> tuple[tuple[str, Parameter], ...]:
         given = sorted(estimator.get_params(deep=False).items())
     except (AttributeError, TypeError):
         return ()
-    is_known = "_settings_" in vars(estimator) or type(estimator).__module__.startswith("sklearn.")
-    kept = (
+    is_known = record_of(estimator) is not None or type(estimator).__module__.startswith("sklearn.")
+    shown = (
         (name, _plain(value))
         for name, value in given
         if name not in _INCIDENTAL
         and (is_known or value is None or isinstance(value, Real | np.bool_))
     )
-    return tuple(islice(kept, MAX_PARAMETERS))
+    return tuple(islice(shown, MAX_PARAMETERS))
 
 
 def _plain(value: Any) -> Parameter:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .figures import one_line
+from .._printing import one_line
 
 ALTERED = "This certificate fails verify(): it is not as it was issued. Do not rely on it."
 _FOR_THE_AUDITOR = "The rest is for an auditor."
@@ -127,14 +127,14 @@ def _html_section(section: Section) -> str:
         items = "".join(_element("li", text) for (text,) in section.rows)
         return f'{title}<ul style="margin:0">{items}</ul>'
     # Tables of names and values line up with each other, and a fingerprint may break anywhere.
-    table = _TABLE + ";table-layout:fixed" * (len(section.header) == 2)
+    table = _TABLE + (";table-layout:fixed" if len(section.header) == 2 else "")
     body = "".join(_html_row("td", row) for row in section.rows)
     head = _html_row("th", section.header)
     return f'{title}<table style="{table}"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
 
 def _html_row(tag: str, cells: Iterable[str]) -> str:
-    style = _CELL + ";font-weight:400;opacity:.7" * (tag == "th")
+    style = _CELL + (";font-weight:400;opacity:.7" if tag == "th" else "")
     return f"<tr>{''.join(_element(tag, cell, style) for cell in cells)}</tr>"
 
 

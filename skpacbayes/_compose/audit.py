@@ -1,37 +1,42 @@
 """The certificate of whatever a fitted pipeline or search ships."""
 
-import math
-import warnings
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from .._certificate.identity import identified
-from .._certificate.result import Certificate, charged
+from .._certificate.body import amended, charged, identified
+from .._certificate.certificate import Certificate
 from .._checks import check_count
-from .._linear.base import GIVEN_FOLD, NO_LEAK
+from .._core.assumptions import GIVEN_FOLD, NO_LEAK, Assumptions, picked_by_hand, without
+from .._core.claims import choice_among
+from .._core.fixed_model import BY_HAND, SEARCH
+from .._linear.base import is_linear
+from .._nesting.layers import shipped_by
+from .._warnings import warn
 from ..exceptions import UncertifiableError, VacuousBoundWarning
-from .fitted_steps import describes
-from .route import Route, follow
+from .route import FOR_CERTIFY, Remedies, Route, follow
+from .safety.fitted_steps import describes
 from .searches import selection
 from .splitters import refuse_groups, refuse_time_order
 from .steps import Inspection
-from .structure import is_search
 from .wrappers import check_wrapper, wrapped_certificate
 
-SEARCH, BY_HAND = "search", "models compared by hand"
-
-_NOTHING_OUTSIDE = (
-    "Nothing outside the model learnt from the certified rows: they were not transformed or "
-    "filtered by their own statistics beforehand, no parameter or grid was derived from them, "
-    "and the model has not been altered since its fit."
-)
-_ROW_BY_ROW = "Each step that was fitted on the prior fold transforms every row by itself."
-_DTYPES = "The columns' names and types, which make_column_selector reads, were known in advance."
-_AMONG_RISKS = (
-    "The search chose among different risks. The bound is about the risk and cap named here, "
-    "and says nothing of a larger cap."
-)
+_NOTHING_OUTSIDE = {
+    "outside": "Nothing outside the model learnt from the certified rows: they were not "
+    "transformed or filtered by their own statistics beforehand, no parameter or "
+    "grid was derived from them, and the model has not been altered since its fit."
+}
+_ROW_BY_ROW = {
+    "row by row": "Each step that was fitted on the prior fold transforms every row by itself."
+}
+_DTYPES = {
+    "types": "The columns' names and types, which make_column_selector reads, were known in "
+    "advance."
+}
+_AMONG_RISKS = {
+    "among risks": "The search chose among different risks. The bound is about the risk and cap "
+    "named here, and says nothing of a larger cap."
+}
 
 
 def certify(fitted: Any, *, n_candidates: int = 1, assume_fixed: Iterable[str] = ()) -> Certificate:
@@ -82,85 +87,91 @@ def certify(fitted: Any, *, n_candidates: int = 1, assume_fixed: Iterable[str] =
     0.693
     """
     n_candidates = check_count("n_candidates", n_candidates)
-    certificate = finished(audit(fitted, assume_fixed), fitted, n_candidates)
+    certificate = audit(fitted, assume_fixed, n_candidates).issue()
     warn_if_vacuous(certificate)
     return certificate
 
 
-def audit(fitted: Any, assume_fixed: Iterable[str] = ()) -> Certificate:
-    """Return the certificate of what a model predicts, with all of it checked and charged."""
-    route, certificate = audit_route(fitted, assume_fixed)
-    if route.wrapper is None:
-        return certificate
-    return wrapped_certificate(certificate, route.wrapper, route.estimator)
+@dataclass(frozen=True)
+class Audit:
+    """A model whose every layer has been checked."""
+
+    route: Route
+    own: Certificate  # the estimator's, with every search paid for
+    assumptions: Assumptions
+    n_candidates: int
+
+    def bounds(self) -> Certificate:
+        """Return the figures for what the whole model predicts."""
+        wrapper = self.route.wrapper
+        return (
+            self.own
+            if wrapper is None
+            else wrapped_certificate(self.own, wrapper, self.route.record)
+        )
+
+    def issue(self) -> Certificate:
+        assumptions = tuple((self.assumptions | picked_by_hand(self.n_candidates)).values())
+        model = shipped_by(self.route.layers[0].model)
+        return identified(replace(self.bounds(), assumptions=assumptions), model)
 
 
-def audit_route(fitted: Any, assume_fixed: Iterable[str]) -> tuple[Route, Certificate]:
-    """Check the whole route, and return the estimator's own bounds with every search charged."""
-    route, vouched = follow(fitted), _names(assume_fixed)
+def audit(
+    fitted: Any,
+    assume_fixed: Iterable[str] = (),
+    n_candidates: int = 1,
+    remedies: Remedies = FOR_CERTIFY,
+) -> Audit:
+    """Check a model from end to end, and pay for every choice that was made on the way."""
+    route, vouched = follow(fitted, remedies), step_names(assume_fixed)
     # A search's winner has parameters that the search's own estimator lacks.
-    models = [fitted, *(search.best_estimator_ for _, search in route.searches)]
+    models = [fitted, *(search.model.best_estimator_ for search in route.searches)]
     refuse_time_order(models)
     refuse_groups(models, route.estimator)
+    assumptions = without(
+        route.record.assumptions, *NO_LEAK, *(GIVEN_FOLD if _check_folds(route) else ())
+    )
+    if wrapper := route.wrapper:
+        assumed, vouched = check_wrapper(route, wrapper, vouched)
+        # No bound in the user's units rests on the range of a transformed target.
+        assumptions = without(assumptions, "range") | assumed
+    assumptions |= _check_steps(route, vouched, remedies)
     certificate = route.estimator.certificate_
-    checked = {NO_LEAK, GIVEN_FOLD} if _check_folds(route) else {NO_LEAK}
-    assumptions = [line for line in certificate.assumptions if line not in checked]
-    if route.wrapper is not None:
-        assumed, vouched = check_wrapper(
-            route.wrapper, route.wrapper_path, route.estimator, vouched
-        )
-        assumptions += assumed
-    assumptions += _check_steps(route, vouched)
-    ships_tight = route.estimator._settings_.bound == "tight"
-    for name, search in route.searches:
-        choice = selection(search, name, ships_tight=ships_tight)
+    ships_tight = is_linear(route.estimator) and route.estimator._settings_.bound == "tight"
+    for search in route.searches:
+        choice = selection(search.model, search.label, ships_tight=ships_tight)
         # An inner search divides its outer candidate's share of δ, so the charges add up.
-        certificate = _pay(certificate, SEARCH, choice.n_candidates)
-        assumptions += [_AMONG_RISKS] * choice.among_risks
-    assumptions.append(_NOTHING_OUTSIDE)
-    return route, replace(certificate, assumptions=tuple(dict.fromkeys(assumptions)))
-
-
-def finished(certificate: Certificate, fitted: Any, n_candidates: int = 1) -> Certificate:
-    """Pay for the models compared by hand, and mark the certificate with the one that ships."""
-    compared = (
-        "The model was not picked from several by hand, with the help of the certified rows."
-        if n_candidates == 1
-        else f"The model was picked by hand from at most {n_candidates}, all listed in advance."
-    )
-    certificate = _pay(certificate, BY_HAND, n_candidates)
-    while is_search(fitted):
-        fitted = fitted.best_estimator_
-    return identified(
-        replace(certificate, assumptions=(*certificate.assumptions, compared)), fitted
-    )
+        certificate = charged(certificate, choice_among(SEARCH, choice.n_candidates))
+        assumptions |= _AMONG_RISKS if choice.among_risks else {}
+    certificate = charged(certificate, choice_among(BY_HAND, n_candidates))
+    # The estimator saw transformed rows, so its digest of them gives way to its pipeline's.
+    for layer in reversed(route.certified_pipelines):
+        if sketches := getattr(layer.model, "_sketches_", None):
+            certificate = amended(certificate, _data_fingerprint=sketches["rows"]["digest"])
+    return Audit(route, certificate, assumptions | _NOTHING_OUTSIDE, n_candidates)
 
 
 def warn_if_vacuous(certificate: Certificate) -> None:
     if certificate.is_vacuous:
-        warnings.warn(
+        warn(
             f"The bound, {certificate.bound:.4g}, is vacuous: no risk can be larger. More rows or "
             "fewer candidates may give a useful one.",
             VacuousBoundWarning,
-            stacklevel=3,
         )
-
-
-def _pay(certificate: Certificate, reason: str, n_candidates: int) -> Certificate:
-    return charged(certificate, reason, math.log(n_candidates)) if n_candidates > 1 else certificate
 
 
 def _check_folds(route: Route) -> bool:
     """Check that each CertifiedPipeline is as it was fitted. Return whether one drew the fold."""
-    certificate, drew_fold = route.estimator.certificate_, []
-    for name, pipeline in route.certified_pipelines:
+    drew_fold = []
+    for layer in route.certified_pipelines:
+        name, pipeline = layer.label, layer.model
         fitted = getattr(pipeline, "_fitted_steps_", None)
         if fitted is None or not describes(fitted, pipeline.steps):
             raise UncertifiableError(
                 f"{name} holds steps that were fitted or replaced outside its own fit, so they "
                 "may have seen the certified rows. Call fit on the whole pipeline."
             )
-        if GIVEN_FOLD not in certificate.assumptions:
+        if not GIVEN_FOLD.keys() <= route.record.assumptions.keys():
             raise UncertifiableError(
                 f"{name} could not pass its fold to the estimator. Do not refuse prior_rows in "
                 "set_fit_request."
@@ -169,10 +180,10 @@ def _check_folds(route: Route) -> bool:
     return any(drew_fold[:1])
 
 
-def _check_steps(route: Route, assume_fixed: Iterable[str]) -> list[str]:
+def _check_steps(route: Route, names: list[str], remedies: Remedies) -> Assumptions:
     """Refuse any doubted step that nobody vouches for. Return what remains assumed."""
-    inspection = Inspection.of(route.steps, affine_invariant=route.estimator._affine_invariant_)
-    vouched = [_resolve(name, inspection.paths) for name in _names(assume_fixed)]
+    inspection = Inspection.of(route.steps, affine_invariant=route.record.affine_invariant)
+    vouched = [_resolve(name, inspection.paths) for name in names]
     doubts = [
         (path, doubt)
         for path, doubt in reversed(inspection.doubts)
@@ -183,20 +194,18 @@ def _check_steps(route: Route, assume_fixed: Iterable[str]) -> list[str]:
         raise UncertifiableError(
             "".join(f"Step {path!r} {doubt}\n" for path, doubt in doubts)
             + "Only if a step owes nothing to these rows, and transforms each row by itself, "
-            f"vouch for it: certify(model, assume_fixed={paths})."
+            f"vouch for it: {remedies.vouching.format(paths)}"
         )
-    return [
-        *[_ROW_BY_ROW] * any(step.on_fold for step in route.steps),
-        *[_DTYPES] * inspection.selects_by_dtype,
-        *(
-            f"Step {path!r} owes nothing to the certified rows, and transforms every row by "
-            "itself. The user vouched for that."
-            for path in vouched
-        ),
-    ]
+    assumptions = dict(_ROW_BY_ROW) if any(step.on_fold for step in route.steps) else {}
+    assumptions |= _DTYPES if inspection.selects_by_dtype else {}
+    return assumptions | {
+        f"step {path}": f"Step {path!r} owes nothing to the certified rows, and transforms every "
+        "row by itself. The user vouched for that."
+        for path in vouched
+    }
 
 
-def _names(assume_fixed: Any) -> list[str]:
+def step_names(assume_fixed: Any) -> list[str]:
     is_many = isinstance(assume_fixed, Iterable) and not isinstance(assume_fixed, str)
     names = list(assume_fixed) if is_many else [assume_fixed]
     if not all(isinstance(name, str) for name in names):

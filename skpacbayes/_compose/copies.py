@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from .structure import is_certified_pipeline, parts
+from .._nesting.layers import is_certified_pipeline, parts
 
 
 class UncopyableError(Exception):

@@ -1,51 +1,48 @@
 """A pipeline's last step: how the fold, the groups and the number of sides reach its estimator."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from sklearn import config_context
 
-from .._certificate.figures import rounded_up
-from .._certificate.identity import identified
-from .._certificate.result import Certificate, charged
-from .._core.sides import side_charges
-from .._linear.advice import warn
+from .._certificate.body import charged
+from .._certificate.certificate import Certificate
+from .._certificate.estimator import adopt_certificate
+from .._core.claims import choice_among
+from .._core.sides import SIDE
+from .._linear.base import is_linear
+from .._nesting.layers import grids, join, layers
+from .._printing import rounded_up
 from .._typing import Array
+from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
-from .route import follow, label, refusal
-from .splitters import ROUTING_LINE
+from .route import follow, refusal
+from .splitters import ROUTING_LINE, was_grouped
 from .stand_ins import adopt_fit, is_routing, taking_fold
-from .structure import grids, is_estimator, is_pipeline, is_search, join
 
 
 class FinalStep:
     """The estimator, or the searches and pipelines that hold it."""
 
     def __init__(self, name: str, step: Any) -> None:
-        self.step, self._has_search = step, False
-        self._prefixes = [""]  # how a fit parameter is addressed to each layer, outermost first
-        path, model = name, step
-        searched: list[tuple[str, str]] = []
-        while not is_estimator(model):
-            if is_search(model):
-                searched += [
-                    (label(path, model), join(path, key)) for grid in grids(model) for key in grid
-                ]
-                self._has_search, model = True, model.estimator
-            elif is_pipeline(model) and model.steps:
-                inner = model.steps[-1][0]
-                self._prefixes.append(join(self._prefixes[-1], inner))
-                path, model = join(path, inner), model.steps[-1][1]
-            else:
-                raise refusal(path, model)
-        self.estimator = model
-        for search, key in searched:
-            if key in (join(path, "random_state"), join(path, "prior_fraction")):
-                raise ValueError(
-                    f"{search} searches over {key.split('__')[-1]}, which would be ignored: the "
-                    "pipeline draws the fold first. Put that search around the pipeline."
-                )
+        *nest, end = layers(step, name, fitted=False)
+        for layer in nest:
+            if layer.kind not in ("search", "pipeline") or not layer.is_known:
+                raise refusal(layer)
+        if not is_linear(end.model):
+            raise refusal(end)
+        searches = [layer for layer in nest if layer.kind == "search"]
+        self.step, self.estimator, self._has_search = step, end.model, bool(searches)
+        # How a fit parameter is addressed to each layer, outermost first.
+        self._prefixes = list(dict.fromkeys(layer.path for layer in layers(step, fitted=False)))
+        for search in searches:
+            keys = {join(search.path, key) for grid in grids(search.model) for key in grid}
+            for name in ("random_state", "prior_fraction"):
+                if join(end.path, name) in keys:
+                    raise ValueError(
+                        f"{search.label} searches over {name}, which would be ignored: the "
+                        "pipeline draws the fold first. Put that search around the pipeline."
+                    )
 
     def pop_fold(self, params: dict[str, Any]) -> Any:
         """Remove and return a fold that the caller addressed to the estimator, if any."""
@@ -68,12 +65,12 @@ class FinalStep:
         """Fit on every row, and certify those outside the fold as one of ``n_sides`` sides."""
         grouping = {} if groups is None or is_routing() else {"groups": groups}
         if self.step is self.estimator:
-            fit = (
-                partial(self.step._fit_and_certify, n_sides=n_sides)
-                if n_sides > 1
-                else self.step.fit
-            )
-            fit(X, y, prior_rows=fold, **grouping, **params)
+            if n_sides == 1:
+                self.step.fit(X, y, prior_rows=fold, **grouping, **params)
+            else:
+                self.step._fit_as_side(
+                    X, y, fold, **{"groups": None, **grouping, **params}, n_sides=n_sides
+                )
             return
         # Without routing, a search would give the groups to its splitter alone.
         needs_routing = bool(grouping) and self._has_search
@@ -89,13 +86,13 @@ class FinalStep:
         shipped = follow(stand_in).estimator
         # A search ships a copy, which should show the fraction that drew its fold.
         shipped.prior_fraction = self.estimator.prior_fraction
-        if groups is not None and shipped._groups_digest_ is None:
+        if groups is not None and not was_grouped(shipped):
             raise unreached_groups()
         # Whichever candidate won, it is one of several sides' winners.
-        for reason, nats in side_charges(n_sides).items():
-            certificate = shipped.certificate_
-            reissue(stand_in, charged(certificate, reason, nats))
-            if not certificate.is_vacuous:
+        if n_sides > 1:
+            own = shipped.certificate_
+            reissue(stand_in, charged(own, choice_among(SIDE, n_sides)))
+            if not own.is_vacuous:
                 warn_about_charges(shipped.certificate_)
         adopt_fit(self.step, stand_in)
 
@@ -124,8 +121,6 @@ def unreached_groups() -> ValueError:
 def reissue(step: Any, certificate: Certificate) -> None:
     """Give a freshly fitted step's estimator this certificate, in place of its own."""
     route = follow(step)
-    estimator = route.estimator
-    estimator.certificate_ = identified(certificate, estimator)
-    estimator.generalisation_bound_ = certificate.bound
-    for _, pipeline in route.certified_pipelines:
-        pipeline._fitted_steps_["certificate"] = estimator.certificate_
+    adopt_certificate(route.estimator, certificate)
+    for layer in route.certified_pipelines:
+        layer.model._fitted_steps_["certificate"] = route.estimator.certificate_

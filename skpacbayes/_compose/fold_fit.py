@@ -9,11 +9,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils.metadata_routing import process_routing
 
+from .._nesting.layers import parts
 from .._rows.containers import count_rows, indexable, interleave, take_if_per_row, take_rows
 from .._typing import Array
-from .fitted_steps import snapshot
+from .safety.fitted_steps import snapshot
 from .stand_ins import is_routing
-from .structure import parts
 
 
 class _End(BaseEstimator):

@@ -13,7 +13,7 @@ from typing import Any
 
 from sklearn.feature_selection import SelectorMixin
 
-from .structure import items
+from .._nesting.layers import items
 
 _LIBRARIES = ("builtins", "math", "numpy", "scipy", "sklearn")
 

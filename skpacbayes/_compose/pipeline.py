@@ -1,30 +1,36 @@
 """A pipeline whose transformers never see the certified rows."""
 
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.result import Certificate
-from .._rows.containers import count_rows, indexable
+from .._certificate.certificate import Certificate
+from .._certificate.estimator import forget_fit
+from .._core.deal import draw_seed
+from .._core.sides import Side
+from .._linear.base import is_linear
+from .._nesting.layers import final_estimator
+from .._rows.containers import indexable
 from .._rows.dask.input import refuse_dask
-from .._storage.fingerprint import final_estimator
+from .._rows.dataset import read_dataset
+from .._rows.reading.labelled import read_groups
+from .._rows.units import groups_digest
 from .._storage.pickling import Stored
 from .._typing import Array
 from ..exceptions import UncertifiableError
-from .audit import audit, finished
+from .audit import Audit, audit
 from .final_step import FinalStep, unreached_groups, warn_about_charges
-from .fitted_steps import remember
 from .fold_fit import Transformers
-from .released import migrated
-from .seen_rows import pipeline_sketches
-from .side_fits import SideFit, Steps, fit_sides, folds, one_grouping
+from .safety.fitted_steps import remember
+from .safety.seen_rows import pipeline_sketches
+from .side_fits import FittedSteps, Steps, fit_sides, pipeline_sides
 from .stand_ins import is_routing, without_bound
-from .structure import is_estimator
 
 
 class _NoCertificateError(UncertifiableError, AttributeError):
@@ -100,7 +106,7 @@ class CertifiedPipeline(Stored, Pipeline):
         self
             The fitted pipeline. If the fit fails, the pipeline is left unfitted.
         """
-        for stale in ("_fitted_steps_", "_sketches_", "_sketch_"):
+        for stale in ("_fitted_steps_", "_sketches_"):
             if hasattr(self, stale):
                 delattr(self, stale)
         self.steps = _check_steps(self.steps)
@@ -109,26 +115,26 @@ class CertifiedPipeline(Stored, Pipeline):
             self._fit_on_folds(X, y, params)
         except BaseException:
             # The transformers may have been refitted, so an earlier fit must not stay behind them.
-            if is_estimator(final):
-                final._forget()
+            if is_linear(final):
+                forget_fit(final)
             else:
                 self.steps[-1] = name, clone(final, safe=False)
             raise
         # The estimator has warned about its own bound, but not about what a search adds to it.
-        if not is_estimator(final) and not self._fitted_steps_["certificate"].is_vacuous:
+        if not is_linear(final) and not self._fitted_steps_["certificate"].is_vacuous:
             with suppress(UncertifiableError):
-                warn_about_charges(audit(self))
+                warn_about_charges(audit(self).bounds())
         return self
 
     @property
     def certificate_(self) -> Certificate:
         """The certificate of the whole pipeline."""
-        return finished(self._audit(), self)
+        return self._audit().issue()
 
     @property
     def generalisation_bound_(self) -> float:
         """The certified risk of ``predict``."""
-        return self._audit().bound
+        return self._audit().bounds().bound
 
     @property
     def generalization_bound_(self) -> float:
@@ -142,6 +148,14 @@ class CertifiedPipeline(Stored, Pipeline):
         mask: Array = final_estimator(self).certified_rows_
         return mask
 
+    @property
+    def set_callbacks(self) -> NoReturn:
+        """Not available: the steps are fitted once for each side, outside ``Pipeline.fit``."""
+        raise AttributeError(
+            "A CertifiedPipeline takes no callbacks, since it fits its steps afresh on each side. "
+            "Set them on the steps, or use verbose=True."
+        )
+
     def __getitem__(self, ind: Any) -> Any:
         """Return a step, or a sub-pipeline: a plain one, if it lacks the final step."""
         part = super().__getitem__(ind)
@@ -152,18 +166,21 @@ class CertifiedPipeline(Stored, Pipeline):
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
         old = self.__dict__.pop("_fold_record_", None)
-        if old is not None and (fitted := migrated(old, self.steps)):
-            self._fitted_steps_ = fitted
+        if old is not None and old.describes([step for _, step in self.steps]):
+            with suppress(UncertifiableError, NotFittedError):
+                fitted = remember(self.steps, None, drew_fold=old.drew_fold)
+                if fitted["certificate"] is old.certificate:
+                    self._fitted_steps_ = fitted
 
     def _sk_visual_block_(self) -> Any:
         # The diagram lists each step's fitted attributes. The final step's bound is the
         # pipeline's only if nothing is refused, and no search is charged.
         name, final = self.steps[-1]
-        if not (is_estimator(final) and hasattr(self, "generalisation_bound_")):
+        if not (is_linear(final) and hasattr(self, "generalisation_bound_")):
             final = without_bound(final)
         return Pipeline([*self.steps[:-1], (name, final)])._sk_visual_block_()
 
-    def _audit(self) -> Certificate:
+    def _audit(self) -> Audit:
         # Nothing is kept from the fit, so a certificate cannot outlive a change to the steps.
         check_is_fitted(self)
         try:
@@ -178,15 +195,11 @@ class CertifiedPipeline(Stored, Pipeline):
                 f"Step {self.steps[0][0]!r} takes precomputed pairwise values, whose columns are "
                 "the certified rows themselves. Give it the features instead."
             )
-        if y is None:
-            raise ValueError("CertifiedPipeline requires y to be passed, but the target y is None.")
         refuse_dask(
             X,
             "A CertifiedPipeline fits its steps in memory. On Dask, transform the data with steps "
             "that are fixed in advance, and fit the estimator itself.",
         )
-        X, y = indexable(X), indexable(y)
-        check_consistent_length(X, y)
         given = params.pop("prior_rows", None)
         groups = params.get("groups") if is_routing() else params.pop("groups", None)
         params, final_params = Transformers(self, self.steps).split_parameters(params)
@@ -202,22 +215,34 @@ class CertifiedPipeline(Stored, Pipeline):
             groupings.append(groups)
         if groups is not None and not groupings:
             raise unreached_groups()
-        units, labels = one_grouping(groupings, count_rows(X)), next(iter(groupings), None)
-        dealt = folds(X, y, given, units, self.steps, final.estimator)
+        labels, *others = groupings or [None]
+        data = read_dataset(
+            self,
+            indexable(X),
+            y,
+            numeric=is_regressor(final.estimator),
+            groups=labels,
+            prior_rows=given,
+        )
+        if any(groups_digest(read_groups(each, data.y)) != data.groups_digest for each in others):
+            raise ValueError(
+                "Two different sets of groups reached this pipeline. Pass groups once."
+            )
+        X, y, seed = data.X, indexable(data.given["y"]), draw_seed(final.estimator.random_state)
 
-        def fit(steps: Steps, fold: Array) -> SideFit:
+        def fit(steps: Steps, side: Side) -> FittedSteps:
             transformers = Transformers(self, steps)
-            features = transformers.fit_transform(X, y, fold, params)
-            FinalStep(*steps[-1]).fit(features, y, fold, labels, final_params, len(dealt))
+            features = transformers.fit_transform(X, y, ~side.mask, params)
+            FinalStep(*steps[-1]).fit(features, y, ~side.mask, labels, final_params, side.n_sides)
             fitted = [*transformers.head.steps[:-1], steps[-1]]
-            return SideFit(fitted, fold, features, transformers.before_transform)
+            return FittedSteps(fitted, side, features, transformers.before_transform)
 
-        best = fit_sides(self.steps, dealt, fit)
+        sides = pipeline_sides(data, self.steps, final.estimator, seed)
+        best, sides_digest = fit_sides(self.steps, sides, fit, seed)
         self.steps[:] = best.steps
-        self._sketches_ = pipeline_sketches(X, best.features, y, ~best.fold)
-        self._sketch_ = self._sketches_["rows"]
+        self._sketches_ = pipeline_sketches(data, best.features, best.side.mask)
         self._fitted_steps_ = remember(self.steps, best.before_transform, drew_fold=given is None)
-        self._fitted_steps_["sides_digest"] = best.sides_digest
+        self._fitted_steps_["sides_digest"] = sides_digest
 
 
 def make_certified_pipeline(

@@ -3,15 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._certificate.result import Certificate
+from .._certificate.certificate import Certificate
 from ..exceptions import UncertifiableError
 from .audit import audit
+from .route import FOR_CERTIFY, Remedies
 
 # A search squares its scores for their spread, which infinity would turn into NaN.
 _VACUOUS = 1e150
 # A bound this near its cap allows nine errors in ten to be beyond the cap, and of any size.
 _NEAR_CAP = 0.9
 _BEHIND_INFORMATIVE = 1e100
+_REMEDIES = Remedies(
+    f"{FOR_CERTIFY.vouching}\nA search must vouch too, with "
+    "scoring=functools.partial(bound_scorer, assume_fixed={0})."
+)
 
 
 def bound_scorer(
@@ -50,13 +55,9 @@ def bound_scorer(
     True
     """
     try:
-        return -_rank(audit(estimator, assume_fixed))
+        return -_rank(audit(estimator, assume_fixed, remedies=_REMEDIES).bounds())
     except UncertifiableError as error:
-        advice = (
-            "\nA search must vouch too, with "
-            "scoring=functools.partial(bound_scorer, assume_fixed=[...])."
-        ) * ("assume_fixed" in str(error))
-        raise UncertifiableError(f"bound_scorer cannot rank this model. {error}{advice}") from None
+        raise UncertifiableError(f"bound_scorer cannot rank this model. {error}") from None
 
 
 def _rank(certificate: Certificate) -> float:

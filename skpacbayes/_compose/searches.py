@@ -19,9 +19,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._certificate.wrappers import is_wrapper, wrapped
+from .._certificate.estimator import is_own_estimator
+from .._linear.base import is_linear
+from .._nesting.layers import Layer, grids, is_search, layers
 from ..exceptions import UncertifiableError
-from .structure import grids, is_estimator, is_pipeline, is_search, last_step
 
 # Under bound="tight", none of these reaches the fold, the family of priors or its weights.
 FREE_PARAMETERS = (
@@ -70,16 +71,16 @@ def selection(
             )
     among_risks = any(_differ(values(name)) for name in ("loss", "loss_cap", "target_range"))
 
-    finals = [last_step(model) for model in candidates]
-    if ships_tight and all(is_estimator(final) and final.bound == "tight" for final in finals):
+    finals = [_last_step(model) for model in candidates]
+    if ships_tight and all(is_linear(final) and final.bound == "tight" for final in finals):
         for final in finals:
             final.set_params(**{name: None for name in FREE_PARAMETERS if hasattr(final, name)})
-    for final in filter(is_estimator, finals):
+    for final in filter(is_linear, finals):
         final.set_params(**dict.fromkeys(counted_apart))
     for model in candidates:
         _drop_threshold(model)
-    kept: list[Any] = []
-    return Selection(len({_key(model, kept) for model in candidates}), among_risks)
+    pinned: list[Any] = []
+    return Selection(len({_key(model, pinned) for model in candidates}), among_risks)
 
 
 def _drop_threshold(model: Any) -> None:
@@ -87,10 +88,20 @@ def _drop_threshold(model: Any) -> None:
 
     One inside an earlier step makes other features, and still tells candidates apart.
     """
-    while is_wrapper(model) or (is_pipeline(model) and model.steps):
-        if type(model) is FixedThresholdClassifier:
-            model.set_params(threshold="auto")
-        model = wrapped(model) if is_wrapper(model) else model.steps[-1][1]
+    for layer in _unsearched(model):
+        if type(layer.model) is FixedThresholdClassifier:
+            layer.model.set_params(threshold="auto")
+
+
+def _unsearched(model: Any) -> list[Layer]:
+    """Return a candidate's pipelines and wrappers, and last whatever ends them."""
+    nest = layers(model, fitted=False)
+    is_passed = [each.is_wrapper or (each.kind == "pipeline" and each.is_known) for each in nest]
+    return nest[: is_passed.index(False) + 1]
+
+
+def _last_step(model: Any) -> Any:
+    return _unsearched(model)[-1].model
 
 
 def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
@@ -111,8 +122,8 @@ def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
 
 def _values(model: Any, name: str) -> Iterator[Any]:
     """Yield each value that a candidate's estimator may have for a parameter."""
-    final = last_step(model)
-    if is_estimator(final) and hasattr(final, name):
+    final = _last_step(model)
+    if is_own_estimator(final) and hasattr(final, name):
         yield getattr(final, name)
     elif is_search(final):
         yield from _values(final.estimator, name)
@@ -128,7 +139,7 @@ def _differ(values: list[Any]) -> bool:
     return any(value != plain[0] for value in plain)
 
 
-def _key(model: Any, kept: list[Any]) -> object:
+def _key(model: Any, pinned: list[Any]) -> object:
     """Return a key that two unfitted models share only if their whole state is the same."""
 
     class Pickler(pickle.Pickler):
@@ -137,7 +148,7 @@ def _key(model: Any, kept: list[Any]) -> object:
                 return repr(value)  # every request, without the link back to its estimator
             # Cloning keeps these very objects, and a lambda could not be pickled.
             if isinstance(value, FunctionType | type | FrozenEstimator):
-                kept.append(value)  # so that no other object is given its id
+                pinned.append(value)  # so that no other object is given its id
                 return id(value)
             return None
 

@@ -6,8 +6,9 @@ from typing import Any
 from sklearn import model_selection
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from .._core.fixed_model import record_of
+from .._nesting.layers import contents, innermost
 from ..exceptions import UncertifiableError
-from .structure import contents
 
 ROUTING_LINE = "sklearn.set_config(enable_metadata_routing=True)"
 
@@ -34,7 +35,7 @@ def refuse_time_order(model: Any) -> None:
 def refuse_groups(model: Any, estimator: Any) -> None:
     """Refuse a grouped splitter, unless the estimator that ships was given the groups too."""
     splitter = grouped_splitter(model)
-    if splitter is not None and getattr(estimator, "_groups_digest_", None) is None:
+    if splitter is not None and not was_grouped(estimator):
         raise UncertifiableError(
             f"The model cross-validates with {type(splitter).__name__}, so its rows come in "
             "groups. The estimator was not given them, so it counted every row as independent, "
@@ -44,6 +45,12 @@ def refuse_groups(model: Any, estimator: Any) -> None:
             "and fit again with groups=. If the estimator went through set_fit_request, it "
             "needs groups=True there."
         )
+
+
+def was_grouped(model: Any) -> bool:
+    """Say whether a model ends in an estimator of ours that was given groups."""
+    record = record_of(innermost(model))
+    return record is not None and record.groups_digest is not None
 
 
 def grouped_splitter(model: Any) -> Any:

@@ -7,8 +7,10 @@ from typing import Any
 from sklearn import get_config
 from sklearn.base import clone
 
+from .._certificate.estimator import forget_fit
+from .._linear.base import is_linear
 from .._linear.settings import DEFAULT_PRIOR_FRACTION
-from .structure import grids, is_estimator, is_pipeline, is_search
+from .._nesting.layers import grids, is_pipeline, is_search
 
 
 def is_routing() -> bool:
@@ -17,7 +19,7 @@ def is_routing() -> bool:
 
 def taking_fold(model: Any, *, searched: bool = False) -> Any:
     """Return a copy that accepts a fold. It shares the transformers, to be fitted in place."""
-    if is_estimator(model):
+    if is_linear(model):
         model = clone(model)
         if searched:
             # A search splits the fold with the rows, and its parts do not keep the exact
@@ -39,8 +41,8 @@ def taking_fold(model: Any, *, searched: bool = False) -> Any:
 
 def adopt_fit(model: Any, fitted: Any) -> None:
     """Give a model all that its copy from `taking_fold` has learnt."""
-    if is_estimator(model):
-        model._forget()
+    if is_linear(model):
+        forget_fit(model)
     own = {*model.get_params(deep=False), "_metadata_request"}
     vars(model).update({name: value for name, value in vars(fitted).items() if name not in own})
     if is_pipeline(model):

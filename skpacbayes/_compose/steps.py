@@ -12,9 +12,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion
 
+from .._nesting.layers import is_pipeline, is_placeholder, join, parts
 from .copies import is_prefitted
 from .functions import own_function
-from .structure import is_pipeline, is_placeholder, join, parts
 
 _ON_FOLD = "Fit it on the prior fold alone, as a step of a CertifiedPipeline."
 _LEARNS = f"is not known to learn nothing from the certified rows. {_ON_FOLD}"

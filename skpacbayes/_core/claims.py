@@ -14,6 +14,12 @@ from ..bounds._paper import PAPER_INEQUALITIES
 from ..bounds._tight import tight_bound
 
 Pairs: TypeAlias = tuple[tuple[str, Any], ...]
+Charges: TypeAlias = Mapping[str, float]  # from each choice that is paid for, to its nats
+
+
+def choice_among(reason: str, count: int) -> dict[str, float]:
+    """Return the charge for picking one of so many equally weighted things."""
+    return {reason: math.log(count)} if count > 1 else {}
 
 
 def _tight_bound(*, rounding_error: float = 0.0, **terms: Any) -> float:
@@ -44,7 +50,7 @@ INEQUALITIES: dict[str, Callable[..., float]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Inequality:
     """One use of an inequality, multiplied by ``weight``.
 
@@ -65,13 +71,25 @@ class Inequality:
         *,
         n_samples: int,
         kl: float,
-        charges: Mapping[str, float],
+        charges: Charges,
         weight: float = 1.0,
         **terms: Any,
     ) -> "Inequality":
         return cls(
             name, int(n_samples), tuple(terms.items()), float(kl), tuple(charges.items()), weight
         )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Inequality) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    @property
+    def _content(self) -> tuple[object, ...]:
+        """All but the order of the terms and the charges, which JSON need not keep."""
+        pairs = frozenset(self.terms), frozenset(self.charges)
+        return self.name, self.n_samples, self.kl, self.weight, *pairs
 
     def evaluate(self, delta: float) -> float:
         kl = self.kl + math.fsum(nats for _, nats in self.charges)
@@ -80,10 +98,10 @@ class Inequality:
             n_samples=self.n_samples, kl=kl, delta=delta, **dict(self.terms)
         )
 
-    def charged(self, reason: str, nats: float) -> "Inequality":
-        charges = dict(self.charges)
-        charges[reason] = charges.get(reason, 0.0) + nats
-        return replace(self, charges=tuple(charges.items()))
+    def charged(self, charges: Charges) -> "Inequality":
+        own = dict(self.charges)
+        own |= {reason: own.get(reason, 0.0) + nats for reason, nats in charges.items()}
+        return replace(self, charges=tuple(own.items()))
 
 
 @dataclass(frozen=True)
@@ -106,8 +124,8 @@ class Claim:
         parts = (replace(p, terms=(*p.terms, ("rounding_error", error))) for p in self.parts)
         return replace(self, parts=tuple(parts))
 
-    def charged(self, reason: str, nats: float) -> "Claim":
-        return replace(self, parts=tuple(part.charged(reason, nats) for part in self.parts))
+    def charged(self, charges: Charges) -> "Claim":
+        return replace(self, parts=tuple(part.charged(charges) for part in self.parts))
 
     def times(self, factor: float) -> "Claim":
         parts = (replace(part, weight=factor * part.weight) for part in self.parts)

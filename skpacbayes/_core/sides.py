@@ -1,15 +1,21 @@
 """Sides: which units are certified, and which form the fold that the priors may look at."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from statistics import fmean
+from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from .._rows.table import Table
+from .._typing import Column
+from .._warnings import Held, held_warnings, warn
+from .claims import choice_among
 from .deal import Deal, Dealer
 
-MAX_SIDES = 5
+SIDE, MAX_SIDES = "side", 5
+Fitted = TypeVar("Fitted")
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,9 +23,9 @@ class Side:
     """One of ``n_sides`` equally weighted ways to cut a table into a fold and certified rows."""
 
     table: Table
-    mask: Any  # of the certified rows, beside them
+    mask: Column  # of the certified rows, beside them
     n_sides: int = 1
-    hand: "tuple[Deal, int] | None" = None  # the deal and the hand that the mask marks, if known
+    hand: tuple[Deal, int] | None = None  # the deal and the hand that the mask marks, if known
 
     def __post_init__(self) -> None:
         groups = self.table.groups
@@ -28,7 +34,7 @@ class Side:
                 f"prior_rows marks some rows of the group {groups.name(cut[0])}, and not its "
                 "others. A group must lie wholly inside the fold, or wholly outside."
             )
-        if self.table.is_local:
+        if isinstance(self.mask, np.ndarray):
             self.mask.flags.writeable = False
 
     @cached_property
@@ -41,16 +47,7 @@ class Side:
 
     @property
     def charges(self) -> dict[str, float]:
-        return side_charges(self.n_sides)
-
-
-def side_charges(n_sides: int) -> dict[str, float]:
-    return {"side": math.log(n_sides)} if n_sides > 1 else {}
-
-
-def small_fold_size(n_units: int) -> int:
-    """Return the number of units that are set aside to give centres and scales."""
-    return min(max(20, int(min(n_units / 10, 4 * math.sqrt(n_units)))), n_units // 2)
+        return choice_among(SIDE, self.n_sides)
 
 
 def split_fold_size(n_units: int, fraction: float) -> int:
@@ -75,3 +72,49 @@ def dealt_sides(
     hands = table.unit_values(deal.hands_of)
     for hand in range(len(sizes)):
         yield Side(table, hands == hand, len(sizes), (deal, hand))
+
+
+@dataclass(frozen=True, eq=False)
+class SideFit(Generic[Fitted]):
+    """What was made of one side."""
+
+    fitted: Fitted
+    bound: float  # which has paid for the side
+    estimate: float | None  # the risk of the fold's fit on the certified rows
+    risk: str = ""  # what both are about, where the sides may differ in that
+
+
+def best_side(
+    sides: Iterable[Side], fit: Callable[[Side], SideFit[Fitted]], run: Callable[..., Any] = map
+) -> SideFit[Fitted]:
+    """Fit each side, and return the one with the smallest bound. Only its warnings are given.
+
+    Every side pays for being one of several, so all their bounds hold together and any may ship.
+    Its estimate becomes the mean of theirs, which is cross-validation. ``run`` works as ``map``.
+    """
+    estimates, best = [], None
+    for each, held in run(partial(_fit_side, fit), enumerate(sides, 1)):
+        estimates.append((each.risk, each.estimate))
+        if best is None or each.bound < best.bound:
+            best, warnings = each, held
+    assert best is not None
+    for message, category in warnings:
+        warn(message, category)
+    alike = [value for risk, value in estimates if risk == best.risk and value is not None]
+    return replace(best, estimate=fmean(alike) if len(alike) == len(estimates) else None)
+
+
+def _fit_side(
+    fit: Callable[[Side], SideFit[Fitted]], numbered: tuple[int, Side]
+) -> tuple[SideFit[Fitted], Held]:
+    number, side = numbered
+    try:
+        with held_warnings() as held:
+            return fit(side), held
+    except Exception as error:
+        if side.n_sides > 1:
+            error.add_note(
+                f"This was on side {number} of {side.n_sides}. The model is fitted on each side's "
+                f"fold, here {side.fold.n_rows:,} rows, and must work on all of them."
+            )
+        raise

@@ -1,17 +1,14 @@
 """The warnings of a fit: what is wrong with the model or its bound, and what to try."""
 
-import inspect
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._certificate.figures import rounded, rounded_up
-from .._certificate.result import Certificate
+from .._certificate.certificate import Certificate
+from .._printing import rounded, rounded_up
 from .._rows.table import Chunk, Table
+from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
 from .fit_result import FitResult
 from .settings import Settings
@@ -23,35 +20,11 @@ _LEAST_TRUST = 10  # m^α × the prior's variance, below which the weights shrin
 _FLAT = 0.1  # predictions that vary by this share of the targets' spread explain 1% of it
 _IMBALANCED = 0.7  # the share of the commonest class from which guessing is hard to beat
 _SAMPLE_ROWS = 2000  # enough to see whether the predictions vary
-_CALLERS = ("skpacbayes", "sklearn", "joblib")  # a warning points at the user's line, beyond these
 
 _MEANING = (
     "Here alpha is not a penalty, as it is in Ridge, but an exponent: the m rows together weigh "
     "m**alpha against the prior"
 )
-
-Held = list[tuple[str, type[Warning]]]
-# Unlike the filters that warnings.catch_warnings swaps, this is not shared between threads.
-_held: ContextVar[Held | None] = ContextVar("held_warnings", default=None)
-
-
-def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the user's line, unless the fit is within `held_warnings`."""
-    if (held := _held.get()) is None:
-        warnings.warn(message, category, stacklevel=_user_level())
-    elif (message, category) not in held:
-        held.append((message, category))
-
-
-@contextmanager
-def held_warnings() -> Iterator[Held]:
-    """Collect the distinct arguments of `warn`, during a fit that may be thrown away."""
-    held: Held = []
-    token = _held.set(held)
-    try:
-        yield held
-    finally:
-        _held.reset(token)
 
 
 def warn_about_fit(
@@ -90,7 +63,7 @@ def _about_alpha(result: FitResult, certificate: Certificate, settings: Settings
         return (
             f"alpha={alpha:g} all but ignores the data, so the model is likely to underfit. "
             f'{_MEANING}, so a larger value trusts the data more. Try alpha="auto"'
-            f"{' or alpha=1' * tight}, and regularise with prior_variance."
+            f"{' or alpha=1' if tight else ''}, and regularise with prior_variance."
         )
     return None
 
@@ -143,8 +116,8 @@ def _shows_nothing(certificate: Certificate) -> bool:
 
 
 def _remedies(settings: Settings) -> str:
-    changes = ['bound="tight"'] * (settings.bound != "tight")
-    changes += ["split_prior=True"] * (not settings.split_prior)
+    changes = [] if settings.bound == "tight" else ['bound="tight"']
+    changes += [] if settings.split_prior else ["split_prior=True"]
     if not changes:
         return "More rows, or fewer and better features, may give a useful bound."
     return f"More rows, fewer features or {' with '.join(changes)} may give a useful bound."
@@ -159,8 +132,13 @@ def _is_constant(result: FitResult, rows: Chunk, *, classifies: bool) -> bool:
     return bool(errors.any() and moves.mean() <= _FLAT * np.median(errors[errors > 0]))
 
 
-def _user_level() -> int:
-    frame, level = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _CALLERS:
-        frame, level = frame.f_back, level + 1
-    return level
+def point_mass_advice(estimator: Any) -> str:
+    settings = estimator._settings_
+    changes = [] if settings.bound == "tight" else ['bound="tight"']
+    if settings.predictor is not None:
+        changes.append('predictor="rounded"')
+    else:
+        changes += ["split_prior=True", 'objective="auto"']
+        # Against a small fold a model of all the rows may win, unless a parameter names a fit.
+        changes += ["prior_variance=1"] if settings.split_prior else []
+    return f"Fit the estimator with {', '.join(changes)}, so that one fixed model ships."

@@ -1,61 +1,53 @@
 """What the two estimators share: the frame of a fit, and the fitted attributes."""
 
 import inspect
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_regressor
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.identity import identified
-from .._certificate.result import IID, Certificate
+from .._certificate.estimator import (
+    CertifiedEstimator,
+    adopt_certificate,
+    fit_assumptions,
+    fit_fields,
+    is_own_estimator,
+    unfitted_on_failure,
+)
+from .._core.assumptions import within_range
 from .._core.deal import Dealer, draw_seed
+from .._core.fixed_model import FitRecord
+from .._core.responses import Responses
 from .._core.sides import Side
+from .._rows.dask.column import reported_passes
 from .._rows.dask.input import is_dask, refuse_dask
-from .._rows.dask.pieces import reported_passes
-from .._rows.dask.table import table_of
-from .._rows.digest import unordered_digest
-from .._rows.reading.lazy_input import read_features, read_groups
-from .._rows.reading.validation import check_features
-from .._rows.sketch import sketch_rows
-from .._rows.table import Table
+from .._rows.dask.output import Response, lazy_response
+from .._rows.dataset import Dataset, read_dataset
+from .._rows.labels import model_target, plain_labels
+from .._rows.reading.features import check_features, new_features
 from .._rows.threads import block_threads
-from .._rows.units import groups_digest
-from .._storage.pickling import Stored
-from .._typing import Array, Matrix
+from .._storage.fingerprint import array_hash
+from .._storage.labels import write_label
+from .._storage.released.estimators import gather_record
+from .._typing import Column
 from .advice import warn_about_fit
-from .certified_rows import recalled, remembered
 from .dealing import estimator_sides
 from .distribution import WeightDistribution
 from .fit_result import FitResult
-from .lazy_output import Response, lazy_response
+from .responses import LinearResponses
 from .settings import Settings
 from .wrapper_counts import wrapper_counts
 
-IID_GROUPS = (
-    "The groups are independent draws from the distribution of groups that the model will meet. "
-    "The rows within a group may depend on each other in any way."
-)
-GIVEN_FOLD = "prior_rows was chosen without looking at X or y."
-NO_LEAK = (
-    "No step before the estimator learnt from the certified rows, and no choice among models was "
-    "made with them, beyond what is charged."
-)
 
+class LinearEstimator(CertifiedEstimator):
+    _PLAIN: ClassVar[dict[str, type]] = {"_record_": FitRecord, "_settings_": Settings}
 
-class CertifiedEstimator(Stored, BaseEstimator, ABC):
-    # A certificate that ignored the groups would be false, so routing delivers them unasked.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
-    _PLAIN: ClassVar[dict[str, type]] = {"_settings_": Settings}
-
-    random_state: Any
-    certificate_: Certificate
+    coef_: Any
+    intercept_: Any
 
     def fit(self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None) -> Self:
         """Fit the model, and certify its risk.
@@ -91,59 +83,40 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
         ConvergenceWarning
             If a solver stops at ``max_iter``. The certificate stays valid.
         """
-        self._fit_and_certify(X, y, prior_rows, groups)
+        self._fit_as_side(X, y, prior_rows, groups, 1)
         return self
 
-    # Python's errors about arguments quote this name, and users know no CertifiedEstimator.
+    # Python's errors about arguments quote this name, and users know no LinearEstimator.
     fit.__qualname__ = "fit"
 
-    def _fit_and_certify(
-        self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None, n_sides: int = 1
-    ) -> None:
+    def _fit_as_side(self, X: Any, y: Any, prior_rows: Any, groups: Any, n_sides: int) -> None:
         """Fit. ``prior_rows`` may be one of ``n_sides`` folds that a pipeline chooses among."""
-        self._forget()
-        try:
+        with unfitted_on_failure(self):
             settings = self._settings()
             if settings.bound != "tight":
                 refuse_dask(X, f'bound="{settings.bound}" runs in memory, unlike bound="tight".')
-            with reported_passes(settings.report):
-                X = read_features(self, X, reset=True)
-                y = self._check_target(X, y, settings)
-                table = table_of(X, y, read_groups(groups, y))
-                dealer = Dealer(
-                    draw_seed(getattr(self, "random_state", 0)),
-                    partial(unordered_digest, X, y, has_classes=is_classifier(self)),
+            with reported_passes(settings.report), block_threads():
+                data = read_dataset(
+                    self,
+                    X,
+                    y,
+                    numeric=is_regressor(self),
+                    numbers_only=True,
+                    groups=groups,
+                    prior_rows=prior_rows,
                 )
-                sides = estimator_sides(table, prior_rows, settings, dealer, n_sides)
-                with block_threads():
-                    self._sketch_ = sketch_rows(X, y)
-                    result = self._fit_within_float64(sides, settings, dealer)
-                self._groups_digest_ = None if groups is None else groups_digest(table.groups)
-                self._adopt(result, table, settings, given_fold=prior_rows is not None)
-        except BaseException:
-            self._forget()
-            raise
+                self._check_data(data, settings)
+                dealer = Dealer(draw_seed(getattr(self, "random_state", 0)), data.digest)
+                result = self._fit_within_float64(
+                    estimator_sides(data, settings, dealer, n_sides), settings, dealer
+                )
+                self._adopt(result, data, settings, dealer.seed)
         settings.report(f"bound {self.generalisation_bound_:.6g}")
-        warn_about_fit(result, self.certificate_, table, settings)
-
-    @property
-    def generalization_bound_(self) -> float:
-        """The same as ``generalisation_bound_``."""
-        check_is_fitted(self)
-        return self.generalisation_bound_
-
-    @property
-    def certified_rows_(self) -> Array:
-        """The mask of the rows behind the bound."""
-        check_is_fitted(self)
-        if not hasattr(self, "_certified_rows_"):
-            raise AttributeError(
-                "This model was stored by a release that did not keep certified_rows_. Refit it."
-            )
-        return recalled(self._certified_rows_, self._sketch_["n_rows"])
+        warn_about_fit(result, self.certificate_, data.table, settings)
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
+        gather_record(self.__dict__)
         # Requests that were stored before fit took groups would keep them from arriving.
         stored = vars(self).get("_metadata_request")
         if stored is not None and "groups" not in stored.fit.requests:
@@ -158,28 +131,16 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
     def _settings(self) -> Settings: ...
 
     @abstractmethod
-    def _check_target(self, X: Any, y: Any, settings: Settings) -> Any: ...
+    def _check_data(self, data: Dataset, settings: Settings) -> None: ...
 
     @abstractmethod
     def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult: ...
-
-    @abstractmethod
-    def _adopt_model(self, result: FitResult, settings: Settings) -> Certificate:
-        """Store the model, and return its certificate with what only the estimator knows."""
-
-    def _check_new_features(self, X: Any) -> tuple[Matrix, float]:
-        check_is_fitted(self)
-        return check_features(self, X, reset=False)
 
     def _respond(self, X: Any, response: Response) -> Any:
         """Return a response to each row, lazily on Dask. It must hold no estimator."""
         if is_dask(X):
             return lazy_response(self, X, response)
-        return response(*self._check_new_features(X))
-
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and not name.endswith("__")]:
-            delattr(self, name)
+        return response(*check_features(self, X, reset=False))
 
     def _parameters(self, owner: type) -> dict[str, Any]:
         """Return every parameter of one of our classes. A subclass may expose only some."""
@@ -200,28 +161,69 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
                 "their column."
             ) from error
 
-    def _adopt(
-        self, result: FitResult, table: Table, settings: Settings, *, given_fold: bool
-    ) -> None:
+    def _adopt(self, result: FitResult, data: Dataset, settings: Settings, seed: int) -> None:
+        self.coef_, self.intercept_ = result.coef, result.intercept
+        if data.classes is None:
+            self.coef_, self.intercept_ = result.coef[0], float(result.intercept[0])
         priors = tuple(WeightDistribution(prior, result.coordinates) for prior in result.priors)
         self.posterior_ = WeightDistribution(result.posterior, result.coordinates)
         self.prior_ = priors[0] if len(priors) == 1 else priors
         self.alpha_, self.prior_variance_ = result.alpha, result.prior_variance
-        self.n_iter_ = result.n_iter
-        self._settings_, self._point_mass_ = settings, result.point_mass
-        self._affine_invariant_ = result.affine_invariant
-        self._calibration_charge_ = result.calibration_charge
-        self._wrapper_counts_ = wrapper_counts(table, result, settings)
-        self._certified_rows_ = remembered(result.side)
-        certificate, grouped = self._adopt_model(result, settings), table.groups is not None
-        sampling = IID_GROUPS if grouped else IID
-        certificate = replace(
-            certificate,
-            assumptions=(sampling, *certificate.assumptions, NO_LEAK, *[GIVEN_FOLD] * given_fold),
-            _grouped=grouped,
-            _n_rows=table.n_rows,
-            _n_fitted_rows=result.n_fitted_rows,
-            _n_certified_rows=result.side.certified.n_rows,
+        self.n_iter_, self._settings_ = result.n_iter, settings
+        of_record, of_certificate = fit_fields(data, result.side, seed)
+        self._record_ = FitRecord(
+            **of_record,
+            assumptions=fit_assumptions(
+                data, within_range(settings.target_range) | result.assumptions
+            ),
+            is_point_mass=result.point_mass,
+            calibration_charge=result.calibration_charge,
+            counts=wrapper_counts(result, settings),
+            affine_invariant=result.affine_invariant,
+            loss=settings.loss,
+            has_declared_cap=settings.loss_cap is not None,
+            clips_to=settings.target_range if settings.bound == "tight" else None,
+            loss_step=result.loss_step,
         )
-        self.certificate_ = identified(certificate, self)
-        self.generalisation_bound_ = self.certificate_.bound
+        labels = () if data.classes is None else tuple(plain_labels(data.classes))
+        adopt_certificate(
+            self,
+            replace(
+                result.certificate,
+                **of_certificate,
+                _labels=labels,
+                _n_fitted_rows=result.n_fitted_rows,
+            ),
+        )
+
+    def _hashed_state(self) -> dict[str, Any]:
+        state: dict[str, Any] = {
+            "class": type(self).__name__,
+            "coef": array_hash(self.coef_),
+            "intercept": array_hash(self.intercept_),
+            "point_mass": bool(self._record_.is_point_mass),
+            "features": [str(name) for name in getattr(self, "feature_names_in_", ())],
+            "classes": [write_label(label) for label in getattr(self, "classes_", ())],
+        }
+        if self._record_.clips_to is not None:
+            # Such a regressor averages its clipped prediction over the posterior.
+            gaussian, coordinates = self.posterior_._gaussian, self.posterior_._coordinates
+            arrays = (
+                gaussian.factor,
+                coordinates.centre,
+                coordinates.scale,
+                coordinates.target_scale,
+            )
+            state["range"] = array_hash(self._record_.clips_to)
+            state["spread"] = [array_hash(values) for values in arrays]
+        return state
+
+    def _responses(self, X: Column, y: Column) -> Responses:
+        return LinearResponses(self, X, y)
+
+    def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
+        return new_features(self, X), model_target(self, y)
+
+
+def is_linear(model: Any) -> bool:
+    return isinstance(model, LinearEstimator) and is_own_estimator(model)

@@ -1,7 +1,6 @@
 """Logistic regression with a certified error rate."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,19 +9,18 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.guessing import label_totals
-from .._certificate.labels import plain_labels
-from .._certificate.result import KNOWN_LABELS, Certificate
 from .._core.deal import Dealer
+from .._core.guessing import label_totals
 from .._core.sides import Side
 from .._rows.dask.input import is_dask
-from .._rows.reading.classes import encoded, weights_by_label
-from .._rows.reading.lazy_input import read_target
+from .._rows.dask.output import accuracy
+from .._rows.dataset import Dataset
+from .._rows.reading.classes import check_several_classes
 from .._rows.table import Table
 from .._typing import Array
-from .base import CertifiedEstimator
+from .base import LinearEstimator
+from .class_weights import weights_by_label
 from .fit_result import FitResult
-from .lazy_output import accuracy
 from .paper.fit import fit_paper_classifier
 from .parameters import classifier_settings
 from .settings import Settings
@@ -30,7 +28,7 @@ from .tight_fit import TightFit
 from .trusted.decision import DecisionRule, class_scores
 
 
-class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
+class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
     """Logistic regression with a certified error rate.
 
     If the rows are i.i.d., then with probability at least 1 − ``delta`` over the sample, the
@@ -47,7 +45,7 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
         regularises more. With ``split_prior`` and ``objective="auto"``, this and ``alpha`` name
         one of the fold's fits: the one whose prior variance is about
         ``prior_variance * m**(alpha - 1)`` times the automatic one, on a ladder of penalties a
-        factor 4 apart. With ``split_prior`` otherwise, it multiplies the covariance of the fold's
+        factor 6 apart. With ``split_prior`` otherwise, it multiplies the covariance of the fold's
         fit. Under ``bound="tight"``, searching over this and ``alpha`` leaves the certificate
         valid at no cost.
     delta : float, default=0.05
@@ -93,9 +91,9 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
     tol : float, default=1e-6
         The relative gain at which a solver stops.
     random_state : int, RandomState, Generator or None, default=0
-        Deals the rows into folds, and nothing else. An integer gives the same deal at every fit,
-        and a RandomState or Generator a new one. Trying several and keeping the best bound is a
-        search, which `certify` must charge for.
+        Deals the rows into folds, and nothing else. An integer gives the same table the same deal.
+        Anything else gives a new one, whose seed the certificate records. Trying several and
+        keeping the best bound is a search, which `certify` must charge for.
     verbose : int, default=0
         Whether to print progress.
 
@@ -201,20 +199,14 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
 
     def _of_scores(self, X: Any, function: Callable[[Array], Array]) -> Array:
         check_is_fitted(self)
-        rule = DecisionRule(self.coef_, self.intercept_, self._point_mass_)
+        rule = DecisionRule(self.coef_, self.intercept_, self._record_.is_point_mass)
         return self._respond(X, lambda X, largest: function(rule.scores(X, largest)))
 
     def _settings(self) -> Settings:
         return classifier_settings(self._parameters(PACBayesLogisticClassifier))
 
-    def _check_target(self, X: Any, y: Any, settings: Settings) -> Any:
-        self.classes_, labels = encoded(read_target(self, X, y, numeric=False))
-        if len(self.classes_) < 2:
-            raise ValueError(
-                f"y holds only one class, {self.classes_.tolist()[0]!r}; a classifier needs "
-                "at least 2."
-            )
-        return labels
+    def _check_data(self, data: Dataset, settings: Settings) -> None:
+        self.classes_ = check_several_classes(data.classes)
 
     def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult:
         first, n_classes = next(sides), len(self.classes_)
@@ -231,11 +223,3 @@ class PACBayesLogisticClassifier(ClassifierMixin, CertifiedEstimator):
         if not isinstance(given, Mapping):
             raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
         return weights_by_label(given, self.classes_)
-
-    def _adopt_model(self, result: FitResult, settings: Settings) -> Certificate:
-        self.coef_, self.intercept_ = result.coef, result.intercept
-        certificate = result.certificate
-        assumptions = (KNOWN_LABELS, *certificate.assumptions)
-        return replace(
-            certificate, assumptions=assumptions, _labels=tuple(plain_labels(self.classes_))
-        )

@@ -1,14 +1,13 @@
 """What a fit hands to its estimator."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
-from .._certificate.result import Certificate
+from .._certificate.certificate import Certificate
+from .._core.assumptions import Assumptions
 from .._core.sides import Side
 from .._typing import Array
 from .trusted.coordinates import Coordinates
 from .trusted.gaussian import Gaussian
-from .trusted.losses import ErrorLoss, ZeroOneLoss
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,11 +32,5 @@ class FitResult:
     calibration_charge: float = 0.0
     # Why the bound is vacuous, where the fit knows better than the general advice.
     vacuous_reason: str = ""
-
-
-def loss_fields(loss: ErrorLoss | ZeroOneLoss) -> dict[str, Any]:
-    """Return the fields of a certificate that say which risk it is about."""
-    if isinstance(loss, ZeroOneLoss):
-        return {"risk": loss.name}
-    cap = None if loss.target_range else loss.cap
-    return {"risk": loss.name, "loss_cap": cap, "target_range": loss.target_range}
+    assumptions: Assumptions = field(default_factory=dict)  # beyond those of any fit
+    loss_step: int = 0

@@ -6,14 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_count, check_number
+from .._checks import (
+    auto_or_number,
+    auto_or_positive,
+    check_count,
+    check_flag,
+    check_limits,
+    check_number,
+    check_option,
+    check_target_range,
+    is_auto,
+)
 from .._core.losses import POWERS
 from .settings import Settings
 
 
 def classifier_settings(params: Mapping[str, Any]) -> Settings:
     shared = _shared(params, ("tight", "sbc"))
-    predictor = _option("predictor", params["predictor"], ("auto", "rounded", "mean"))
+    predictor = check_option("predictor", params["predictor"], ("auto", "rounded", "mean"))
     if predictor == "auto":
         predictor = "rounded" if shared["bound"] == "tight" else "mean"
     elif predictor == "rounded" and shared["bound"] != "tight":
@@ -33,8 +43,8 @@ def regressor_settings(params: Mapping[str, Any]) -> Settings:
         target_range=check_target_range(params["target_range"]),
         feature_norm_bound=None if norm is None else check_number("feature_norm_bound", norm, 0),
         loss_cap=auto_or_positive("loss_cap", params["loss_cap"]),
-        softening=_option("softening", params["softening"], ("clip", "sqrt")),
-        loss=_option("loss", params["loss"], tuple(POWERS)),
+        softening=check_option("softening", params["softening"], ("clip", "sqrt")),
+        loss=check_option("loss", params["loss"], tuple(POWERS)),
     )
     if settings.softening != "clip" and bound != "softened":
         raise ValueError(f'softening applies to bound="softened" only; got bound="{bound}".')
@@ -44,7 +54,7 @@ def regressor_settings(params: Mapping[str, Any]) -> Settings:
                 'bound="tight" needs no feature_norm_bound, and would ignore it. Leave it unset, '
                 'or use bound="sbc", "closed_form" or "softened".'
             )
-        check_cap_or_range(settings.loss_cap, settings.target_range)
+        check_limits(params["loss_cap"], params["target_range"])
     else:
         _check_paper_regressor(settings)
     return settings
@@ -79,35 +89,9 @@ def _check_paper_regressor(settings: Settings) -> None:
         )
 
 
-def check_cap_or_range(loss_cap: float | None, target_range: tuple[float, float] | None) -> None:
-    if loss_cap is not None and target_range is not None:
-        raise ValueError(
-            "loss_cap has no meaning beside target_range: with a range, the plain mean "
-            "error is certified. Set one of the two."
-        )
-
-
-def check_target_range(value: Any) -> tuple[float, float] | None:
-    if value is None:
-        return None
-    try:
-        low, high = (check_number("target_range", end) for end in value)
-        check_number("target_range", high - low, 0)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"target_range must be None or two finite numbers (low, high) with low < high; "
-            f"got {value!r}."
-        ) from None
-    return low, high
-
-
-def auto_or_positive(name: str, value: Any) -> float | None:
-    return _auto_or_number(name, value, 1e-150, 1e150)
-
-
 def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any]:
-    bound = _option("bound", params["bound"], bounds)
-    alpha = _auto_or_number(
+    bound = check_option("bound", params["bound"], bounds)
+    alpha = auto_or_number(
         "alpha",
         params["alpha"],
         # The paper's m^α multiplies a loss in the target's own units, so it may need to be below 1.
@@ -116,8 +100,8 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
         hint=" It is an exponent, not a penalty: a larger value trusts the data more.",
     )
     prior_variance = auto_or_positive("prior_variance", params["prior_variance"])
-    split_prior = _flag("split_prior", params["split_prior"])
-    objective = _option("objective", params["objective"], ("auto", "loss", "bound"))
+    split_prior = check_flag("split_prior", params["split_prior"])
+    objective = check_option("objective", params["objective"], ("auto", "loss", "bound"))
     # Weights of the user's own cannot be among the fold's fits, which are listed in advance.
     listed = not isinstance(params.get("class_weight"), Mapping)
     names_fold_fit = objective == "auto" and split_prior and bound == "tight" and listed
@@ -126,7 +110,9 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
         objective = "bound" if split_prior and unset else "loss"
     standardize = params["standardize"]
     standardize = (
-        bound == "tight" if _is_auto(standardize) else _flag("standardize", standardize, '"auto", ')
+        bound == "tight"
+        if is_auto(standardize)
+        else check_flag("standardize", standardize, '"auto", ')
     )
     if standardize and bound != "tight":
         raise ValueError(
@@ -144,38 +130,11 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
         "names_fold_fit": names_fold_fit,
         "prior_fraction": check_number("prior_fraction", params["prior_fraction"], 0, 1),
         "standardize": standardize,
-        "fit_intercept": _flag("fit_intercept", params["fit_intercept"]),
-        "covariance": _option("covariance", params["covariance"], ("auto", "full", "diag")),
+        "fit_intercept": check_flag("fit_intercept", params["fit_intercept"]),
+        "covariance": check_option("covariance", params["covariance"], ("auto", "full", "diag")),
         "max_iter": check_count("max_iter", params["max_iter"]),
         "tol": check_number("tol", params["tol"], 0),
         "verbose": check_count(
             "verbose", int(verbose) if isinstance(verbose, Integral | np.bool_) else verbose, 0
         ),
     }
-
-
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _auto_or_number(name: str, value: Any, low: float, high: float, hint: str = "") -> float | None:
-    if _is_auto(value):
-        return None
-    try:
-        return check_number(name, value, low, high, closed="both")
-    except ValueError:
-        raise ValueError(
-            f'{name} must be "auto" or a number in [{low:g}, {high:g}]; got {value!r}.{hint}'
-        ) from None
-
-
-def _option(name: str, value: Any, options: tuple[str, ...]) -> str:
-    if isinstance(value, str) and value in options:
-        return str(value)
-    raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
-
-
-def _flag(name: str, value: Any, others: str = "") -> bool:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    raise ValueError(f"{name} must be {others}True or False; got {value!r}.")

@@ -1,7 +1,6 @@
 """Linear regression with a certified absolute or squared error."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,17 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.result import Certificate, range_assumption
 from .._core.deal import Dealer
 from .._core.losses import POWERS
 from .._core.sides import Side
 from .._rows.dask.input import is_dask
-from .._rows.reading.lazy_input import check_range, read_target
-from .._rows.reading.validation import check_within_norm
+from .._rows.dask.output import r2
+from .._rows.dataset import Dataset
+from .._rows.reading.features import check_within_norm
+from .._rows.reading.target import check_range
 from .._typing import Array, Matrix
-from .base import CertifiedEstimator
+from .base import LinearEstimator
 from .fit_result import FitResult
-from .lazy_output import r2
 from .paper.fit import fit_paper_regressor
 from .parameters import regressor_settings
 from .settings import Settings
@@ -29,7 +28,7 @@ from .trusted.losses import ErrorLoss
 from .trusted.normal import clipped_mean
 
 
-class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
+class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
     """Least absolute deviations, or ridge regression, with a certified error.
 
     If the rows are i.i.d., then with probability at least 1 − ``delta`` over the sample, the risk
@@ -50,7 +49,7 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
         regularises more. With ``split_prior`` and ``objective="auto"``, this and ``alpha`` name
         one of the fold's fits: the one whose prior variance is about
         ``prior_variance * m**(alpha - 1)`` times the automatic one, on a ladder of penalties a
-        factor 4 apart. With ``split_prior`` otherwise, it multiplies the covariance of the fold's
+        factor 6 apart. With ``split_prior`` otherwise, it multiplies the covariance of the fold's
         fit. Under ``bound="tight"``, searching over this and ``alpha`` leaves the certificate
         valid at no cost.
     delta : float, default=0.05
@@ -100,9 +99,9 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
     tol : float, default=1e-6
         The relative gain at which a solver stops.
     random_state : int, RandomState, Generator or None, default=0
-        Deals the rows into folds, and nothing else. An integer gives the same deal at every fit,
-        and a RandomState or Generator a new one. Trying several and keeping the best bound is a
-        search, which `certify` must charge for.
+        Deals the rows into folds, and nothing else. An integer gives the same table the same deal.
+        Anything else gives a new one, whose seed the certificate records. Trying several and
+        keeping the best bound is a search, which `certify` must charge for.
     verbose : int, default=0
         Whether to print progress.
     loss : {"absolute_error", "squared_error"}, default="absolute_error"
@@ -211,8 +210,8 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
         """
         check_is_fitted(self)
         coef, intercept, posterior = self.coef_[None], np.array([self.intercept_]), self.posterior_
-        limits = self._settings_.target_range if self._settings_.bound == "tight" else None
-        averaged = limits is not None and not self._point_mass_
+        limits = self._record_.clips_to
+        averaged = limits is not None and not self._record_.is_point_mass
 
         def respond(X: Matrix, _: float) -> Array:
             prediction = linear_scores(X, coef, intercept)[0]
@@ -241,20 +240,12 @@ class PACBayesLinearRegressor(RegressorMixin, CertifiedEstimator):
     def _settings(self) -> Settings:
         return regressor_settings(self._parameters(PACBayesLinearRegressor))
 
-    def _check_target(self, X: Any, y: Any, settings: Settings) -> Any:
-        y = read_target(self, X, y, numeric=True)
-        check_range(y, settings.target_range)
-        check_within_norm(X, settings.feature_norm_bound)
-        return y
+    def _check_data(self, data: Dataset, settings: Settings) -> None:
+        check_range(data.y, settings.target_range)
+        check_within_norm(data.X, settings.feature_norm_bound)
 
     def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult:
         if settings.bound != "tight":
             return fit_paper_regressor(next(sides), settings, dealer)
         loss = ErrorLoss.declared(POWERS[settings.loss], settings.loss_cap, settings.target_range)
         return TightFit(settings, loss=loss).run(sides)
-
-    def _adopt_model(self, result: FitResult, settings: Settings) -> Certificate:
-        self.coef_, self.intercept_ = result.coef[0], float(result.intercept[0])
-        certificate = result.certificate
-        assumptions = (*range_assumption(settings.target_range), *certificate.assumptions)
-        return replace(certificate, assumptions=assumptions)

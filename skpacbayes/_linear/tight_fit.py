@@ -1,15 +1,14 @@
 """The steps of a fit under ``bound="tight"``: solvers propose, and the core certifies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
-from .._certificate.guessing import constant_risk
-from .._certificate.result import Certificate, issue
-from .._core.sides import Side
+from .._certificate.certificate import Certificate, issue, risk_fields
+from .._core.guessing import constant_risk
+from .._core.sides import Side, SideFit, best_side
 from .._typing import Array
-from .fit_result import FitResult, loss_fields
+from .fit_result import FitResult
 from .settings import Settings
 from .solvers.classifier import propose_classifier
 from .solvers.estimate import fold_fit_risk
@@ -27,8 +26,6 @@ from .trusted.regression import certify_regressor, regressor_gibbs_bound
 class _Entry(NamedTuple):
     """A certified candidate, among which the smallest bound ships."""
 
-    bound: float
-    prior: Prior
     proposal: Proposal
     model: CertifiedModel
     request: Request
@@ -43,10 +40,9 @@ class TightFit:
     balanced: bool = False  # whether those weights are the "balanced" ones
 
     def run(self, sides: Iterable[Side]) -> FitResult:
-        estimates: list[float] = []
-        # Every side pays for being one of several, so all bounds hold together and any may ship.
-        entries = (entry for side in sides for entry in self._entries(side, estimates))
-        _, prior, proposal, model, request = min(entries, key=lambda entry: entry.bound)
+        best = best_side(sides, self._fit_side)
+        proposal, model, request = best.fitted
+        prior = request.prior
         gibbs = model.gibbs or self._gibbs_bound(prior, proposal, model)
         self.settings.report(f"posterior at {gibbs.claim.kl:.1f} nats from the prior")
         scaled = self.settings.standardize and self.settings.fit_intercept
@@ -57,7 +53,7 @@ class TightFit:
             coordinates=gibbs.coordinates,
             posterior=gibbs.posterior,
             priors=(prior.family.member(gibbs.prior_variance),),
-            certificate=self._certificate(prior.side, model, gibbs, estimates),
+            certificate=self._certificate(prior.side, model, gibbs, best.estimate),
             side=prior.side,
             n_fitted_rows=fitted.n_rows,
             alpha=proposal.alpha,
@@ -67,10 +63,10 @@ class TightFit:
             affine_invariant=scaled and not request.unseen.any_strays,
             point_mass=model.gibbs is None,
             calibration_charge=model.calibration_charge,
+            loss_step=getattr(proposal.candidate, "step", 0) if self.loss else 0,
         )
 
-    def _entries(self, side: Side, estimates: list[float]) -> Iterator[_Entry]:
-        """Yield one side's certified candidates, and add its estimate to ``estimates``."""
+    def _fit_side(self, side: Side) -> SideFit[_Entry]:
         settings = self.settings
         uses_full_covariance(
             settings.covariance, self.n_scores, side.table.n_features + settings.fit_intercept
@@ -87,21 +83,24 @@ class TightFit:
             f"prior from {side.fold.n_rows} rows; {side.certified.n_rows} rows to certify"
         )
         request = Request(prior, settings, learner.summary, self.class_weight, self.balanced)
-        estimate = None
-        for proposal in (
+        proposals = (
             propose_regressor(request, self.loss) if self.loss else propose_classifier(request)
-        ):
-            model = self._certify(prior, proposal.candidate)
-            if (
-                estimate is None
-                and request.offers_fold_fit
-                and isinstance(proposal.candidate, FoldFit)
-            ):
-                estimate = model.empirical_risk
-            yield _Entry(model.claim.evaluate(settings.delta), prior, proposal, model, request)
+        )
+        entries = [
+            _Entry(each, self._certify(prior, each.candidate), request) for each in proposals
+        ]
+        bounds = [entry.model.claim.evaluate(settings.delta) for entry in entries]
+        return SideFit(entries[bounds.index(min(bounds))], min(bounds), self._estimate(entries))
+
+    def _estimate(self, entries: list[_Entry]) -> float | None:
+        request = entries[0].request
         # No fit to the fold has class weights of the user's own, so none estimates their effect.
-        if prior.informed and (self.class_weight is None or self.balanced):
-            estimates.append(fold_fit_risk(request, self.loss) if estimate is None else estimate)
+        if not request.prior.informed or (self.class_weight is not None and not self.balanced):
+            return None
+        for proposal, model, _ in entries:
+            if request.offers_fold_fit and isinstance(proposal.candidate, FoldFit):
+                return model.empirical_risk
+        return fold_fit_risk(request, self.loss)
 
     def _certify(self, prior: Prior, candidate: Candidate) -> CertifiedModel:
         if self.loss:
@@ -116,17 +115,17 @@ class TightFit:
         return classifier_gibbs_bound(prior, proposal.posterior(), self.settings.delta)
 
     def _certificate(
-        self, side: Side, model: CertifiedModel, gibbs: GibbsBound, estimates: list[float]
+        self, side: Side, model: CertifiedModel, gibbs: GibbsBound, estimate: float | None
     ) -> Certificate:
         return issue(
             model.claim,
             gibbs.claim,
             self.settings.delta,
-            **loss_fields(model.loss),
+            **risk_fields(model.loss),
             method=model.method,
             empirical_risk=model.empirical_risk,
             empirical_gibbs_risk=gibbs.empirical_risk,
-            estimated_risk=fmean(estimates) if estimates else None,
+            estimated_risk=estimate,
             constant_risk=constant_risk(side.certified, model.loss),
             _class_claims=model.class_claims,
         )

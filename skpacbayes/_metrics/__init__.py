@@ -1,1 +1,1 @@
-"""`certify_metrics`: bounds on the metrics that people report, which all hold together."""
+"""The table of metrics, and how each follows from mean losses of a fixed model."""

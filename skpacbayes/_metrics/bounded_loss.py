@@ -52,7 +52,7 @@ class BoundedLoss:
 
     def values(self, y: Any, predictions: Any) -> Array:
         """Return each row's loss, or raise a ValueError if one is not in [0, ``maximum``]."""
-        losses = self._unchecked(y, predictions)
+        losses = unchecked_losses(self, y, predictions)
         inside = (losses >= 0) & (losses <= self.maximum)
         if not inside.all():
             row = int(np.argmin(inside))
@@ -63,12 +63,13 @@ class BoundedLoss:
             )
         return losses
 
-    def _unchecked(self, y: Any, predictions: Any) -> Array:
-        # Copies, since a function may well work in place.
-        losses = np.asarray(self.func(np.array(y), np.array(predictions)))
-        if losses.shape != (len(y),) or losses.dtype.kind not in "biufO":
-            raise ValueError(
-                f"The func of {self.name!r} must return one number for each of the {len(y)} rows, "
-                f"not their mean; got an array of dtype {losses.dtype} and shape {losses.shape}."
-            )
-        return losses.astype(float)
+
+def unchecked_losses(loss: BoundedLoss, y: Any, predictions: Any) -> Array:
+    # Copies, since a function may well work in place.
+    losses = np.asarray(loss.func(np.array(y), np.array(predictions)))
+    if losses.shape != (len(y),) or losses.dtype.kind not in "biufO":
+        raise ValueError(
+            f"The func of {loss.name!r} must return one number for each of the {len(y)} rows, "
+            f"not their mean; got an array of dtype {losses.dtype} and shape {losses.shape}."
+        )
+    return losses.astype(float)

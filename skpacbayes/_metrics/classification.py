@@ -1,227 +1,283 @@
-"""The metrics of a classifier that is a point mass."""
+"""The mean losses of a classifier that is a point mass."""
 
-from functools import partial
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import entr
+from sklearn.base import is_outlier_detector
 
-from .._certificate.labels import plain_labels
-from .._certificate.result import KNOWN_LABELS
-from .._compose.held_out_claims import label_positions
-from .._compose.wrappers import CAP, THRESHOLD, threshold_cell
-from .._core.claims import Claim
-from .._core.tails import error_rate_claim, tail_claim
-from .._rows.dask.pieces import checked, rowwise
+from .._core.assumptions import KNOWN_LABELS
+from .._core.caps import CAP
+from .._core.cells import THRESHOLD, UNSURE
+from .._core.claims import Charges
+from .._core.fixed_model import FixedModel
+from .._core.ladders import cap_ladder, cap_rung
+from .._core.means import Mean
+from .._core.pairs import Misranked
+from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.dask.tasks import row_name
-from .._rows.reading.classes import model_classes
+from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
 from .._rows.table import Chunk, Table
-from .._typing import Array
-from . import outputs
-from .bounded_loss import BoundedLoss
-from .formulas import FORMULAS
-from .names import OF_ONE_CLASS, Metric, name_of
-from .plans import Evidence, Mean, Plan
-from .ranking import misranked, ranking_claim
-from .scope import RowLosses, Scope, loss_counts, mean_loss
-from .shipped import Shipped
-from .subgroups import stored_label
+from .._storage.labels import stored_label
+from .._typing import Array, Column
+from .bounded_loss import BoundedLoss, unchecked_losses
+from .metric import Means, Metric
 
-ERRORS, MISSES, FALSE_ALARMS = "errors", "misses", "false alarms"
-WRONG_CALLS, JACCARD, MISRANKED = "wrong predictions", "Jaccard errors", "misranked pairs"
-OWN_LOSS = "own loss"
-FLOOR = "one minus the mean"
+# The four kinds of row, for one class: whether a row is of it, and whether it is predicted.
+TP, FN, FP, TN = (True, True), (True, False), (False, True), (False, False)
+Kinds: TypeAlias = tuple[tuple[bool, bool], ...]
 
 
-class PointClassifier(Evidence):
-    """The table's columns are the labels, the sure labels, and any scores and losses."""
+class Rate(NamedTuple):
+    """The share of failures, among the rows that are failures or successes."""
 
-    def __init__(self, shipped: Shipped, metrics: list[Metric], pos_label: Any) -> None:
-        self.classes = classes = model_classes(shipped.model, shipped.y)
-        self.shipped, self.certified_rows = shipped, shipped.certified_rows
-        predictions = shipped.predictions()
+    name: str
+    failures: Kinds
+    successes: Kinds
+
+    def losses(self, position: int, labels: Array, y: Array) -> Array:
+        """An unsure label is never a success, and is a failure wherever some prediction would be."""
+        table = np.full((2, 3), np.nan)
+        for own, called in self.successes:
+            table[int(own), int(called)] = 0
+        for own, called in self.failures:
+            table[int(own), [int(called), 2]] = 1
+        return table[(y == position).astype(np.intp), (labels == position) + 2 * (labels == UNSURE)]
+
+
+MISSES = Rate("misses", failures=(FN,), successes=(TP,))
+WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
+
+
+class Classification(Means):
+    """The targets are positions among the model's classes. One more stands for any other label."""
+
+    def __init__(self, fixed: FixedModel, pos_label: Any = None) -> None:
+        model, data = fixed.responses.model, fixed.data
+        known = [-1, 1] if _finds_outliers(model) else getattr(model, "classes_", None)
+        self.classes = np.asarray(data.classes if known is None else known)
         self.labels = tuple(plain_labels(self.classes))
-        self.about = _classes_asked_for(self.labels, pos_label, metrics)
-        n_classes = len(self.labels)
-        self.codes = label_positions(shipped.y, self.labels, n_classes)
-        checked(partial(_check_label_type, self.labels), shipped.y)
-        if any(isinstance(metric, str) and metric != "accuracy" for metric in metrics):
-            checked(partial(_check_labels, self.labels), shipped.y, self.codes)
-            self.assumptions = (KNOWN_LABELS,)
-        self.cell = shipped.threshold and threshold_cell(shipped.threshold, shipped.estimator)
-        predicted = label_positions(predictions, self.labels, n_classes + 1)
-        sure = outputs.sure_labels(shipped, predicted, self.cell)
-        columns: dict[Any, Array] = {"predicted": predicted, "sure": sure}
-        self.ceilings: dict[str, float] = {}
-        self.own_losses = {each.name: each for each in metrics if isinstance(each, BoundedLoss)}
-        for name, loss in self.own_losses.items():
-            own = columns[name, "predicted"] = rowwise(loss.values, shipped.y, predictions)
-            worst = partial(outputs.worst_losses, loss, classes)
-            columns[name, "sure"] = rowwise(worst, shipped.y, own, sure)
-        columns |= self._scores_and_losses([name_of(metric) for metric in metrics])
-        self.columns = {name: column for column, name in enumerate(columns)}
-        self.table = outputs.stacked(list(columns.values()), self.codes, shipped)
+        places = label_positions(data.classes, self.labels, len(self.labels))
+        self.unknown = plain_labels(np.asarray(data.classes)[places == len(self.labels)])
+        self.codes = persisted(rowwise(places.take, data.target))
+        super().__init__(fixed, self.codes)
+        if known is None:
+            self.assumptions = self.assumptions | KNOWN_LABELS
+        self._check_given(is_exact=_finds_outliers(model))
+        self._asked = self._positions_asked_for(pos_label)
 
-    def plans(self, metric: Metric) -> list[Plan]:
-        if isinstance(metric, BoundedLoss):
-            return [Plan(metric.name, "itself", (Mean(OWN_LOSS, metric.name),))]
-        if metric == "accuracy":
-            return [Plan(metric, FLOOR, (Mean(ERRORS),))]
-        if metric == "balanced_accuracy":
-            return [Plan(metric, FLOOR, tuple(Mean(MISSES, c) for c in range(len(self.labels))))]
-        if metric == "roc_auc" and len(self.labels) == 2:
-            return [Plan(metric, FLOOR, (Mean(MISRANKED, 1),))]
-        if metric in OF_ONE_CLASS:
-            return [self._plan_for_class(metric, position) for position in self.about]
-        cap = self.ceilings[metric] if metric == "log_loss" else None
-        return [Plan(metric, "itself", (Mean(metric),), cap=cap)]
+    def positions(self, metric: Metric) -> Sequence[int | None]:
+        # With two classes, either has the same area under its ROC curve.
+        is_whole = metric.name == "roc_auc" and len(self.labels) == 2
+        return self._asked if metric.of_one_class and not is_whole else [None]
 
-    def claim(self, mean: Mean, scope: Scope) -> Claim:
-        on_scores = mean.kind == MISRANKED or mean.kind in self.ceilings
-        kl, charges = self.shipped.cost(calibrated=on_scores or self.cell is not None)
-        if mean.kind == MISRANKED:
-            return ranking_claim(*self._misranked(mean, scope.certified), kl, charges)
-        if self.cell is not None and not on_scores:
-            charges[THRESHOLD] = self.cell.charge
-        if mean.kind == "log_loss":
-            charges[CAP] = self.cap_charge
-        is_own = mean.kind == OWN_LOSS
-        ceiling = self.own_losses[mean.of].ceiling if is_own else self.ceilings.get(mean.kind, 1.0)
-        counts = loss_counts(scope.certified, self._losses(mean, "sure"), ceiling)
-        if ceiling == 1:
-            return error_rate_claim(counts, kl, charges)
-        return tail_claim(counts, ceiling, kl, charges)
+    @cached_property
+    def predicted(self) -> Column:
+        """The position of each prediction. One that is no class is wrong for every row."""
+        predictions, size = self.fixed.responses.predictions, len(self.labels)
+        found = label_positions(predictions, self.labels, size + 1)
+        if not summed(lambda found: int((found < size).sum()), found):
+            first = distinct_labels(predictions)[0]
+            if hasattr(self.fixed.responses.model, "classes_") or not _alike(first, self.labels[0]):
+                raise ValueError(
+                    f"The model predicts labels such as {first!r}, and none of its classes, "
+                    f"{list(self.labels)}. Make predict return the classes, in the type of y."
+                )
+        return found
 
-    def estimate_guess(self, plan: Plan, table: Table) -> tuple[float | None, float | None]:
-        if plan.position is not None:
-            plan = PointClassifier._plan_for_class(self, plan.metric, plan.position)
-        found = (
-            self._misranked(mean, table)[0]
-            if mean.kind == MISRANKED
-            else mean_loss(table, self._losses(mean, "predicted"))
-            for mean in plan.means
+    @cached_property
+    def sure(self) -> Column:
+        """Each prediction that no rounding, calibration or threshold in its cell can change."""
+        fixed = self.fixed
+        if fixed.cell is None:
+            return fixed.scorer.sure_labels(self.predicted)
+        cell, limits = fixed.cell, fixed.scorer.score_limits(on_probability=fixed.on_probability)
+        return persisted(rowwise(lambda limits: cell.sure_labels(*limits.T), limits))
+
+    @cached_property
+    def errors(self) -> Mean:
+        return self._of_labels("errors", np.not_equal)
+
+    def rate(self, rate: Rate, position: int) -> Mean:
+        self._need_known_labels()
+        if len(self.labels) == 2 and (rate.failures, rate.successes) == ((FP,), (TN,)):
+            rate, position = MISSES, 1 - position  # so that they share one bound
+        name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
+        mean: Mean = self.once((rate, position), lambda: self._of_labels(name, loss))
+        return mean
+
+    def misranked(self, position: int | None) -> Mean:
+        self._need_known_labels()
+        if position is None:
+            position, scores = 1, self.fixed.scorer.binary_scores
+        else:
+            scores = rowwise(itemgetter((slice(None), position)), self._probabilities)
+        name = f"misranked pairs of class {self.labels[position]}"
+        return Misranked(name, scores, charges=self.fixed.calibration, position=position)
+
+    @cached_property
+    def brier(self) -> Mean:
+        """As in scikit-learn, two classes count once."""
+        is_binary = len(self.labels) == 2
+
+        def losses(chances: Array, codes: Array) -> Array:
+            if is_binary:
+                return np.square(chances[:, 1].astype(float) - codes)
+            errors = chances.astype(float)
+            errors[np.arange(len(codes)), codes] -= 1
+            return np.minimum(np.square(errors).sum(axis=1), 2.0)
+
+        column, ceiling = (
+            rowwise(losses, self._probabilities, self.codes),
+            1.0 if is_binary else 2.0,
         )
-        values = [value for value in found if value is not None]
-        estimate = FORMULAS[plan.formula](*values) if values else None
-        return estimate, self._guess(plan, table)
+        return Mean(
+            "brier_score",
+            column,
+            ceiling=ceiling,
+            charges=self.fixed.calibration,
+            is_rate=is_binary,
+        )
 
-    def _plan_for_class(self, metric: str, position: int) -> Plan:
-        kinds = {"precision": WRONG_CALLS, "recall": MISSES, "f1": JACCARD, "roc_auc": MISRANKED}
-        mean = Mean(kinds.get(metric, FALSE_ALARMS), position)
-        if metric == "specificity" and len(self.labels) == 2:
-            mean = Mean(MISSES, 1 - position)
-        return Plan(metric, "f1 from jaccard" if metric == "f1" else FLOOR, (mean,), position)
+    @cached_property
+    def log_loss(self) -> Mean:
+        """Its cap reaches the certified losses, but is at most where scikit-learn clips."""
+        chances, rows = self._probabilities, self.fixed.certified
+        least = summed(lambda values: float(np.finfo(values.dtype).eps), chances, combine=min)
 
-    def _scores_and_losses(self, names: list[str]) -> dict[Any, Array]:
-        columns: dict[Any, Array] = {}
-        if "roc_auc" in names and len(self.labels) == 2:
-            columns[MISRANKED, 1] = outputs.binary_scores(self.shipped)
-            names = [name for name in names if name != "roc_auc"]
-        names = [name for name in names if name in ("roc_auc", "brier_score", "log_loss")]
-        if not names:
-            return columns
-        chances = outputs.probabilities(self.shipped, names[0], len(self.labels))
-        if "roc_auc" in names:
-            columns |= {(MISRANKED, c): outputs.class_chances(chances, c) for c in self.about}
-        if "brier_score" in names:
-            losses = outputs.brier_losses(chances, self.codes, len(self.labels))
-            columns["brier_score"], self.ceilings["brier_score"] = losses
-        if "log_loss" in names:
-            capped = outputs.log_losses(chances, self.codes, self.shipped)
-            columns["log_loss"], self.ceilings["log_loss"], self.cap_charge = capped
-        return columns
+        def uncapped(chances: Array, codes: Array) -> Array:
+            return -np.log(np.clip(chances[np.arange(len(codes)), codes].astype(float), least, 1))
 
-    def _misranked(self, mean: Mean, table: Table) -> tuple[float | None, int]:
-        return misranked(table, self.columns[mean], mean.of)
+        losses = rowwise(uncapped, chances, self.codes)
+        largest = summed(lambda each, rows: each[rows].max(initial=1e-6), losses, rows, combine=max)
+        # The least of m calibrated probabilities is about 1/m. With groups, only m is fixed.
+        ladder = cap_ladder(1 + math.log(self.table.where(rows).n_units), rough=True)
+        rung = cap_rung(ladder, float(largest) * (1 + 1e-9))
+        cap, charges = min(ladder.value(rung), -math.log(least)), {CAP: ladder.charge(rung)}
+        return Mean(
+            "log_loss",
+            losses,
+            lambda each, _: np.minimum(each, cap),
+            cap,
+            {**self.fixed.calibration, **charges},
+        )
 
-    def _losses(self, mean: Mean, labels: str) -> RowLosses:
-        if mean.kind == OWN_LOSS or mean.kind in self.ceilings:
-            column = self.columns[(mean.of, labels) if mean.kind == OWN_LOSS else mean.kind]
-            return lambda chunk: chunk.X[:, column]
-        column = self.columns[labels]
-        return lambda chunk: _failures(mean, chunk.X[:, column], chunk.y)
+    def own(self, loss: BoundedLoss) -> Mean:
+        classes, y = self.classes, self.fixed.data.y
 
-    def _guess(self, plan: Plan, table: Table) -> float | None:
-        size, predicted = len(self.labels), self.columns["predicted"]
-        if plan.metric in self.own_losses:
-            return self._best_constant(self.own_losses[plan.metric], table)
+        def worst(y: Array, observed: Array, sure: Array) -> Array:
+            losses, rows = observed.copy(), np.flatnonzero(sure == UNSURE)
+            for position in range(len(classes)) if len(rows) else ():
+                other = unchecked_losses(loss, y[rows], classes[np.full(len(rows), position)])
+                losses[rows] = np.maximum(losses[rows], np.fmin(other, loss.maximum))
+            return losses
+
+        _ = self.predicted  # which checks the predictions
+        observed = evaluated_now(rowwise(loss.values, y, self.fixed.responses.predictions))
+        return Mean(
+            loss.name,
+            rowwise(worst, y, observed, self.sure),
+            ceiling=loss.maximum,
+            charges=self.label_charges,
+            is_rate=loss.maximum == 1,
+            observed=observed,
+        )
+
+    @property
+    def label_charges(self) -> Charges:
+        cell = self.fixed.cell
+        return {} if cell is None else {**self.fixed.calibration, THRESHOLD: cell.charge}
+
+    def shares(self, rows: Table) -> Array:
+        """Return each class's share of some rows, above its share of their predictions."""
+        size = len(self.labels)
 
         def count(chunk: Chunk) -> Array:
-            both = chunk.y, chunk.X[:, predicted].astype(np.intp)
+            both = chunk.y, chunk.X[:, 0]
             return np.array([np.bincount(each, chunk.weight, size + 2)[:size] for each in both])
 
-        shares, calls = table.reduce(count) / table.n_units
-        share, called = shares[plan.position or 0], calls[plan.position or 0]
-        guesses = {
-            "accuracy": shares.max(),
-            "balanced_accuracy": 1 / max(1, int(np.count_nonzero(shares))),
-            "precision": share,
-            "recall": called,
-            "specificity": 1 - called,
-            "f1": 2 * share / (1 + share),
-            "roc_auc": 0.5,
-            "brier_score": (1 - shares @ shares) / (2 if size == 2 else 1),
-            "log_loss": entr(shares).sum(),
-        }
-        return float(guesses[plan.metric])
+        return self.once(
+            rows, lambda: rows.with_column(self.predicted).reduce(count) / rows.n_units
+        )
 
-    def _best_constant(self, loss: BoundedLoss, table: Table) -> float | None:
+    def shuffled(self, rate: Rate, rows: Table, position: int) -> float | None:
+        """Return the rate that the model's own predictions would have, if they were shuffled."""
+        share, called = self.shares(rows)[:, position]
+        kinds = *rate.failures, *rate.successes
+        # Where all that count are alike in one respect, the other alone decides.
+        by_label, by_call = (len({kind[i] for kind in kinds}) > 1 for i in (0, 1))
+        chances = [
+            ((share if own else 1 - share) if by_label else 1)
+            * ((called if call else 1 - called) if by_call else 1)
+            for own, call in kinds
+        ]
+        return sum(chances[: len(rate.failures)]) / sum(chances) if any(chances) else None
+
+    def best_constant(self, loss: BoundedLoss, rows: Table) -> float | None:
         classes = self.classes
-        if table.reduce_targets(lambda codes, _: codes.max(), max) >= len(classes):
+        if rows.reduce_targets(lambda codes, _: codes.max(), max) >= len(classes):
             return None
 
         def totals(codes: Array, weight: Array) -> Array:
             y = classes[codes]
             constants = (classes[np.full(len(y), each)] for each in range(len(classes)))
-            return np.array([loss._unchecked(y, each) @ weight for each in constants])
+            return np.array([unchecked_losses(loss, y, each) @ weight for each in constants])
 
-        return min(table.reduce_targets(totals).tolist()) / table.n_units
+        return min(rows.reduce_targets(totals).tolist()) / rows.n_units
 
+    @cached_property
+    def _probabilities(self) -> Column:
+        self._need_known_labels()
+        chances, size = self.fixed.scorer.probabilities, len(self.labels)
+        if summed(lambda each: each.shape[1] != size, chances):
+            raise ValueError(f"predict_proba must give each row {size} probabilities, from 0 to 1.")
+        return chances
 
-def _failures(mean: Mean, labels: Array, y: Array) -> Array:
-    """Return 1 for a failure, 0 for a success and NaN for a row that does not count.
-
-    An unsure label is never a success, and is a failure wherever some prediction would be.
-    """
-    if mean.kind == ERRORS:
-        return (labels != y).astype(float)
-    own, called = y == mean.of, labels == mean.of
-    miss, alarm = own & ~called, ~own & (called | (labels == outputs.UNSURE))
-    failure, counts = {
-        MISSES: (miss, own),
-        FALSE_ALARMS: (alarm, ~own),
-        WRONG_CALLS: (alarm, alarm | called),
-        JACCARD: (miss | alarm, own | alarm),
-    }[mean.kind]
-    return np.where(counts, failure, np.nan)
-
-
-def _classes_asked_for(labels: tuple[Any, ...], pos_label: Any, metrics: list[Metric]) -> list[int]:
-    if pos_label is None:
-        return [1] if len(labels) == 2 else list(range(len(labels)))
-    # With two classes, either has the same area under its ROC curve.
-    if not any(metric in OF_ONE_CLASS for metric in metrics):
-        raise ValueError(
-            f"pos_label would be ignored: only {', '.join(OF_ONE_CLASS)} are about one class."
-        )
-    stored = [stored_label(label) for label in labels]
-    if stored_label(pos_label) not in stored:
-        raise ValueError(f"pos_label={pos_label!r} is not among the classes, {list(labels)}.")
-    return [stored.index(stored_label(pos_label))]
-
-
-def _check_label_type(labels: tuple[Any, ...], y: Array) -> None:
-    (first,) = plain_labels(y[:1])
-    if isinstance(first, str) != isinstance(labels[0], str):
-        raise ValueError(
-            f"y has labels such as {first!r}, but the model's classes are {list(labels)}. Give y "
-            "in the form that the model was fitted on."
+    def _of_labels(self, name: str, loss: Callable[[Array, Array], Array]) -> Mean:
+        return Mean(
+            name, self.sure, loss, 1.0, self.label_charges, is_rate=True, observed=self.predicted
         )
 
+    def _positions_asked_for(self, pos_label: Any) -> list[int]:
+        if pos_label is None:
+            return [1] if len(self.labels) == 2 else list(range(len(self.labels)))
+        stored = [stored_label(label) for label in self.labels]
+        if stored_label(pos_label) not in stored:
+            raise ValueError(
+                f"pos_label={pos_label!r} is not among the classes, {list(self.labels)}."
+            )
+        return [stored.index(stored_label(pos_label))]
 
-def _check_labels(labels: tuple[Any, ...], y: Array, codes: Array) -> None:
-    if len(labels) < 2:
-        raise ValueError("The model knows one class, so only accuracy or a BoundedLoss applies.")
+    def _check_given(self, *, is_exact: bool) -> None:
+        """Refuse labels in y that are the classes in another form."""
+        if self.unknown and (is_exact or not _alike(self.unknown[0], self.labels[0])):
+            raise ValueError(
+                f"y has labels such as {self.unknown[0]!r}, but the model's classes are "
+                f"{list(self.labels)}. Give y in the form that the model predicts."
+            )
+
+    def _need_known_labels(self) -> None:
+        if len(self.labels) < 2:
+            raise ValueError(
+                "The model knows one class, so only accuracy or a BoundedLoss applies."
+            )
+        if self.unknown:
+            checked(partial(_refuse_unknown, self.labels), self.fixed.data.y, self.codes)
+        self.assumptions = self.assumptions | KNOWN_LABELS
+
+
+def _finds_outliers(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and bool(is_outlier_detector(model))
+
+
+def _alike(label: object, other: object) -> bool:
+    return label_family(type(label)) == label_family(type(other))
+
+
+def _refuse_unknown(labels: tuple[Any, ...], y: Array, codes: Array) -> None:
     if codes.max() >= len(labels):
         row = int(np.argmax(codes))
         raise ValueError(

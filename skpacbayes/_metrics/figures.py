@@ -1,27 +1,20 @@
-"""The data of a `MetricsCertificate`, and its entries in JSON.
+"""Bounds on several metrics and subgroups. δ is shared among them, so that all hold together."""
 
-Stored digests must stay right, so what is written for a released format may never change.
-"""
-
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._certificate.labels import read_label, write_label
-from .._certificate.provenance import Provenance
-from .._certificate.reading import (
-    MAX_CLAIMS,
-    check_effort,
-    read_claim,
-    read_count,
-    read_list,
-    read_optional,
-)
-from .._certificate.terms_json import read_range
-from .._certificate.writing import write_claim, write_optional
-from .._checks import check_number
-from .._core.claims import Claim
-from .._storage.strict_json import read_number, typed, write_number
+from .._core.claims import Claim, choice_among
+from .._core.fixed_model import Scope
+from .._rows.reading.labelled import Subgroups
+from .._rows.table import Table
+from .._storage.labels import stored_label
+from .._typing import Column
 from .formulas import FLOORS, FORMULAS, combine
+from .metric import Means, Metric
+
+METRIC_SHARE, SUBGROUP_SHARE = "metrics", "subgroups"
+MAX_BOUNDS = 2_000  # each takes a few milliseconds to verify
 
 
 class Figure(NamedTuple):
@@ -41,116 +34,86 @@ class Figure(NamedTuple):
     def is_floor(self) -> bool:
         return self.formula in FLOORS
 
+    @property
+    def direction(self) -> str:
+        return "at least" if self.is_floor else "at most"
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class MetricTerms(Provenance):
-    """The docstring of `MetricsCertificate` describes the public fields."""
+    def evaluated(self, claims: Sequence[Claim], bounds: Sequence[float]) -> "Figure":
+        """Return the figure with the bound that follows from those of a certificate's claims."""
+        own, values = [claims[i] for i in self.claims], [bounds[i] for i in self.claims]
+        return self._replace(bound=combine(self.formula, own, values, self.estimate))
 
-    delta: float
-    loss_cap: float | None = None
-    target_range: tuple[float, float] | None = None
-    n_samples: int
-    assumptions: tuple[str, ...] = ()
-    _remarks: tuple[str, ...] = ()  # what a reader must know of the model, such as its threshold
-    _figures: tuple[tuple[Any, ...], ...]
-    _claims: tuple[Claim, ...]
-    _claim_names: tuple[str, ...]
-
-    def _each(self) -> list[Figure]:
-        return [Figure(*figure) for figure in self._figures]
-
-    def _claims_of(self, figure: Figure) -> list[Claim]:
-        return [self._claims[position] for position in figure.claims]
-
-    def _is_trivial(self, figure: Figure) -> bool:
-        claims = self._claims_of(figure)
-        return figure.bound == combine(figure.formula, claims, [each.ceiling for each in claims])
-
-
-def write_terms(terms: MetricTerms) -> dict[str, Any]:
-    limits = terms.target_range
-    return {
-        "delta": write_number(terms.delta),
-        "loss_cap": write_optional(terms.loss_cap),
-        "target_range": None if limits is None else [write_number(end) for end in limits],
-        "n_samples": terms.n_samples,
-        "metrics": [_write_figure(figure) for figure in terms._each()],
-        "remarks": list(terms._remarks),
-        "assumptions": list(terms.assumptions),
-        "claims": [
-            {"of": name, "claim": write_claim(claim)}
-            for name, claim in zip(terms._claim_names, terms._claims, strict=True)
-        ],
-    }
-
-
-def read_terms(document: dict[str, Any]) -> dict[str, Any]:
-    """Return the fields that `MetricTerms` adds, or raise a ValueError that says what is wrong."""
-    entries = [typed(each, dict, "claims") for each in read_list(document, "claims", MAX_CLAIMS)]
-    claims = tuple(read_claim(entry, "claim") for entry in entries)
-    check_effort(claims)
-    figures = [typed(each, dict, "metrics") for each in read_list(document, "metrics", MAX_CLAIMS)]
-    if not figures:
-        raise ValueError('"metrics" is empty')
-    return {
-        "delta": check_number("delta", read_number(document["delta"], "delta"), 0, 1),
-        "loss_cap": read_optional(document, "loss_cap"),
-        "target_range": read_range(document),
-        "n_samples": read_count(document["n_samples"], "n_samples"),
-        "assumptions": _texts(document, "assumptions"),
-        "_remarks": _texts(document, "remarks"),
-        "_figures": tuple(tuple(_read_figure(entry, claims)) for entry in figures),
-        "_claims": claims,
-        "_claim_names": tuple(typed(entry["of"], str, "of") for entry in entries),
-    }
-
-
-def _write_figure(figure: Figure) -> dict[str, Any]:
-    return {
-        "metric": figure.metric,
-        "class": None if figure.label is None else write_label(figure.label),
-        "subgroup": None if figure.subgroup is None else write_label(figure.subgroup),
-        "direction": "at least" if figure.is_floor else "at most",
-        "bound": write_number(figure.bound),
-        "estimate": write_optional(figure.estimate),
-        "guessing": write_optional(figure.guess),
-        "cap": write_optional(figure.cap),
-        "formula": figure.formula,
-        "claims": list(figure.claims),
-    }
-
-
-def _read_figure(entry: dict[str, Any], claims: tuple[Claim, ...]) -> Figure:
-    formula = typed(entry["formula"], str, "formula")
-    if formula not in FORMULAS:
-        raise ValueError(
-            f"it uses the unknown formula {formula[:40]!r}, perhaps from a newer skpacbayes"
+    def says_nothing(self, claims: Sequence[Claim]) -> bool:
+        own = [claims[i] for i in self.claims]
+        return self.bound == combine(
+            self.formula, own, [each.ceiling for each in own], self.estimate
         )
-    label, subgroup = (
-        None if entry[name] is None else read_label(typed(entry[name], dict, name))
-        for name in ("class", "subgroup")
-    )
-    listed = read_list(entry, "claims", MAX_CLAIMS)
-    positions = tuple(read_count(each, "claims", 0, len(claims) - 1) for each in listed)
-    try:
-        own = [claims[position] for position in positions]
-        combine(formula, own, [claim.ceiling for claim in own])
-    except (TypeError, IndexError, ArithmeticError) as error:
-        raise ValueError(f'"claims" do not fit the formula {formula!r}') from error
-    if not positions:
-        raise ValueError('a metric has no "claims"')
-    return Figure(
-        metric=typed(entry["metric"], str, "metric"),
-        label=label,
-        subgroup=subgroup,
-        bound=read_number(entry["bound"], "bound"),
-        estimate=read_optional(entry, "estimate"),
-        guess=read_optional(entry, "guessing"),
-        cap=read_optional(entry, "cap"),
-        formula=formula,
-        claims=positions,
-    )
 
 
-def _texts(document: dict[str, Any], name: str) -> tuple[str, ...]:
-    return tuple(typed(text, str, name) for text in typed(document[name], list, name))
+def bound_metrics(
+    means: Means, metrics: Sequence[Metric], delta: float
+) -> tuple[list[Figure], list[Claim], list[str]]:
+    """Return the figures, the claims that they follow from, and what each claim is about."""
+    asked = [(metric, position) for metric in metrics for position in means.positions(metric)]
+    recipes = [means.recipe(metric, position) for metric, position in asked]
+    used = {mean: i for i, mean in enumerate(dict.fromkeys(m for r in recipes for m in r.means))}
+    subgroups = means.fixed.data.subgroups
+    n_scopes = 1 + len(subgroups.labels if subgroups else ())
+    if (count := n_scopes * max(len(used), len(recipes))) > MAX_BOUNDS:
+        raise ValueError(
+            f"That makes {count:,} bounds, and a certificate holds at most {MAX_BOUNDS:,}. Ask for "
+            "fewer metrics or subgroups, or for one class with pos_label."
+        )
+    figures: list[Figure] = []
+    claims: list[Claim] = []
+    names: list[str] = []
+    for subgroup, members, n_shares in _scopes(subgroups):
+        scope = Scope(means.fixed, means.table, members)
+        for (metric, position), recipe in zip(asked, recipes, strict=True):
+            estimate, guess = _shown(metric, means, scope.shown, position)
+            figure = Figure(
+                metric=metric.name,
+                label=None if position is None else stored_label(means.labels[position]),
+                subgroup=subgroup,
+                bound=math.nan,
+                estimate=estimate,
+                guess=guess,
+                cap=recipe.cap,
+                formula=recipe.formula,
+                claims=tuple(len(claims) + used[mean] for mean in recipe.means),
+            )
+            figures.append(figure)
+        shares = choice_among(METRIC_SHARE, len(used)) | choice_among(SUBGROUP_SHARE, n_shares)
+        claims += [mean.claim(scope).charged(shares) for mean in used]
+        names += [mean.name + ("" if subgroup is None else f", in {subgroup}") for mean in used]
+    bounds = [claim.evaluate(delta) for claim in claims]
+    return [figure.evaluated(claims, bounds) for figure in figures], claims, names
+
+
+def _shown(metric: Metric, means: Means, rows: Table, position: int | None) -> list[float | None]:
+    """Return a metric on some rows, and what guessing would score."""
+    if not rows.n_rows:
+        return [None, None]
+    if metric.estimate is None:
+        recipe = metric.recipe(means, position)
+        found = [value for mean in recipe.means if (value := mean.estimate(rows)) is not None]
+        estimate = FORMULAS[recipe.formula](*found) if found else None
+    else:
+        estimate = metric.estimate(means, rows)
+    values = estimate, metric.guess(means, rows, position)
+    return [float(each) if each is not None and math.isfinite(each) else None for each in values]
+
+
+def _scopes(subgroups: Subgroups | None) -> Iterator[tuple[Any, Column | None, int]]:
+    """Yield each subgroup's label and mask, and one over its share of δ.
+
+    The subgroups' bounds hold given every row's subgroup, so their shares may depend on how many
+    were seen. The overall bounds do not hold given that, so their share is a fixed half.
+    """
+    yield None, None, 1 if subgroups is None else 2
+    if subgroups is not None:
+        labels = [stored_label(label) for label in subgroups.labels]
+        if len(set(labels)) < len(labels):
+            raise ValueError("Two of the labels in by print alike. Use numbers or text as labels.")
+        for number, label in enumerate(labels):
+            yield label, subgroups.numbers == number, 2 * subgroups.n_seen

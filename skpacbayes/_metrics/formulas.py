@@ -31,10 +31,15 @@ def _f1_from_rates(missed: float, false_alarms: float, negatives: float) -> floa
     return hits and 2 * hits / (hits + 1 - negatives + negatives * false_alarms)
 
 
+ONE_MINUS = "one minus the mean"
+# The mean squared error's bound and the variance's need not both lie beyond their estimates.
+WITHIN_ESTIMATE = "r2, at most its estimate"
+
 FLOORS: dict[str, Callable[..., float]] = {
-    "one minus the mean": lambda *errors: 1 - fmean(errors),
+    ONE_MINUS: lambda *errors: 1 - fmean(errors),
     "f1 from jaccard": _f1,
     "r2": _r2,
+    WITHIN_ESTIMATE: _r2,
     "precision from rates": _precision_from_rates,
     "f1 from rates": _f1_from_rates,
 }
@@ -42,6 +47,11 @@ CEILINGS: dict[str, Callable[..., float]] = {"itself": float, "square root": mat
 FORMULAS = FLOORS | CEILINGS
 
 
-def combine(formula: str, claims: Sequence[Claim], bounds: Sequence[float]) -> float:
+def combine(
+    formula: str, claims: Sequence[Claim], bounds: Sequence[float], estimate: float | None = None
+) -> float:
     """Return a metric's bound, given each of its claims evaluated."""
-    return FORMULAS[formula](*bounds, *[claims[-1].ceiling] * (formula == "r2"))
+    if formula not in ("r2", WITHIN_ESTIMATE):
+        return FORMULAS[formula](*bounds)
+    floor = FORMULAS[formula](*bounds, claims[-1].ceiling)
+    return floor if estimate is None or formula == "r2" else min(floor, estimate)

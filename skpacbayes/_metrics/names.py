@@ -1,50 +1,73 @@
-"""The metrics that can be asked for."""
+"""From what a user asks for, to entries of the table of metrics."""
 
 import difflib
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sklearn.metrics import get_scorer_names
 
 from .bounded_loss import BoundedLoss
+from .metric import Metric, Recipe
+from .table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 
-Metric: TypeAlias = str | BoundedLoss
-
-OF_LABELS = ("accuracy", "balanced_accuracy", "precision", "recall", "specificity", "f1")
-OF_PROBABILITIES = ("brier_score", "log_loss")
-OF_CLASSIFIERS = (*OF_LABELS, "roc_auc", *OF_PROBABILITIES)
-OF_REGRESSORS = ("mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "r2")
-OF_ONE_CLASS = ("precision", "recall", "specificity", "f1", "roc_auc")
-_NOT_FOR_GROUPS = ("f1", "roc_auc", "r2")
+_SPELLINGS = {
+    spelling: metric
+    for metric in METRICS.values()
+    for spelling in (metric.name, f"{metric.name}_score", *metric.aliases)
+}
 
 
-def name_of(metric: Metric) -> str:
-    return metric if isinstance(metric, str) else metric.name
+def find_metric(name: str) -> Metric | None:
+    """Return the metric of a name or an alias, however it is capitalised or spaced."""
+    return _SPELLINGS.get(re.sub(r"[\s-]+", "_", name.strip().lower()))
 
 
 def check_metrics(given: Any, *, numeric: bool, grouped: bool) -> list[Metric]:
     """Return the distinct metrics in their order, having checked that each has a meaning."""
+    own = OF_REGRESSORS if numeric else OF_CLASSIFIERS
+    choices = f"Choose from {', '.join(each.name for each in own)}, or pass a BoundedLoss."
     is_many = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    own, others = (OF_REGRESSORS, OF_CLASSIFIERS) if numeric else (OF_CLASSIFIERS, OF_REGRESSORS)
-    choices = f"Choose from {', '.join(own)}, or pass a BoundedLoss."
     found: dict[str, Metric] = {}
-    for metric in given if is_many else [given]:
-        if isinstance(metric, BoundedLoss):
-            if metric.name in (*own, *others) or found.get(metric.name, metric) != metric:
-                raise ValueError(f"Two metrics are named {metric.name!r}. Rename the BoundedLoss.")
-        elif not isinstance(metric, str):
-            raise ValueError(f"A metric is a name or a BoundedLoss; got {metric!r}. {choices}")
-        elif metric in others:
+    losses: dict[str, BoundedLoss] = {}
+    for asked in given if is_many else [given]:
+        if isinstance(asked, BoundedLoss):
+            if asked.name in METRICS or losses.setdefault(asked.name, asked) != asked:
+                raise ValueError(f"Two metrics are named {asked.name!r}. Rename the BoundedLoss.")
+            metric: Metric | None = _own_metric(asked)
+        elif not isinstance(asked, str):
+            raise ValueError(f"A metric is a name or a BoundedLoss; got {asked!r}. {choices}")
+        elif (metric := find_metric(asked)) and metric not in own:
             kind = "regressor" if numeric else "classifier"
-            raise ValueError(f"{metric!r} has no meaning for a {kind}. {choices}")
-        elif metric not in own:
-            close = difflib.get_close_matches(metric, own, 1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"Unknown metric {metric!r}.{hint} {choices}")
-        elif grouped and metric in _NOT_FOR_GROUPS:
+            raise ValueError(f"{asked!r} has no meaning for a {kind}. {choices}")
+        if metric is None:
+            raise ValueError(f"Unknown metric {asked!r}.{_suggestion(str(asked), own)} {choices}")
+        if grouped and not metric.for_groups:
             raise ValueError(
-                f"{metric!r} is not a mean over rows, so it has no meaning where each group counts "
+                f"{asked!r} is not a mean over rows, so it has no meaning where each group counts "
                 "equally. Leave it out, or certify it on one row of each group."
             )
-        found[str(name_of(metric))] = metric
+        found[metric.name] = metric
     if not found:
         raise ValueError(f"metrics is empty. {choices}")
     return list(found.values())
+
+
+def _own_metric(loss: BoundedLoss) -> Metric:
+    return Metric(
+        loss.name,
+        lambda means, _: Recipe("itself", [means.once(loss.name, lambda: means.own(loss))]),
+        lambda means, rows, _: means.best_constant(loss, rows),
+        own_loss=loss,
+    )
+
+
+def _suggestion(name: str, own: Sequence[Metric]) -> str:
+    """Suggest a spelling only for a slip of the keys, and never for the name of another metric."""
+    if {name, f"neg_{name}"} & set(get_scorer_names()):
+        return ""
+    words = (word for metric in own for word in (metric.name, *metric.aliases))
+    # One letter tells two abbreviations apart, as in "mae" and "mape".
+    close = difflib.get_close_matches(name, [word for word in words if len(word) > 5], 1)
+    is_slip = close and sum(line[0] != " " for line in difflib.ndiff(name, close[0])) <= 2
+    return f" Did you mean {close[0]!r}?" if is_slip else ""

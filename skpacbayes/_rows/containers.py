@@ -1,7 +1,7 @@
 """Taking and rejoining rows, in whichever container a pipeline's steps expect."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -64,3 +64,12 @@ def library(X: Any) -> str | None:
     """Return the library of a data frame or a series, without importing any."""
     packages = (kind.__module__.partition(".")[0] for kind in type(X).__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), None)
+
+
+def memory_layouts(X: Any) -> Iterator[Any]:
+    """Yield X, and then its values in C and in Fortran order, which can change a last digit."""
+    yield X
+    is_frame = library(X) == "pandas" and X.ndim == 2 and len(set(X.dtypes)) == 1
+    if is_frame or isinstance(X, np.ndarray):
+        for values in (np.array(X, order="C"), np.array(X, order="F")):
+            yield type(X)(values, X.index, X.columns, copy=False) if is_frame else values

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Column
-from .dask.pieces import kept, rowwise, summed
-from .dask.table import column_table, table_of
+from .columns import persisted, rowwise, summed
+from .dask.table import table_of, target_table
 from .hashing import mix
 from .passes import add_padded
 from .table import Chunk, Table
@@ -34,7 +34,7 @@ def unordered_digest(X: Column, y: Column, *, has_classes: bool) -> bytes:
     n_features = table_of(X, y).n_features
     start, width, variety = 0, max(_LEAST_COLUMNS, _FIRST_ENTRIES // len(y)), 0.0
     while start < n_features and variety < _ENOUGH_VARIETY:
-        batch = kept(rowwise(itemgetter((slice(None), slice(start, start + width))), X))
+        batch = persisted(rowwise(itemgetter((slice(None), slice(start, start + width))), X))
         tallies = _tallies(table_of(batch, keys))
         parts += sorted(map(_either_way_round, tallies))
         # A count of c varies by about √c from one sample to the next. A column's largest follows.
@@ -51,10 +51,10 @@ def _class_keys(y: Column) -> tuple[list[bytes], Column]:
 
 def _target_keys(y: Column) -> tuple[list[bytes], Column]:
     """Return the targets' own counts, and a small number for each row that stands for its cell."""
-    table = column_table(y, y)
-    low, high = table.reduce(_extent, np.minimum)[:, 0] * [1, -1]
+    table = target_table(y).with_column(y)
+    (low,), (high,) = _limits(table)
     keys = _key(np.abs(np.arange(_N_CELLS) - _LAST_CELL))
-    cells = kept(table.column(lambda chunk: _cells(chunk.y, low, high)))
+    cells = persisted(table.column(lambda chunk: _cells(chunk.y, low, high)))
     counts = summed(partial(np.bincount, minlength=_N_CELLS), cells)
     return [_either_way_round(counts)], rowwise(keys.take, cells)
 
@@ -66,7 +66,7 @@ def _key(integers: Array) -> Array:
 
 def _tallies(table: Table) -> Array:
     """Return, for each column that varies, the rows in each cell and the sum of their keys."""
-    low, high = table.reduce(_extent, np.minimum) * [[1], [-1]]
+    low, high = _limits(table)
     varying = np.flatnonzero(low < high)[:_MOST_COLUMNS]
     low, high, offsets = low[varying], high[varying], _N_CELLS * np.arange(len(varying))
 
@@ -88,6 +88,11 @@ def _tallies(table: Table) -> Array:
     if not len(varying):
         return np.empty((0, 2, _N_CELLS))
     return table.reduce(stored_entries if table.is_sparse else dense)
+
+
+def _limits(table: Table) -> tuple[Array, Array]:
+    extent: Array = table.reduce(_extent, np.minimum)
+    return extent[0], -extent[1]
 
 
 def _extent(chunk: Chunk) -> Array:

@@ -1,4 +1,6 @@
-"""Hashes of integers, which are the same on every platform."""
+"""Hashes that are the same on every platform."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,3 +25,24 @@ def ordered_hash(values: Array, start: int = 0) -> int:
     hashes = mix(mix(positions) + values.astype(np.uint64))
     # The halves are summed apart, so that neither sum wraps around.
     return (int((hashes >> np.uint64(32)).sum()) << 32) + int((hashes & np.uint64(2**32 - 1)).sum())
+
+
+class OrderHash(NamedTuple):
+    """Hashes of the rows of a pandas object, or of its index: as a set, and in their order."""
+
+    n_rows: int
+    unordered: int
+    ordered: int
+
+    @classmethod
+    def of(cls, rows: Any, *, index: bool) -> "OrderHash":
+        from pandas.util import hash_pandas_object
+
+        hashes = hash_pandas_object(rows.index if index else rows, index=False).to_numpy()
+        ordered = hashes @ np.arange(len(hashes), dtype=np.uint64)
+        return cls(len(hashes), int(hashes.sum()), int(ordered))
+
+    def then(self, later: "OrderHash") -> "OrderHash":
+        ordered = self.ordered + later.ordered + self.n_rows * later.unordered
+        unordered = self.unordered + later.unordered
+        return OrderHash(self.n_rows + later.n_rows, unordered % 2**64, ordered % 2**64)

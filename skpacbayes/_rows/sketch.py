@@ -10,13 +10,13 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Matrix
-from .dask.pieces import Pieces
+from .._typing import Array, Column, Matrix
+from .dask.column import DaskColumn
 from .hashing import mix
 from .passes import map_blocks
 
@@ -25,6 +25,7 @@ SAMPLE_SIZE = 1024
 
 _BLOCK_ROWS = 1 << 14  # rows whose hashes are held at once
 _CACHED_ENTRIES = 1 << 15  # entries that stay in the processor's cache from pass to pass
+Sketch: TypeAlias = dict[str, Any]  # as `sketch_rows` describes
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -38,16 +39,33 @@ class PartialSketch:
     counts: Array  # the number of rows with each
 
 
-def sketch_rows(X: Any, y: Any) -> dict[str, Any]:
+def sketch_rows(X: Column, y: Column) -> Sketch:
     """Return plain data that identifies these rows, and holds none of them.
 
     ``digest`` identifies the exact rows in their order. ``keys`` and ``counts`` are a sample of
     the distinct rows' `row_keys`, the same in any order, with the number of times each occurs.
     """
-    if not isinstance(X, Pieces):
+    if not isinstance(X, DaskColumn):
         return finish(*_sketch_stretch(X, y, 0))
     stretches = X.map(_sketch_stretch, y, X.starts)
     return finish(*stretches.reduce(lambda one, other: (merge(one[0], other[0]), one[1])))
+
+
+def shared_counts(sketch: Sketch, X: Column, y: Column) -> tuple[Array, Array]:
+    """Return how often each distinct row of a sample is among a sketch's rows, and among these."""
+    known, size = np.array(sketch["keys"], dtype=np.uint32), SAMPLE_SIZE
+    if isinstance(X, DaskColumn):
+        own = sketch_rows(X, y)
+        keys, repeats = np.array(own["keys"], dtype=np.uint32), own["counts"]
+    else:
+        keys, repeats = row_keys(X, y), None
+    distinct, index = np.unique(np.concatenate([known, keys]), return_inverse=True)
+    before = np.bincount(index[: len(known)], sketch["counts"], len(distinct)).astype(np.int64)
+    now = np.bincount(index[len(known) :], repeats, len(distinct)).astype(np.int64)
+    # The smallest keys of both sets together are a sample that favours neither.
+    if len(known) < size and (repeats is None or len(keys) < size):
+        size = len(distinct)
+    return before[:size], now[:size]
 
 
 def row_keys(X: Matrix, y: Array) -> Array:
@@ -72,7 +90,7 @@ def merge(one: PartialSketch, other: PartialSketch) -> PartialSketch:
     )
 
 
-def finish(whole: PartialSketch, n_columns: int) -> dict[str, Any]:
+def finish(whole: PartialSketch, n_columns: int) -> Sketch:
     words = np.array([whole.n_rows, n_columns, *whole.sums.tolist()], dtype="<u8")
     return {
         "n_rows": whole.n_rows,

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array, Matrix
+from .._typing import Array, Column, Matrix
+from .columns import persisted, positions, rowwise
 from .passes import add, map_blocks, slices, spread_out
 from .units import Groups, UnitLosses
 
@@ -73,25 +74,30 @@ class Table:
         """Return the table without its features, which a pass then need not read."""
         return replace(self, _X=np.empty((len(self._y), 0)))
 
-    def target_column(self) -> Any:
+    def target_column(self) -> Column:
         """Return the targets, beside the rows."""
         return self.y
 
-    def unit_values(self, function: Callable[[Array], Array]) -> Any:
-        """Return a function of the number of each row's unit, beside the rows of a whole table."""
-        return function(np.arange(self.n_rows) if self.groups is None else self.groups.numbers)
+    def target_sample(self) -> "Table":
+        """Return the targets for a figure that is only shown: all, or a sample of those on Dask."""
+        return self
 
-    def where(self, mask: Any) -> "Table":
+    def unit_values(self, function: Callable[[Array], Array]) -> Column:
+        """Return a function of the number of each row's unit, beside the rows of a whole table."""
+        units = positions(self._y) if self.groups is None else self.groups.numbers
+        return persisted(rowwise(function, units))
+
+    def with_column(self, column: Column) -> "Table":
+        """Return the same rows with one feature, which lies beside those of the whole table."""
+        return replace(self, _X=column[:, None])
+
+    def where(self, mask: Column) -> "Table":
         """Return the rows that a mask beside them marks."""
         return self.select(np.flatnonzero(mask))
 
-    def subset(self, mask: Any) -> "Table":
+    def subset(self, mask: Column) -> "Table":
         """Return some rows of a whole table. A group is then made of its rows among those alone."""
-        index = np.flatnonzero(mask)
-        if self.groups is None or not len(index):
-            return self.select(index)
-        rows = self.take(index)
-        return Table(rows.X, rows.y, Groups.of(self.groups.numbers[index]))
+        return replace(self, groups=self.groups and self.groups.within(mask)).where(mask)
 
     def marked(self, certified: Array) -> "Table":
         """Return the table with a mask of its certified rows, which each chunk then carries."""
@@ -147,7 +153,7 @@ class Table:
         """Return one value for each row."""
         return np.concatenate(list(self.map(function, per_row)), axis=-1)
 
-    def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Any:
+    def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Column:
         """Return one value for each row, beside the rows."""
         return self.collect(function, per_row)
 

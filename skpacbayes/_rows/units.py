@@ -1,11 +1,11 @@
 """Sampling units: the rows themselves, or the groups of rows that the user names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._typing import Array, Column
 from .hashing import ordered_hash
 
 
@@ -47,8 +47,20 @@ class Groups:
 
     def cut_by(self, mask: Array) -> Array:
         """Return the numbers of the groups that lie partly inside a mask of rows."""
-        inside = np.bincount(self.numbers[mask], minlength=len(self.sizes))
+        inside = self.within(mask).sizes
         return np.flatnonzero((inside > 0) & (inside < self.sizes))
+
+    def within(self, mask: Column) -> "Groups":
+        """Return the groups with the sizes that they have among the marked rows."""
+        return replace(self, sizes=np.bincount(self.numbers[mask], minlength=self.count))
+
+    def n_pairs(self, labels: Column, n_labels: int) -> int:
+        """Count the distinct pairs of a group and the number of a row's label."""
+        return count_pairs(n_labels, labels, self.numbers)
+
+
+def count_pairs(n_labels: int, labels: Array, groups: Array) -> int:
+    return len(np.unique(groups * n_labels + labels))
 
 
 def groups_digest(groups: Groups | None) -> str:
@@ -63,6 +75,13 @@ class UnitLosses:
     losses: Array
     y: Array
     numbers: Array | None  # each row's group, or None where each row is a unit
+
+    def counted(self) -> "UnitLosses":
+        """Return these without the rows whose loss is NaN, which do not count."""
+        if self.losses.dtype == bool or (counts := ~np.isnan(self.losses)).all():
+            return self
+        numbers = None if self.numbers is None else self.numbers[counts]
+        return UnitLosses(self.losses[counts], self.y[counts], numbers)
 
     def overall(self) -> Array:
         """Return each unit's loss."""

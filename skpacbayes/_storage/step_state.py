@@ -6,7 +6,7 @@ go in by their bits and never as printed, so no print option or version of NumPy
 
 import hashlib
 from collections import UserList
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from numbers import Integral, Real
@@ -131,3 +131,10 @@ def _contents(value: Any) -> Any:
     if is_sklearn(value) or is_step(value):
         return type(value).__name__, settled_attributes(value)
     return ()
+
+
+def are_same(steps: Sequence[Any], others: Sequence[Any]) -> bool:
+    return len(steps) == len(others) and all(
+        step is other or (isinstance(step, str) and step == other)
+        for step, other in zip(steps, others, strict=True)
+    )

@@ -1,5 +1,6 @@
 """JSON that is safe to read from a stranger, and that means the same to every reader."""
 
+import hashlib
 import json
 import math
 import re
@@ -11,6 +12,8 @@ _MAX_DEPTH = 12
 _MAX_CONTAINERS = 50_000
 # The closing quote is optional, so that a string which never ends is scanned once.
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
+# JSON strings hold no line break, so this never matches inside one.
+_LIST_OF_INTEGERS = re.compile(r"\[\n(?: *+\d++,?\n)++ *+\]")
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
 
 T = TypeVar("T")
@@ -90,3 +93,31 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ValueError(f"it repeats the key {key[:40]!r}")
         result[key] = value
     return result
+
+
+def digest(document: Any) -> str:
+    return hashlib.sha256(canonical(document)).hexdigest()
+
+
+def write_document(document: dict[str, Any]) -> str:
+    """Return strict JSON in ASCII, with each list of integers on one line."""
+    text = json.dumps(document, indent=2, allow_nan=False) + "\n"
+    if document["format_version"] == 1:
+        return text
+    return _LIST_OF_INTEGERS.sub(lambda match: json.dumps(json.loads(match.group())), text)
+
+
+def read_version(document: dict[str, Any], kind: str, newest: int) -> int:
+    """Return the format's version, having checked that the document is of this kind."""
+    version = typed(document["format_version"], int, "format_version")
+    if version > newest:
+        raise ValueError(
+            f"its format_version is newer than {newest}, the last that this release "
+            "reads. Upgrade skpacbayes"
+        )
+    found = typed(document["format"], str, "format")
+    if version < 1 or not found.startswith("skpacbayes "):
+        raise ValueError('its "format" or "format_version" was never written by skpacbayes')
+    if found != kind:
+        raise ValueError(f"its format is {found[:40]!r}, and this class reads {kind!r}")
+    return version

@@ -10,11 +10,11 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.figures import label_text
 from .._checks import check_count
-from .._linear.base import CertifiedEstimator
+from .._linear.base import LinearEstimator
 from .._linear.trusted.coordinates import Coordinates
-from .._storage.fingerprint import final_estimator
+from .._nesting.layers import final_estimator
+from .._printing import label_text
 from .._typing import Array
 from ._drawing import BOUND, REFERENCE, axes, literal, pyplot
 
@@ -100,7 +100,7 @@ class CoefficientDisplay:
         pyplot()
         final: Any = final_estimator(estimator)
         check_is_fitted(estimator)
-        if not isinstance(final, CertifiedEstimator):
+        if not isinstance(final, LinearEstimator):
             raise ValueError(f"A {type(final).__name__} has no posterior to draw.")
         coef, mean, std, unit = _weights(final, standardize)
         names = _names(estimator) if feature_names is None else list(feature_names)

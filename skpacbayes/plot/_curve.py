@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._certificate.figures import cap_text
-from .._certificate.result import Certificate
+from .._certificate.certificate import Certificate
 from .._checks import check_count
 from .._core.deal import draw_seed
+from .._printing import cap_text
 from ._drawing import BOUND, OBSERVED, REFERENCE, axes, caps, level, pyplot, risk_label
 from ._subsets import Subsets
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .._certificate.figures import cap_text, confidence, one_line
-from .._certificate.report import limits
-from .._certificate.result import Certificate
+from .._certificate.certificate import Certificate
+from .._certificate.risk_report import limits
+from .._printing import cap_text, confidence, one_line
 
 BOUND, OBSERVED, PRICE, REFERENCE = "#0b5394", "#e08214", "#9fc5e8", "#555555"
 OTHER_BOUND = "#a61c3c"
@@ -43,7 +43,7 @@ def caps(certificates: Iterable[Certificate]) -> set[str]:
 def risk_label(certificates: list[Certificate]) -> str:
     """Name the risk, with the cap or range if all the certificates share it."""
     first = certificates[0]
-    risk = first.risk + " on new groups" * first._grouped
+    risk = first.risk + (" on new groups" if first._grouped else "")
     limit = limits(first) if len(caps(certificates)) <= 1 else ""
     # A long label would be clipped on one line.
     return (

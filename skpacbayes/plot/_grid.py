@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._certificate.figures import cap_text, rounded_up
-from .._certificate.result import Certificate
-from .._compose.audit import SEARCH
-from .._linear.base import CertifiedEstimator
-from .._storage.fingerprint import final_estimator
+from .._certificate.certificate import Certificate
+from .._core.fixed_model import SEARCH
+from .._linear.base import LinearEstimator
+from .._nesting.layers import final_estimator
+from .._printing import cap_text, rounded_up
 from ._drawing import OBSERVED, axes, caps, level, pyplot, risk_label
 from ._refit import check_search_groups, other_choices, refit_to_compare
 
@@ -220,7 +220,7 @@ class BoundGridDisplay:
 def _keys(estimator: Any) -> list[str]:
     """Return the names by which ``set_params`` reaches the two parameters."""
     final = final_estimator(estimator)
-    if not isinstance(final, CertifiedEstimator):
+    if not isinstance(final, LinearEstimator):
         raise ValueError(
             f"The grid needs a skpacbayes estimator, or a pipeline that ends in one; got "
             f"{type(final).__name__}."

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._certificate.figures import confidence
+from .._certificate.metrics import MetricsCertificate
+from .._certificate.metrics_report import bound_text
 from .._certificate.views import ALTERED
 from .._checks import check_count
 from .._metrics.figures import Figure
-from .._metrics.report import _bound
-from .._metrics.result import MetricsCertificate
+from .._printing import confidence
 from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, pyplot
 from ._panels import Panel, panels, unit
 
@@ -147,7 +147,7 @@ def _lay_out(found: list[Panel], ax: Any) -> list[Any]:
 
 def _draw(ax: Any, panel: Panel, certificate: MetricsCertificate) -> None:
     rows = np.arange(len(panel.figures))
-    trivial = np.array([certificate._is_trivial(figure) for figure in panel.figures])
+    trivial = np.array([figure.says_nothing(certificate._claims) for figure in panel.figures])
     bounds = np.where(trivial, np.nan, [figure.bound for figure in panel.figures])
     estimates = np.array([figure.estimate for figure in panel.figures], dtype=float)
     both = np.isfinite(bounds) & np.isfinite(estimates)
@@ -185,6 +185,6 @@ def _draw(ax: Any, panel: Panel, certificate: MetricsCertificate) -> None:
 def _note(figure: Figure, certificate: MetricsCertificate) -> str:
     if not any(claim.n_samples for claim in certificate._claims_of(figure)):
         return f"no {certificate._units}"
-    if certificate._is_trivial(figure) or math.isinf(figure.bound):
+    if figure.says_nothing(certificate._claims) or math.isinf(figure.bound):
         return "says nothing"
-    return f"{'≥' if figure.is_floor else '≤'} {_bound(figure)}"
+    return f"{'≥' if figure.is_floor else '≤'} {bound_text(figure)}"

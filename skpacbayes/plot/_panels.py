@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._certificate.figures import label_text
+from .._certificate.metrics_report import title
 from .._metrics.figures import Figure
-from .._metrics.names import OF_LABELS
-from .._metrics.report import title
+from .._metrics.table import METRICS
+from .._printing import label_text
 from ._drawing import literal
 
 _SHARED_UNITS = {
-    **dict.fromkeys((*OF_LABELS, "roc_auc"), "accuracy"),
+    **dict.fromkeys(
+        (*(name for name in METRICS if METRICS[name].of_labels), "roc_auc"), "accuracy"
+    ),
     "root_mean_squared_error": "mean_absolute_error",
 }
 
@@ -56,7 +58,8 @@ def _of_one_metric(figures: list[Figure], units: str, max_rows: int) -> Panel:
 
     def name(figure: Figure) -> str:
         subgroup = f"all {units}" if figure.subgroup is None else _label(figure.subgroup)
-        return ", ".join([f"class {_label(figure.label)}"] * by_class + [subgroup] * by_subgroup)
+        named = [f"class {_label(figure.label)}"] if by_class else []
+        return ", ".join([*named, subgroup] if by_subgroup else named)
 
     return Panel(heading, figures, _told_apart([name(figure) for figure in figures]))
 

@@ -1,26 +1,29 @@
 """The fits behind a picture."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._certificate.result import Certificate, charged
-from .._compose.audit import SEARCH, certify
+from .._certificate.body import charged
+from .._certificate.certificate import Certificate
+from .._compose.audit import certify
 from .._compose.final_step import unreached_groups
 from .._compose.route import follow
 from .._compose.searches import selection
-from .._compose.splitters import ROUTING_LINE, refuse_groups, refuse_time_order
+from .._compose.splitters import ROUTING_LINE, refuse_groups, refuse_time_order, was_grouped
 from .._compose.stand_ins import is_routing
+from .._core.claims import choice_among
+from .._core.fixed_model import SEARCH, record_of
+from .._nesting.layers import final_estimator
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.validation import check_groups
+from .._rows.reading.labelled import read_groups
 from .._rows.units import groups_digest
-from .._storage.fingerprint import final_estimator
 from .._storage.step_probe import responses
 from .._storage.step_state import state_digest
 from ..exceptions import VacuousBoundWarning
@@ -38,7 +41,7 @@ def refit(
         warnings.simplefilter("ignore", VacuousBoundWarning)
         model = clone(estimator).fit(X, y, **params)
         certificate = certify(model, assume_fixed=assume_fixed)
-    if params and follow(model).estimator._groups_digest_ is None:
+    if params and not was_grouped(model):
         raise unreached_groups()
     return model, certificate
 
@@ -60,15 +63,14 @@ def refit_to_compare(
         delayed(_fit)(model, X, y, groups, assume_fixed) for model in models
     )
     events = {index if event is None else event for index, (_, event) in enumerate(fits)}
-    nats = math.log(n_others * len(events))
-    return [charged(each, SEARCH, nats) if nats else each for each, _ in fits]
+    return [charged(each, choice_among(SEARCH, n_others * len(events))) for each, _ in fits]
 
 
 def check_search_groups(search: Any, groups: Any, n_rows: int) -> None:
     """Refuse to draw a search's grid with other groups than its own estimator had."""
     refuse_dask(groups, "A search's groups are compared in memory.")
-    given = None if groups is None else groups_digest(check_groups(groups, n_rows))
-    if given != getattr(final_estimator(search), "_groups_digest_", None):
+    given = None if groups is None else groups_digest(read_groups(groups, np.empty(n_rows)))
+    if given != getattr(record_of(final_estimator(search)), "groups_digest", None):
         raise ValueError(
             "groups must be the groups that the search's estimator was fitted with, or None if it "
             f"had none. A search passes them on only after {ROUTING_LINE}."
@@ -92,10 +94,10 @@ def _fit(
     estimator, steps = route.estimator, [step.transformer for step in route.steps]
     if estimator.bound != "tight" or not isinstance(estimator.random_state, Integral):
         return certificate, None
-    for _, pipeline in route.certified_pipelines:
+    for layer in route.certified_pipelines:
         # Fits that share all their sides share one event, whichever side each of them ships.
-        if digest := pipeline._fitted_steps_["sides_digest"]:
+        if digest := layer.model._fitted_steps_["sides_digest"]:
             return certificate, digest
     # Many steps have a seed that they never use, and some are random without one.
     behaviour = responses(steps, estimator.n_features_in_)
-    return certificate, state_digest([steps, behaviour, estimator._sketch_["digest"]])
+    return certificate, state_digest([steps, behaviour, estimator.certificate_._data_fingerprint])

@@ -10,11 +10,12 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_consistent_length
 
-from .._certificate.result import Certificate
-from .._linear.trusted.losses import ZERO_ONE, ErrorLoss
+from .._certificate.certificate import Certificate
+from .._core.losses import CappedError
 from .._rows.containers import indexable, take_rows
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.validation import check_groups
+from .._rows.reading.labelled import read_groups
+from .._rows.reading.matching import matched
 from .._rows.units import UnitLosses
 from .._typing import Array
 from ._refit import refit
@@ -30,9 +31,10 @@ class Subsets:
     @classmethod
     def of(cls, X: Any, y: Any, groups: Any, test_size: float) -> "Subsets":
         refuse_dask(X, "A learning curve takes its subsets of the rows in memory.")
-        X, y = indexable(X), indexable(y)
+        X, given = matched(indexable(X), {"y": y, "groups": groups})
+        y = indexable(given.get("y"))
         check_consistent_length(X, y)
-        found = check_groups(groups, len(y))
+        found = None if groups is None else read_groups(given["groups"], y)
         numbers = np.arange(len(y)) if found is None else found.numbers
         return cls(X, y, None if groups is None else numbers, test_size)
 
@@ -80,8 +82,8 @@ class Subsets:
 
 
 def _losses(certificate: Certificate, y: Array, predictions: Array) -> Array:
-    if certificate.risk == ZERO_ONE.name:
-        return ZERO_ONE.values(y, predictions)
+    if certificate.risk == "error rate":
+        return predictions != y
     cap = certificate.loss_cap if "capped" in certificate.risk else None
-    loss = ErrorLoss.declared(2 if "squared" in certificate.risk else 1, cap, None)
+    loss = CappedError.declared(2 if "squared" in certificate.risk else 1, cap, None)
     return loss.values(y.astype(float), predictions)

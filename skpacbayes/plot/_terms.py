@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._certificate.figures import rounded, rounded_up
-from .._certificate.result import Certificate
+from .._certificate.certificate import Certificate
 from .._certificate.views import ALTERED
 from .._compose.audit import certify
+from .._printing import rounded, rounded_up
 from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, axes, level, literal, pyplot, risk_label
 
 

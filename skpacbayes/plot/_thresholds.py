@@ -7,11 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from .._certificate.figures import confidence, label_text, rounded
-from .._certificate.labels import plain_labels
-from .._certificate.wrappers import is_threshold, threshold_of
-from .._compose.route import follow
+from .._checks import check_count, check_flag, check_number
+from .._compose.fixing import on_fitted_rows, on_held_out_rows, read_for
+from .._core.cells import place_knots
 from .._metrics.thresholds import threshold_curve
+from .._nesting.layers import layers
+from .._nesting.wrappers import threshold_of
+from .._printing import confidence, label_text, rounded
+from .._rows.dask.input import refuse_dask
+from .._rows.labels import plain_labels
+from .._typing import Array
+from ..exceptions import UncertifiableError
 from ._drawing import BOUND, OTHER_BOUND, REFERENCE, axes, literal, pyplot
 
 _FEW_DOTS = 100  # more than these merge into a thick line, unless they are drawn smaller
@@ -83,6 +89,7 @@ class ThresholdDisplay:
         n_candidates: int = 1,
         assume_fixed: Sequence[str] = (),
         ax: Any = None,
+        held_out: bool = False,
     ) -> Self:
         """Certify a fitted classifier of two classes at every threshold. Nothing is refitted.
 
@@ -92,7 +99,7 @@ class ThresholdDisplay:
             A fitted classifier, or a pipeline, a search or a threshold wrapper around one. A
             wrapper's own threshold is marked.
         X : array-like, sparse matrix, data frame or list
-            The rows of the fit, unchanged and in the same order.
+            The rows of the fit, unchanged and in the same order; or with ``held_out``, fresh rows.
         y : array-like of shape (n_samples,)
             Their targets.
         pos_label : label, default=None
@@ -107,6 +114,9 @@ class ThresholdDisplay:
             Pipeline steps that you vouch for, as in `certify`.
         ax : matplotlib Axes, default=None
             Where to draw. By default, a new figure.
+        held_out : bool, default=False
+            Whether no part of the model was fitted or tuned on these rows. It may then be any
+            classifier with ``predict_proba``.
 
         Returns
         -------
@@ -114,29 +124,27 @@ class ThresholdDisplay:
             The display, drawn.
         """
         pyplot()
-        curve = threshold_curve(
-            estimator,
-            X,
-            y,
-            pos_label=pos_label,
-            groups=groups,
-            delta=delta,
-            n_candidates=n_candidates,
-            assume_fixed=assume_fixed,
+        refuse_dask(
+            X, "The curve is worked out in memory, unlike certify_metrics at one threshold."
         )
-        route = follow(estimator)
-        position = list(plain_labels(route.estimator.classes_)).index(curve.pos_label)
-        return cls(
-            thresholds=curve.thresholds,
-            precision=curve.precision,
-            recall=curve.recall,
-            precision_estimate=curve.precision_estimate,
-            recall_estimate=curve.recall_estimate,
-            pos_label=curve.pos_label,
-            delta=curve.delta,
-            model_threshold=_own_threshold(route.wrapper, position),
-            grouped=groups is not None,
-        ).plot(ax=ax)
+        data, _, _ = read_for(estimator, X, y, "auto", None, groups=groups)
+        n_candidates = check_count("n_candidates", n_candidates)
+        knots: Array | None
+        if check_flag("held_out", held_out):
+            fixed = on_held_out_rows(estimator, data, n_candidates)
+            knots = place_knots(np.empty(0), np.empty(0), data.table.n_units)
+        else:
+            fixed, checked = on_fitted_rows(estimator, data, n_candidates, assume_fixed)
+            knots = (checked.route.record.counts or {}).get("knots")
+        labels = plain_labels(getattr(fixed.scorer.model, "classes_", ()))
+        if knots is None or len(labels) != 2:
+            raise UncertifiableError(
+                'Thresholds are certified for a classifier of two classes, with predictor="rounded".'
+            )
+        delta = check_number("delta", fixed.delta if delta is None else delta, 0, 1)
+        curve = threshold_curve(fixed, knots, pos_label, delta)
+        own = _own_threshold(estimator, labels.index(curve.pos_label))
+        return cls(**curve._asdict(), model_threshold=own, grouped=groups is not None).plot(ax=ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the picture.
@@ -178,9 +186,10 @@ class ThresholdDisplay:
         return self
 
 
-def _own_threshold(wrapper: Any, position: int) -> float | None:
+def _own_threshold(model: Any, position: int) -> float | None:
     """Return the probability of the class at ``position`` where a wrapper's label changes."""
-    if not is_threshold(wrapper):
+    wrapper = next((layer.model for layer in layers(model) if layer.kind == "threshold"), None)
+    if wrapper is None:
         return None
     own = threshold_of(wrapper)
     value = own.value if own.on_probability else float(expit(own.value))

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from skpacbayes._certificate.guessing import constant_risk
+from skpacbayes._core.guessing import constant_risk
 from skpacbayes._linear.trusted.losses import ZERO_ONE, ErrorLoss
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups

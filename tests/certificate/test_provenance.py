@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 from skpacbayes import Certificate, PACBayesLinearRegressor, certify, holdout_certificate
-from skpacbayes._certificate.identity import identified
+from skpacbayes._certificate.body import identified
 from skpacbayes._certificate.parameters import plain_parameters
 
 X = np.random.RandomState(0).uniform(-1, 1, (200, 2))

@@ -14,9 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
-from skpacbayes._certificate import figures
-from skpacbayes._certificate.result import charged
-from skpacbayes._certificate.sealing import amended
+from skpacbayes import _printing as figures
+from skpacbayes._certificate.body import amended, charged
 
 X = np.random.RandomState(0).uniform(-1, 1, (300, 2))
 SCORE = X @ [1.0, -0.5]

@@ -19,7 +19,7 @@ from skpacbayes import (
     VacuousBoundWarning,
     holdout_certificate,
 )
-from skpacbayes._compose.held_out_claims import pilot_side
+from skpacbayes._core.caps import pilot_side
 from skpacbayes._rows.table import Table
 from skpacbayes.bounds import dirichlet_tail_bound
 

@@ -23,7 +23,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from skpacbayes import UncertifiableError, holdout_certificate, make_certified_pipeline
-from skpacbayes._compose import overlap
+from skpacbayes._compose.safety import overlap
 from skpacbayes._rows.sketch import sketch_rows
 
 X, TARGET = make(Regressor, 600, 3)

@@ -8,7 +8,8 @@ from sklearn.model_selection import KFold
 from sklearn.utils import shuffle
 
 from skpacbayes._core.deal import Deal, draw_seed
-from skpacbayes._core.sides import deal, deal_masks, side_sizes, small_fold_size
+from skpacbayes._core.sides import deal, deal_masks, side_sizes
+from skpacbayes._linear.dealing import small_fold_size
 from skpacbayes._rows.units import Groups
 
 

@@ -24,7 +24,7 @@ from skpacbayes import PACBayesLogisticClassifier as Classifier
 from skpacbayes import UncertifiableError, certify, certify_metrics, make_certified_pipeline
 from skpacbayes._compose.route import follow
 from skpacbayes._compose.searches import selection
-from skpacbayes._linear.trusted.wrapped import cell_around, right_and_wrong
+from skpacbayes._core.cells import cell_around, right_and_wrong
 from skpacbayes._metrics.thresholds import threshold_curve
 from skpacbayes.bounds import binomial_tail_bound, dirichlet_tail_bound
 

@@ -25,7 +25,7 @@ from skpacbayes import (
     certify,
     make_certified_pipeline,
 )
-from skpacbayes._certificate.figures import cap_text, rounded_up
+from skpacbayes._printing import cap_text, rounded_up
 from skpacbayes.plot import (
     BoundCurveDisplay,
     BoundGridDisplay,

@@ -21,7 +21,7 @@ from skpacbayes import (
     VacuousBoundWarning,
     certify_metrics,
 )
-from skpacbayes._certificate.figures import cap_text
+from skpacbayes._printing import cap_text
 from skpacbayes.plot import MetricsDisplay, ThresholdDisplay
 
 pytest.importorskip("matplotlib").use("agg")

@@ -10,10 +10,10 @@ import pytest
 from scipy.stats import beta
 
 from skpacbayes import Certificate
-from skpacbayes._certificate.result import charged, issue
-from skpacbayes._certificate.sealing import amended, sealed
-from skpacbayes._certificate.writing import digest
+from skpacbayes._certificate.body import amended, charged, sealed
+from skpacbayes._certificate.certificate import issue
 from skpacbayes._core.claims import Claim, Inequality
+from skpacbayes._storage.strict_json import digest
 
 OLD_TEXT = (Path(__file__).parents[1] / "fixtures/0.1.0/classifier.json").read_text()
 LATER_FIELDS = {

@@ -15,9 +15,8 @@ import numpy as np
 import pytest
 
 from skpacbayes import Certificate, PACBayesLinearRegressor, PACBayesLogisticClassifier
-from skpacbayes._certificate.result import charged
-from skpacbayes._certificate.sealing import amended
-from skpacbayes._certificate.writing import digest
+from skpacbayes._certificate.body import amended, charged
+from skpacbayes._storage.strict_json import digest
 
 X = np.random.RandomState(0).uniform(-1, 1, (200, 2))
 SCORE = X @ [1.0, -0.5]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._certificate.result import Certificate
+from ..._certificate.certificate import Certificate
 from ..._core.deal import Dealer
 from ..._core.sides import Side
 from ..._typing import Array
@@ -22,7 +22,7 @@ from .grids import Envelope, Grid, classifier_grid, regressor_grid
 from .parts import halves, whole
 from .posteriors import Posteriors
 from .search import Found, GridSearch
-from .tasks import Classification, Regression, Task
+from .tasks import ClassifierTask, RegressorTask, Task
 from .theorems import Theorem, certify_paper_classifier, certify_paper_regressor
 
 
@@ -46,7 +46,7 @@ def fit_paper_classifier(
     weighting, tightest = Weighting(by_class=class_weight), settings.objective == "bound"
     # A class weight counts in the search for the bound alone; the certified error stays unweighted.
     share = risk_shares(side.certified, class_weight if tightest else None)
-    found = _search(side, Classification(rows, n_scores, weighting), theorem, grid, share, settings)
+    found = _search(side, ClassifierTask(rows, n_scores, weighting), theorem, grid, share, settings)
 
     posterior = found.proposal.posterior
     if class_weight is not None and not class_weight.all():
@@ -91,7 +91,7 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
         loss_cap=settings.loss_cap,
     )
     found = _search(
-        side, Regression(rows), theorem, grid, risk_shares(side.certified, None), settings
+        side, RegressorTask(rows), theorem, grid, risk_shares(side.certified, None), settings
     )
 
     certificate = certify_paper_regressor(
@@ -107,9 +107,7 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
         f"Every row of features has a Euclidean norm of at most {norm:.12g}, a limit that was not "
         "read off the data."
     )
-    result = _result(
-        side, theorem, found, rows.coordinates, replace(certificate, assumptions=(assumption,))
-    )
+    result = _result(side, theorem, found, rows.coordinates, certificate)
     reason = (
         f"The prior's exponential moment is infinite: at alpha={result.alpha:.6g}, prior_variance "
         f"must be below m^(1−2·alpha)/B² = {theorem.variance_limit(result.alpha):.6g}, and is "
@@ -117,7 +115,7 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
     )
     if settings.bound == "softened":
         reason = "The prior's exponential moment overflows. Lower alpha or loss_cap."
-    return replace(result, vacuous_reason=reason)
+    return replace(result, vacuous_reason=reason, assumptions={"norm": assumption})
 
 
 def _rows(side: Side, settings: Settings) -> Rows:

@@ -7,7 +7,7 @@ from ..._core.sides import Side
 from ..._typing import Array
 from ..solvers.rows import Rows, Weighting
 from ..trusted.coordinates import Coordinates
-from .tasks import Classification, Regression, Task
+from .tasks import ClassifierTask, RegressorTask, Task
 from .theorems import Part
 
 
@@ -40,6 +40,6 @@ def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:
     """Fit a prior's centre. It is given no row of its own half, and no weight or solver setting."""
     rows = Rows(half.fold, Coordinates.identity(half.fold.n_features, intercept))
     task: Task = (
-        Regression(rows) if n_scores is None else Classification(rows, n_scores, Weighting())
+        RegressorTask(rows) if n_scores is None else ClassifierTask(rows, n_scores, Weighting())
     )
     return task.predictive_mean(100, 1e-7).weights

@@ -16,7 +16,7 @@ from ..solvers.rows import Rows, Weighting, weighted_rows
 from ..solvers.spread import Axes, Cost, PosteriorSearch, laplace_posterior, search_size
 from ..trusted.blocks import Block
 from ..trusted.gaussian import Gaussian, GaussianFamily
-from .tasks import Classification, Mean, Task
+from .tasks import ClassifierTask, FittedMean, Task
 
 _ROUGH_ROWS, _ROUGH_ITERATIONS = 4000, 40  # enough to rank the points of a grid
 
@@ -94,7 +94,7 @@ class Posteriors:
     def _starts(self, trust: float, variance: float) -> list[tuple[Array, Array]]:
         mean, centre = self._prediction.weights, self.family.mean
         curvature = trust * self._axes.curvature
-        if isinstance(self.task, Classification) and not centre.any():
+        if isinstance(self.task, ClassifierTask) and not centre.any():
             # The 0-1 loss is blind to the posterior's scale, so it starts at the prior's.
             ratio = variance / (float(np.mean(mean**2)) or variance)
             return [(mean * math.sqrt(ratio), 1 / (curvature / ratio + 1 / variance))]
@@ -102,7 +102,7 @@ class Posteriors:
         return [(mean, variances), (centre, variances)]
 
     @cached_property
-    def _prediction(self) -> Mean:
+    def _prediction(self) -> FittedMean:
         return self.task.predictive_mean(self.max_iter, self.tol)
 
     @cached_property

@@ -24,7 +24,7 @@ from ..trusted.losses import ErrorLoss
 from ..trusted.normal import density
 
 
-class Mean(NamedTuple):
+class FittedMean(NamedTuple):
     weights: Array
     n_iter: int
     converged: bool
@@ -36,10 +36,12 @@ class Task(Protocol):
     @property
     def rows(self) -> Rows: ...
 
-    def predictive_mean(self, max_iter: int, tol: float) -> Mean:
+    def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
         """Return the weights that are fitted for prediction, with no regard to any bound."""
 
-    def mode(self, centre: Array, variance: float, trust: float, max_iter: int, tol: float) -> Mean:
+    def mode(
+        self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
+    ) -> FittedMean:
         """Return the mode of N(centre, variance · I) × exp(−trust · mean training loss)."""
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
@@ -52,24 +54,26 @@ class Task(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Classification:
+class ClassifierTask:
     rows: Rows
     n_scores: int
     weighting: Weighting
 
-    def predictive_mean(self, max_iter: int, tol: float) -> Mean:
+    def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
         penalty = with_intercept(
             np.ones(self.rows.coordinates.n_features), self.rows.coordinates, regression=False
         )
         fit = fit_logistic(
             self.rows, self.n_scores, penalty, self.weighting, max_iter=max_iter, tol=tol
         )
-        return Mean(fit.weights, fit.n_iter, fit.solution.converged)
+        return FittedMean(fit.weights, fit.n_iter, fit.solution.converged)
 
-    def mode(self, centre: Array, variance: float, trust: float, max_iter: int, tol: float) -> Mean:
+    def mode(
+        self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
+    ) -> FittedMean:
         problem = replace(self._problem(trust, variance), origin=centre)
         solution = minimise(problem, None, max_iter=max_iter, tol=tol)
-        return Mean(centre + solution.weights, solution.n_iter, solution.converged)
+        return FittedMean(centre + solution.weights, solution.n_iter, solution.converged)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
         expansion = self._problem(1.0, 1.0).expand(weights)
@@ -87,10 +91,10 @@ class Classification:
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class RegressorTask:
     rows: Rows
 
-    def predictive_mean(self, max_iter: int, tol: float) -> Mean:
+    def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
         """Fit in standardised coordinates, so that no feature's unit harms the model."""
         intercept, sample = self.rows.coordinates.intercept, self.rows.table.sample(10_000).take()
         centre, scale = centre_and_scale(sample.X, intercept)
@@ -101,9 +105,11 @@ class Regression:
         penalty = with_intercept(np.ones(coordinates.n_features), coordinates, regression=True)
         rows = Rows(self.rows.table, coordinates)
         fit = fit_regression(rows, ErrorLoss(), penalty, Weighting(), max_iter=max_iter, tol=tol)
-        return Mean(coordinates.to_user(fit.weights), fit.n_iter, fit.solution.converged)
+        return FittedMean(coordinates.to_user(fit.weights), fit.n_iter, fit.solution.converged)
 
-    def mode(self, centre: Array, variance: float, trust: float, max_iter: int, tol: float) -> Mean:
+    def mode(
+        self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
+    ) -> FittedMean:
         table = self.rows.table
         residual = -self.rows.residuals(centre)
         unit = float(np.abs(residual).mean()) or 1.0
@@ -117,7 +123,7 @@ class Regression:
             max_iter=max_iter,
             tol=tol,
         )
-        return Mean(centre + unit * fit.weights, fit.n_iter, fit.solution.converged)
+        return FittedMean(centre + unit * fit.weights, fit.n_iter, fit.solution.converged)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
         residual, n_units = self.rows.residuals(weights), self.rows.n_units

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._certificate.guessing import constant_risk
-from ..._certificate.result import Certificate, issue
+from ..._certificate.certificate import Certificate, issue
 from ..._core.claims import Claim, Inequality
+from ..._core.guessing import constant_risk
 from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
 from ..._typing import Array
@@ -21,7 +21,7 @@ from ..trusted.blocks import to_block
 from ..trusted.coordinates import Coordinates
 from ..trusted.decision import DecisionRule
 from ..trusted.gaussian import Gaussian, GaussianFamily
-from ..trusted.losses import ZERO_ONE, ErrorLoss
+from ..trusted.losses import ErrorLoss
 from ..trusted.normal import OVERSHOOT_ERROR, hinge_excess
 from .grids import ALPHA, Envelope, GridPoint
 
@@ -169,7 +169,7 @@ def certify_paper_regressor(
         delta,
         risk="mean absolute error",
         target_range=target_range,
-        method=f"{method}{' on two halves' * (len(theorem.parts) - 1)} for the posterior mean",
+        method=f"{method}{' on two halves' if len(theorem.parts) > 1 else ''} for the posterior mean",
         empirical_risk=float(certified.reduce(errors)) / certified.n_units,
         empirical_gibbs_risk=float(sum(total for total, _ in sums)) / certified.n_units,
         constant_risk=constant_risk(certified, ErrorLoss()),
@@ -201,7 +201,7 @@ def certify_paper_classifier(
         method=f"twice Proposition A.{len(theorem.parts)} on the Gibbs risk",
         empirical_risk=classification.error_rate(certified, rule),
         empirical_gibbs_risk=float(np.dot(risks, theorem.shares)),
-        constant_risk=constant_risk(certified, ZERO_ONE),
+        constant_risk=constant_risk(certified),
         _class_claims=_class_claims(gibbs_claim, errors, delta),
     )
 

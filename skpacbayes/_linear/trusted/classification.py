@@ -1,13 +1,13 @@
 """The bounds of a classifier, rebuilt from a plain candidate."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.special import ndtr
 
 from ..._core.claims import Claim, Inequality
-from ..._core.tails import error_rate_claim, histogram
+from ..._core.means import ALL_CLASSES, ErrorCounts, tail_name
 from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
 from ..._typing import Array
@@ -21,8 +21,6 @@ from .ladders import MAX_TEMPERATURE, temperature_ladder
 from .lattice import Lattice
 from .losses import ZERO_ONE
 from .prior import Prior
-
-ALL_CLASSES = "all classes at once"
 
 
 def certify_classifier(
@@ -48,48 +46,19 @@ def certify_classifier(
         rule, nats = lattice.leave_out(rule, candidate.left_out, factor / ladder.guess)
         kl, charges = lattice.cost(k, candidate.step)
         kl += nats
-    claim, class_claims, risk = point_claims(
-        prior.side.certified,
-        lambda chunk: rule.may_err(chunk.X, chunk.y),
-        max(2, len(rule.coef)),
-        kl,
-        charges,
+    errors = ErrorCounts.of(
+        prior.side.certified, lambda chunk: rule.may_err(chunk.X, chunk.y), max(2, len(rule.coef))
     )
-    tail = "binomial" if claim.parts[0].name == "binomial_tail" else "exact"
+    claim, class_claims = errors.claims(kl, charges)
     return CertifiedModel(
         coef=rule.coef,
         intercept=rule.intercept,
-        loss=ZERO_ONE,
         claim=claim,
         class_claims=class_claims,
-        empirical_risk=risk,
-        method=f"{tail} tail of {method}",
+        empirical_risk=errors.risk,
+        method=f"{tail_name(claim)} of {method}",
         calibration_charge=calibration_charge,
     )
-
-
-def point_claims(
-    table: Table,
-    wrong: Callable[[Chunk], Array],
-    n_classes: int,
-    kl: float,
-    charges: Mapping[str, float],
-) -> tuple[Claim, tuple[Claim, ...], float]:
-    """Bound one classifier's error rate, and each class's. Return its empirical risk too.
-
-    Given which units hold a class, those units are still i.i.d. The label ``n_classes`` stands
-    for any that the classifier lacks.
-    """
-
-    def summarise(units: UnitLosses) -> tuple[Array, Array, float]:
-        overall, (losses, labels) = units.overall(), units.by_class(n_classes + 1)
-        by_class = histogram(losses, 1, labels, n_classes + 1)[:-1]
-        return histogram(overall, 1)[0], by_class, overall.sum()
-
-    counts, by_class, total = table.reduce_units(wrong, summarise, n_classes)
-    shared = {**charges, ALL_CLASSES: math.log(n_classes)}
-    class_claims = tuple(error_rate_claim(each, kl, shared) for each in by_class)
-    return error_rate_claim(counts, kl, charges), class_claims, float(total) / table.n_units
 
 
 def classifier_gibbs_bound(prior: Prior, candidate: Posterior, delta: float) -> GibbsBound:
@@ -180,7 +149,6 @@ def _certify_mean(prior: Prior, candidate: Posterior, delta: float) -> Certified
     return CertifiedModel(
         coef=rule.coef,
         intercept=rule.intercept,
-        loss=ZERO_ONE,
         claim=gibbs.claim.times(factor),
         class_claims=tuple(claim.times(factor) for claim in class_claims),
         empirical_risk=error_rate(table, rule),

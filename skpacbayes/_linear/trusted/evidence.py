@@ -6,7 +6,7 @@ from ..._core.claims import Claim
 from ..._typing import Array
 from .coordinates import Coordinates
 from .gaussian import Gaussian
-from .losses import ErrorLoss, ZeroOneLoss
+from .losses import ErrorLoss
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,7 +26,7 @@ class CertifiedModel:
 
     coef: Array
     intercept: Array
-    loss: ErrorLoss | ZeroOneLoss
+    loss: ErrorLoss | None = None  # None for a classifier
     claim: Claim
     class_claims: tuple[Claim, ...] = ()
     empirical_risk: float

@@ -1,17 +1,15 @@
 """The bounds of a regressor, rebuilt from a plain candidate. Claims are in the target's units."""
 
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from ..._core.caps import CAP
 from ..._core.claims import Claim, Inequality
 from ..._core.ladders import cap_ladder
-from ..._core.losses import CappedError
-from ..._core.tails import histogram, tail_claim
-from ..._rows.table import Chunk, Table
-from ..._rows.units import UnitLosses
+from ..._core.means import tail_claim, tally
+from ..._rows.table import Chunk
 from ..._typing import Array
 from .blocks import to_block
 from .candidates import Candidate, FoldFit, Posterior
@@ -22,7 +20,7 @@ from .losses import STEPS, ErrorLoss
 from .normal import clipped_mean
 from .prior import Prior
 
-_CHORDS = 24
+N_CHORDS = 24
 
 
 def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> CertifiedModel:
@@ -30,26 +28,23 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
     if isinstance(candidate, Posterior):
         gibbs, loss, risk = _gibbs(prior, candidate, loss)
         coef, intercept = gibbs.coordinates.coef_intercept(gibbs.posterior.mean)
-        claim = gibbs.claim
-        for reason, nats in LEAVING.items() if prior.informed else ():
-            claim = claim.charged(reason, nats)
+        claim = gibbs.claim.charged(LEAVING if prior.informed else {})
         method = "tight bound for the posterior mean"
     elif isinstance(candidate, FoldFit):
         weights, largest, charges = prior.fold_fit(candidate, regression=True)
         if loss.cap == math.inf:
             ladder = cap_ladder(largest * prior.coordinates.target_scale)
-            loss, charges["cap"] = (
+            loss, charges[CAP] = (
                 replace(loss, cap=ladder.value(candidate.cap)),
                 ladder.charge(candidate.cap),
             )
         coef, intercept = prior.coordinates.coef_intercept(weights)
-        claim, risk = point_claim(
+        counts, mean = tally(
             prior.side.certified,
-            lambda chunk: linear_scores(chunk.X, coef, intercept)[0],
-            loss,
-            0.0,
-            charges,
+            lambda chunk: loss.values(chunk.y, linear_scores(chunk.X, coef, intercept)[0]),
+            loss.ceiling,
         )
+        claim, risk = tail_claim(counts, loss.ceiling, 0.0, charges), mean or 0.0
         claim = claim.with_rounding_error(_rounding(prior, weights, loss))
         gibbs, method = None, "exact tail of the fold's fit"
     else:
@@ -63,25 +58,6 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
         method=method,
         gibbs=gibbs,
     )
-
-
-def point_claim(
-    table: Table,
-    predict: Callable[[Chunk], Array],
-    loss: CappedError,
-    kl: float,
-    charges: Mapping[str, float],
-) -> tuple[Claim, float]:
-    """Bound the risk of one predictor of prior mass exp(−kl). Return its empirical risk too."""
-
-    n_units = table.n_units
-
-    def summarise(units: UnitLosses) -> tuple[Array, float]:
-        losses = units.overall()
-        return histogram(losses, loss.ceiling)[0], float(np.sum(losses / n_units))
-
-    counts, risk = table.reduce_units(lambda chunk: loss.values(chunk.y, predict(chunk)), summarise)
-    return tail_claim(counts, loss.ceiling, kl, charges), min(risk, loss.ceiling)
 
 
 def regressor_gibbs_bound(
@@ -124,7 +100,7 @@ def _gibbs(
     if covered.cap < loss.cap and declared.cap == math.inf:
         raise ArithmeticError("The Gibbs bound must be about a cap no lower than the model's.")
     plain = loss.within(coordinates)
-    log_loss, own_loss = stepped.polyline(_CHORDS, rate), plain.polyline(_CHORDS)
+    log_loss, own_loss = stepped.polyline(N_CHORDS, rate), plain.polyline(N_CHORDS)
 
     def totals(chunk: Chunk) -> Array:
         (mean,), (variance,) = posterior.moments(to_block(chunk.X, coordinates))

@@ -6,101 +6,41 @@ of a target whose logarithm or square root it was fitted on. Both are kept as pl
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..._core.cells import MARGIN, count_scores, place_knots
 from ..._core.ladders import cap_ladder
+from ..._core.means import tally
 from ..._core.sides import Side
-from ..._core.tails import histogram
 from ..._rows.passes import entry_bound
 from ..._rows.table import Chunk
-from ..._rows.units import UnitLosses
 from ..._typing import Array, Matrix
 from .decision import linear_scores
 from .losses import ErrorLoss
 
 _EPS = float(np.finfo(float).eps)
 _FOLD_ROWS = 20_000  # they place the knots, and guess the largest error, well enough
-_MOST_KNOTS = 256  # a cell then holds under 1% of each class
-_MARGIN = 2.0**-20  # of log-odds: far above rounding error, and far below a visible difference
-_NARROWEST_SHARE = 0.9  # of the weight, for the cells that hold no knot
 
 
-def score_limits(X: Matrix, coef: Array, intercept: Array) -> tuple[Array, Array]:
+def score_limits(X: Matrix, coef: Array, intercept: Array) -> Array:
     """Return each row's score ∓ at least 4τ, for the tolerance τ of `DecisionRule`."""
     scores, unit = linear_scores(X, coef, intercept)[0], 32 * (coef.shape[1] + 2) * _EPS
     slack = unit * (np.abs(coef[0]).sum() * entry_bound(X) + abs(intercept[0]))
-    if not slack < _MARGIN / 16:  # a bound for all the rows at once is quick, but may be coarse
+    if not slack < MARGIN / 16:  # a bound for all the rows at once is quick, but may be coarse
         slack = unit * (abs(X) @ np.abs(coef[0]) + abs(intercept[0]))
-    return scores - slack, scores + slack
+    return np.array([scores - slack, scores + slack]).T
 
 
-class Cell(NamedTuple):
-    """The scores from ``low`` to ``high``. A row among them counts as an error."""
-
-    low: float
-    high: float
-    first: int  # the number of knots below it
-    last: int  # the number of knots below it or inside it
-    charge: float
-
-    def sure_labels(self, lower: Array, upper: Array) -> Array:
-        """Return the label that any threshold in the cell gives each row, or else −1."""
-        return np.where(lower > self.high, 1, np.where(upper < self.low, 0, -1))
-
-
-def cell_around(knots: Array, low: float, high: float) -> Cell:
-    """Return the narrowest cell that holds the scores from ``low`` to ``high``.
-
-    A cell runs from just above one knot to just below a later one, so that many rows which tie
-    at a knot do not count against the thresholds on either side. Of n knots, at most n + 1 cells
-    hold exactly k, and they share the weight 0.9 for k = 0, or else 0.1 / (k (k + 1)).
-    """
-    starts, ends = np.append(-np.inf, knots + _MARGIN), np.append(knots - _MARGIN, np.inf)
-    first, last = int(np.searchsorted(starts, low, "right")) - 1, int(np.searchsorted(ends, high))
-    inside = last - first
-    share = (1 - _NARROWEST_SHARE) / (inside * (inside + 1)) if inside else _NARROWEST_SHARE
-    charge = math.log((len(knots) + 1) / share)
-    return Cell(float(starts[first]), float(ends[last]), first, last, charge)
-
-
-def count_scores(side: Side, coef: Array, intercept: Array) -> dict[str, Any]:
-    """Return knots from the fold, and each class's certified rows counted between them."""
-    knots = _knots(side, coef, intercept)
-    if side.table.groups is not None:
-        return {"knots": knots}  # a group's loss does not follow from counts of rows
-
-    def count(chunk: Chunk) -> Array:
-        lower, upper = score_limits(chunk.X, coef, intercept)
-        # Each row gets the first gap that it is surely below, or that it is not surely above.
-        places = (
-            np.searchsorted(knots + _MARGIN, upper[chunk.y == 0], "right"),
-            np.searchsorted(knots - _MARGIN, lower[chunk.y == 1], "left"),
-        )
-        return np.array([np.bincount(each, minlength=len(knots) + 1) for each in places])
-
-    return {"knots": knots, "counts": side.certified.reduce(count)}
-
-
-def right_and_wrong(counts: Array, cell: Cell) -> Array:
-    """Return, for each class, how many rows every threshold in a cell gets right, and the rest."""
-    right = np.array([counts[0, : cell.first].sum(), counts[1, cell.last + 1 :].sum()])
-    return np.column_stack([right, counts.sum(axis=1) - right])
-
-
-def _knots(side: Side, coef: Array, intercept: Array) -> Array:
-    size = min(_MOST_KNOTS, 2 * math.isqrt(side.certified.n_units) + 2)
-    knots, fold = np.linspace(-8, 8, size), side.fold.sample(_FOLD_ROWS)
+def count_linear_scores(side: Side, coef: Array, intercept: Array) -> dict[str, Any]:
+    scores, y, fold = np.empty(0), np.empty(0), side.fold.sample(_FOLD_ROWS)
     if fold.n_rows:
         scores, y = fold.collect(
             lambda chunk: np.array([linear_scores(chunk.X, coef, intercept)[0], chunk.y])
         )
-        # Each class places half of them, so that a rare one is resolved as finely.
-        shares = np.linspace(0, 1, size // 2)
-        knots = np.concatenate([np.quantile(scores[y == label], shares) for label in np.unique(y)])
-    knots = np.unique(knots)
-    return knots[np.diff(knots, prepend=-np.inf) > 4 * _MARGIN]
+    knots = place_knots(scores, y, side.certified.n_units)
+    return count_scores(side, lambda chunk: score_limits(chunk.X, coef, intercept), knots)
 
 
 # exp and expm1 give the same errors.
@@ -142,7 +82,7 @@ def _extent(chunk: Chunk) -> Array:
 def _error_table(
     side: Side, predict: Callable[[Chunk], Array], name: str, precision: float, power: int
 ) -> dict[str, Any] | None:
-    inverse, n_units = INVERSES[name], side.certified.n_units
+    inverse = INVERSES[name]
 
     def errors(chunk: Chunk, precision: float = precision) -> Array:
         with np.errstate(all="ignore"):
@@ -161,11 +101,7 @@ def _error_table(
     rung = math.ceil(ladder.position(max(largest, 1e-6 * guess) * (1 + 1e-9)))
     cap = ladder.value(rung)
 
-    def summarise(units: UnitLosses) -> tuple[Array, float]:
-        losses = units.overall()
-        return histogram(losses, cap**power)[0], float(np.sum(losses / n_units))
-
-    counts, risk = side.certified.reduce_units(lambda chunk: errors(chunk) ** power, summarise)
+    counts, risk = tally(side.certified, lambda chunk: errors(chunk) ** power, cap**power)
     return {
         "cap": cap,
         "charge": ladder.charge(rung),

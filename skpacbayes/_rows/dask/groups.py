@@ -1,7 +1,7 @@
 """Groups whose rows may lie in any chunks. Whatever grows with them stays on the workers."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, chain
@@ -10,47 +10,31 @@ from typing import Any
 
 import numpy as np
 
-from ..._typing import Array
-from ..hashing import mix, ordered_hash
-from ..units import Groups
-from .pieces import Pieces
-
-BUCKET_ROWS = 2**22  # about so many rows, of a few numbers each, meet in one task
-
-
-def n_buckets(n_rows: int) -> int:
-    return max(1, -(-n_rows // BUCKET_ROWS))
-
-
-def split(buckets: Array, size: int, *columns: Any) -> list[tuple[Any, ...]]:
-    """Return the parcel of each bucket: its rows of each column, in their order."""
-    order = np.argsort(buckets, kind="stable")
-    parts = np.split(order, np.searchsorted(buckets[order], np.arange(1, size)))
-    return [tuple(_pick(column, rows) for column in columns) for rows in parts]
-
-
-def joined(parcels: Sequence[tuple[Array, ...]]) -> list[Array]:
-    return [np.concatenate(column) for column in zip(*parcels, strict=True)]
+from ..._typing import Array, Column
+from ..columns import column_hash, joined, n_lots, split
+from ..hashing import mix
+from ..units import Groups, count_pairs
+from .column import DaskColumn
 
 
 @dataclass(frozen=True, eq=False)
 class DaskGroups(Groups):
     """``numbers`` and ``sizes`` have an entry for each row. ``labels`` are chunks' `Groups`."""
 
-    numbers: Any
-    labels: Any
-    sizes: Any
+    numbers: Column
+    labels: Column
+    sizes: Column
     n_groups: int
 
     @classmethod
-    def pooled(cls, local: Pieces) -> "DaskGroups":
+    def pooled(cls, local: DaskColumn) -> "DaskGroups":
         """Number the groups as they first appear, given each chunk's own `Groups`."""
         sized = _pool(local, local.map(lambda groups: groups.sizes)).persist()
         firsts = list(accumulate(sized.map(lambda found: int(found[1].sum())).fetch(), initial=0))
         # The chunk in which a group first appears gives it its number, and the others add 0.
         own = sized.map(
             lambda found, first: np.where(found[1], first + np.cumsum(found[1]) - 1, 0),
-            Pieces(firsts[:-1]),
+            DaskColumn(firsts[:-1]),
         )
         numbers = local.map(_for_each_row, _pool(local, own)).persist()
         return cls(numbers, local, local.map(_for_each_row, sized), firsts[-1])
@@ -64,7 +48,7 @@ class DaskGroups(Groups):
         return int(self.sizes.map(np.max).reduce(max))
 
     def digest(self) -> int:
-        return int(self.numbers.map(ordered_hash, self.numbers.starts).reduce())
+        return column_hash(self.numbers)
 
     def name(self, number: int) -> str:
         def names(groups: Groups, numbers: Array) -> list[str]:
@@ -72,7 +56,7 @@ class DaskGroups(Groups):
 
         return str(self.labels.map(names, self.numbers).reduce()[0])
 
-    def cut_by(self, mask: Any) -> Array:
+    def cut_by(self, mask: Column) -> Array:
         """Return the first of the groups that lie partly inside a mask, if there is any."""
 
         def first(numbers: Array, inside: Array, sizes: Array) -> Array:
@@ -81,7 +65,7 @@ class DaskGroups(Groups):
         cut = self.numbers.map(first, self.within(mask).sizes, self.sizes)
         return cut.reduce(lambda one, other: np.union1d(one, other)[:1])
 
-    def within(self, mask: Pieces) -> "DaskGroups":
+    def within(self, mask: DaskColumn) -> "DaskGroups":
         """Return the groups with the sizes that they have among the marked rows."""
         inside = self.labels.map(
             lambda groups, mask: np.bincount(groups.numbers[mask], minlength=groups.count), mask
@@ -89,12 +73,16 @@ class DaskGroups(Groups):
         sizes = self.labels.map(_for_each_row, _pool(self.labels, inside).persist())
         return replace(self, sizes=sizes)
 
-    def meet(self, columns: Pieces, function: Callable[..., Any]) -> Pieces:
+    def n_pairs(self, labels: Column, n_labels: int) -> int:
+        columns = labels.map(lambda *both: both, self.numbers)
+        return int(self.meet(columns, partial(count_pairs, n_labels)).reduce())
+
+    def meet(self, columns: DaskColumn, function: Callable[..., Any]) -> DaskColumn:
         """Bring each group's rows together, and apply ``function`` to lots of whole groups.
 
         Each piece of ``columns`` is a tuple of arrays, of which the last is the groups' numbers.
         """
-        size = n_buckets(len(self.numbers))
+        size = n_lots(len(self.numbers))
         width = -(-self.n_groups // size)
         # Neighbours have near numbers, so a chunk of whole groups sends few parcels.
         reach = [range(low // width, high // width + 1) for low, high in self._spans]
@@ -110,9 +98,9 @@ def _for_each_row(groups: Groups, found: tuple[Array, Array]) -> Array:
     return found[0][groups.numbers]
 
 
-def _pool(local: Pieces, values: Pieces) -> Pieces:
+def _pool(local: DaskColumn, values: DaskColumn) -> DaskColumn:
     """Return the totals of each chunk's groups over all the chunks, and which it has first."""
-    size = n_buckets(len(local))
+    size = n_lots(len(local))
     sent = local.map(partial(_address, size), values)
     answers = sent.transposed(size).map(_totals).transposed(local.n_chunks)
     return local.map(_in_order, answers)
@@ -152,7 +140,3 @@ def _in_order(_: Groups, answers: list[tuple[Array, Array, Array]]) -> tuple[Arr
     totals, is_first, places = joined(answers)
     order = np.argsort(places)
     return totals[order], is_first[order]
-
-
-def _pick(column: Any, rows: Array) -> Any:
-    return [column[row] for row in rows.tolist()] if isinstance(column, list) else column[rows]

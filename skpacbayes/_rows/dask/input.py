@@ -1,26 +1,18 @@
-"""From Dask's arrays and data frames to `Pieces`, and back."""
+"""From Dask's arrays and data frames to `DaskColumn`, and back."""
 
 import math
-import re
 from bisect import bisect_left, bisect_right
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .pieces import Pieces
-
-CHANGED = (
-    "A chunk of the Dask data came out differently when it was computed again, as after a shuffle "
-    "or a random step with no seed. Every pass must see the same rows in the same order: call "
-    ".persist() on the data, or write it to files, first."
-)
-# The tasks with which Dask moves a frame's rows between partitions. Persisted data has none.
-_SHUFFLE = re.compile(
-    "zpartd-|shuffle-transfer-|hash-join-transfer-|group-(task|simple)shuffle-|inter-broadcastjoin-"
-)
+from ..._typing import Column
+from ..hashing import OrderHash
+from .column import DaskColumn
+from .order import CHANGED
 
 
 def is_dask(data: Any) -> bool:
@@ -38,23 +30,7 @@ def refuse_dask(data: Any, reason: str) -> None:
         )
 
 
-def refuse_shuffled(data: Any, name: str) -> None:
-    """Refuse rows whose order Dask does not fix, since columns are matched by position.
-
-    Each column would run the shuffle for itself. Its order can then be the same in every pass, and
-    still differ from X's, so comparing passes does not show it.
-    """
-    names = {key[0] if isinstance(key, tuple) else key for key in data.__dask_graph__()}
-    if any(_SHUFFLE.search(str(each)) for each in names):
-        raise ValueError(
-            f"{name} comes from a step that shuffles a Dask frame, such as merge, sort_values, "
-            "set_index or drop_duplicates. Its rows can come out in another order for each column, "
-            "so X, y and groups would not line up. Call frame = frame.persist(), or write the "
-            "frame to files, and only then take the columns from it."
-        )
-
-
-def chunks_of(data: Any, name: str, *, as_given: bool = False) -> Pieces:
+def chunks_of(data: Any, name: str, *, as_given: bool = False) -> DaskColumn:
     """Return whole rows, chunk by chunk. Their lengths are None where Dask does not know them.
 
     Dask may merge a frame's small partitions, unless they are wanted ``as_given``.
@@ -64,7 +40,7 @@ def chunks_of(data: Any, name: str, *, as_given: bool = False) -> Pieces:
             f"{name} must be a Dask array of one or two dimensions, a data frame or a series; got "
             f"{data!r}."
         )
-    source = partial(Pieces, is_features=name == "X")
+    source = partial(DaskColumn, is_features=name == "X")
     if not hasattr(data, "chunks") or hasattr(data, "divisions"):
         return source(data.to_delayed(optimize_graph=not as_given))
     lengths = None if any(map(math.isnan, data.chunks[0])) else data.chunks[0]
@@ -73,34 +49,42 @@ def chunks_of(data: Any, name: str, *, as_given: bool = False) -> Pieces:
     return first.map(_side_by_side, *others) if others else first
 
 
-def measured(pieces: Pieces) -> Pieces:
-    """Return the chunks that hold rows, with their lengths. Unknown lengths cost a pass."""
-    lengths = pieces.lengths or pieces.map(_length).fetch()
-    pieces = pieces.map(_of_length, Pieces(lengths))
+def measured(pieces: DaskColumn) -> tuple[DaskColumn, OrderHash | None]:
+    """Return the chunks that hold rows, with their lengths, and a hash of any index.
+
+    Unknown lengths cost a pass.
+    """
+    lengths, index = pieces.lengths, None
+    if lengths is None:
+        lengths, hashes = zip(*pieces.map(_measure).fetch(), strict=True)
+        index = reduce(OrderHash.then, hashes) if all(hashes) else None
+    pieces = pieces.map(_of_length, DaskColumn(lengths))
     pieces.lengths = lengths
-    return pieces if all(lengths) else pieces.only(np.flatnonzero(lengths).tolist())
+    return pieces if all(lengths) else pieces.only(np.flatnonzero(lengths).tolist()), index
 
 
-def aligned(values: Any, like: Pieces, name: str) -> Pieces:
-    """Cut a column, on Dask or in memory, into the chunks of ``like``. Rows match by position."""
-    if is_dask(values):
-        refuse_shuffled(values, name)
-        pieces = measured(chunks_of(values, name).persist())
-    elif not isinstance(values, list | tuple) and not hasattr(values, "iloc"):
+def index_hash(values: Any) -> OrderHash | None:
+    return OrderHash.of(values, index=True) if hasattr(values, "iloc") else None
+
+
+def beside(values: Any, like: Column, name: str) -> Column:
+    """Cut a column, in memory or `measured`, into the chunks of ``like`` if that is on Dask."""
+    if not isinstance(like, DaskColumn):
+        return values
+    if not isinstance(values, list | tuple | DaskColumn) and not hasattr(values, "iloc"):
         values = np.asanyarray(values)
-    n_rows = len(pieces) if is_dask(values) else len(values) if getattr(values, "ndim", 1) else 0
-    if n_rows != len(like):
+    if (n_rows := len(values) if getattr(values, "ndim", 1) else 0) != len(like):
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {len(like)} and {n_rows}."
         )
-    if not is_dask(values):
-        # Dask would search a bare list for tasks, and may hash a bare array.
-        parts = [_Held(_cut(values, start, stop)) for start, stop in pairwise(like.edges)]
-        return Pieces(parts, like.lengths).map(lambda held: held.values)
-    return pieces if pieces.edges == like.edges else _recut(pieces, like)
+    if isinstance(values, DaskColumn):
+        return values if values.edges == like.edges else _recut(values, like)
+    # Dask would search a bare list for tasks, and may hash a bare array.
+    parts = [_Held(_cut(values, start, stop)) for start, stop in pairwise(like.edges)]
+    return DaskColumn(parts, like.lengths).map(lambda held: held.values)
 
 
-def as_array(pieces: Pieces, dtype: Any, *width: int) -> Any:
+def as_array(pieces: DaskColumn, dtype: Any, *width: int) -> Any:
     """Return a lazy Dask array, with one chunk for each piece."""
     import dask.array
 
@@ -119,7 +103,7 @@ class _Held:
         self.values = values
 
 
-def _recut(pieces: Pieces, like: Pieces) -> Pieces:
+def _recut(pieces: DaskColumn, like: DaskColumn) -> DaskColumn:
     import dask
 
     tasks, edges, parts = pieces.tasks(raising=True), pieces.edges, []
@@ -129,11 +113,11 @@ def _recut(pieces: Pieces, like: Pieces) -> Pieces:
             for i in range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
         )
         parts.append(dask.delayed(_end_to_end)(*stretches))
-    return Pieces(parts, like.lengths)
+    return DaskColumn(parts, like.lengths)
 
 
-def _length(piece: Any) -> int:
-    return int(piece.shape[0])
+def _measure(piece: Any) -> tuple[int, OrderHash | None]:
+    return int(piece.shape[0]), index_hash(piece)
 
 
 def _of_length(piece: Any, length: int) -> Any:

@@ -9,41 +9,42 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..._typing import Array
+from ..._typing import Array, Column
 from ..passes import add, spread_out
 from ..table import Chunk, Table
 from ..units import Groups, UnitLosses
-from .pieces import Pieces, rowwise
+from .column import DaskColumn
 
 T = TypeVar("T")
 
 SAMPLE_ENTRIES = 2**22  # a sample of more numbers stays on the workers, unless it is needed whole
 # A smaller sample is part of a larger one, so one pass fetches this many for all the small ones.
 _FETCHED_ROWS, _FETCHED_ENTRIES = 20_000, 2**20
+_SHOWN_ROWS = 100_000  # no bound rests on a figure from these, so an estimate will do
 _MOST_TAKEN = 2**20  # rows. No solver needs so many at once, so asking for them is a slip
 
 
-def column_table(column: Any, y: Any, groups: Any = None) -> Table:
-    """Return a table of one feature, such as a model's predictions."""
-    return table_of(rowwise(lambda values: values[:, None], column), y, groups)
+def target_table(y: Column, groups: Groups | None = None) -> Table:
+    """Return a table with no feature."""
+    return (DaskTable if isinstance(y, DaskColumn) else Table)(None, y, groups).targets()
 
 
-def table_of(X: Any, y: Any, groups: Any = None) -> Table:
+def table_of(X: Column, y: Column, groups: Groups | None = None) -> Table:
     """Return the table of some rows, wherever they lie."""
-    if not isinstance(X, Pieces):
+    if not isinstance(X, DaskColumn):
         return Table(X, y, groups)
     return DaskTable(X, y, groups, _layout=X.map(_layout_of).fetch([0])[0])
 
 
 @dataclass(frozen=True, eq=False)
 class DaskTable(Table):
-    """Each array of a `Table` is `Pieces` here. The lengths of ``_index`` count selected rows."""
+    """Each array of a `Table` is `DaskColumn` here. The lengths of ``_index`` count selected rows."""
 
-    _X: Any
-    _y: Any
+    _X: Column
+    _y: Column
     groups: Any = None
-    _certified: Any = None
-    _index: Any = None
+    _certified: Column = None
+    _index: Column = None
     # The number of features, the numbers that a row holds on average, and whether it is sparse.
     _layout: tuple[int, float, bool] = (0, 0, False)
 
@@ -81,7 +82,7 @@ class DaskTable(Table):
         X = self._y.map(lambda y: np.empty((len(y), 0)))
         return replace(self, _X=X, _layout=(0, 0, False))
 
-    def target_column(self) -> Any:
+    def target_column(self) -> Column:
         return self.targets()._tables.map(lambda table: table.y)
 
     def with_target(self, y: Any) -> Table:
@@ -95,18 +96,14 @@ class DaskTable(Table):
         layout = len(index), entries if is_sparse else len(index), is_sparse
         return replace(self, _X=self._X.map(lambda X: X[:, index]), _layout=layout)
 
-    def unit_values(self, function: Callable[[Array], Array]) -> Any:
-        if self.groups is not None:
-            return self.groups.numbers.map(function).persist()
-        lengths = self._y.lengths
-        units = self._y.starts.map(lambda start, n: np.arange(start, start + n), Pieces(lengths))
-        return units.map(function).persist()
+    def target_sample(self) -> Table:
+        return self.targets().sample(_SHOWN_ROWS)
 
-    def where(self, mask: Any) -> "DaskTable":
+    def with_column(self, column: Column) -> Table:
+        return replace(self, _X=column.map(lambda values: values[:, None]), _layout=(1, 1, False))
+
+    def where(self, mask: Column) -> "DaskTable":
         return self._narrowed(mask.map(np.flatnonzero), mask.counts)
-
-    def subset(self, mask: Any) -> Table:
-        return replace(self, groups=self.groups and self.groups.within(mask)).where(mask)
 
     def select(self, index: Array) -> Table:
         """Return the rows at these rising positions: on the client, if they are few enough."""
@@ -147,7 +144,7 @@ class DaskTable(Table):
         result: T = self._tables.map(total, self._selected.starts).reduce(combine, self._chunks)
         return result
 
-    def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Any:
+    def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Column:
         return self._tables.map(partial(_column, function, per_row))
 
     def reduce_targets(
@@ -175,8 +172,8 @@ class DaskTable(Table):
         return lots.reduce(lambda a, b: [add(*a, *b)] if a and b else a or b)[0]
 
     @property
-    def _selected(self) -> Pieces:
-        selected: Pieces = self._y if self._index is None else self._index
+    def _selected(self) -> DaskColumn:
+        selected: DaskColumn = self._y if self._index is None else self._index
         return selected
 
     @property
@@ -185,11 +182,11 @@ class DaskTable(Table):
         return np.flatnonzero(np.diff(self._selected.edges)).tolist()
 
     @property
-    def _tables(self) -> Pieces:
+    def _tables(self) -> DaskColumn:
         groups = None
         if self.groups is not None:
             groups = self.groups.numbers.map(_row_by_row, self.groups.sizes)
-        absent = Pieces([None] * self._y.n_chunks)
+        absent = DaskColumn([None] * self._y.n_chunks)
         others = groups, self._certified, self._index
         tables = self._y.map(_table, self._X, *(absent if it is None else it for it in others))
         tables.lengths = self._selected.lengths
@@ -212,9 +209,9 @@ class DaskTable(Table):
         edges = self._selected.edges
         parts = np.split(index, np.searchsorted(index, edges[1:-1]))
         own = [part - start for part, start in zip(parts, edges, strict=False)]
-        return self._narrowed(Pieces(own), [len(part) for part in own])
+        return self._narrowed(DaskColumn(own), [len(part) for part in own])
 
-    def _narrowed(self, index: Pieces, lengths: list[int]) -> "DaskTable":
+    def _narrowed(self, index: DaskColumn, lengths: list[int]) -> "DaskTable":
         index = index.map(np.asarray) if self._index is None else self._index.map(np.take, index)
         index.lengths = lengths
         return replace(self, _index=index)

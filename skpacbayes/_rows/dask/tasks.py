@@ -28,7 +28,7 @@ def raise_failure(value: Any) -> Any:
     return value
 
 
-class Step(NamedTuple):
+class Call(NamedTuple):
     function: Callable[..., Any] | None  # None takes one of the task's inputs
     inputs: list[int]
 
@@ -38,7 +38,7 @@ class Program:
 
     __name__ = "skpacbayes"  # Dask names its tasks after this
 
-    def __init__(self, steps: list[Step], errors: Any, raising: bool) -> None:
+    def __init__(self, steps: list[Call], errors: Any, raising: bool) -> None:
         self._steps, self._errors, self._raising = steps, errors, raising
 
     def __call__(self, chunk: int, start: int | None, *inputs: Any) -> Any:

@@ -12,6 +12,8 @@ MARKS = "NaN, None, NaT, pd.NA or a null"
 
 
 def is_missing(value: object) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return any(map(is_missing, value))  # a key of several columns, with a gap in one
     if isinstance(value, Decimal):
         return value.is_nan()  # a signalling NaN raises when it is compared
     equal = value == value  # pd.NA is neither equal nor unequal to itself
@@ -46,7 +48,7 @@ def refuse_masked(name: str, values: Any) -> None:
         if (row := _first_masked(part)) is not None:
             raise ValueError(
                 f"{name} contains a missing value (a masked entry or a null) in {row_name(row)}"
-                + f", column {column!r}" * is_arrow_table
+                + (f", column {column!r}" if is_arrow_table else "")
                 + (". Impute missing values, or drop their rows." if name == "X" else ". Drop it.")
             )
 
@@ -61,3 +63,7 @@ def _first_masked(values: Any) -> int | None:
     if type(values).__module__.startswith("pyarrow") and getattr(values, "null_count", False):
         return int(np.argmax(np.asarray(values.is_null())))
     return None
+
+
+def not_finite_text(value: float) -> str:
+    return "NaN (a missing value)" if np.isnan(value) else "infinity"

@@ -13,6 +13,7 @@ _PACKAGE = "skpacbayes"
 # that it gains needs a default.
 OLD_NAMES = (
     ("._certificate.claims", "._core.claims", "Claim Inequality"),
+    ("._certificate.result", ".", "Certificate"),
     ("._estimators.classifier", ".", "PACBayesLogisticClassifier"),
     ("._estimators.regressor", ".", "PACBayesLinearRegressor"),
     ("._estimators.settings", "._linear.settings", "Settings"),
@@ -22,7 +23,7 @@ OLD_NAMES = (
     ("._workflow.holdout", ".", "holdout_certificate"),
     ("._workflow.pipeline", ".", "CertifiedPipeline make_certified_pipeline"),
     ("._workflow.pipeline", "._compose.pipeline", "_NoCertificateError"),
-    ("._workflow.record", "._compose.fitted_steps", "FoldRecord"),
+    ("._workflow.record", "._storage.released.steps", "FoldRecord"),
     ("._workflow.scoring", ".", "bound_scorer"),
 )
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from synthetic import Classifier, Regressor, both, make
 
 from skpacbayes import VacuousBoundWarning
-from skpacbayes._certificate.sealing import amended
+from skpacbayes._certificate.body import amended
 
 PAPER = {Classifier: {}, Regressor: {"target_range": (-20, 20), "feature_norm_bound": 8}}
 

@@ -22,8 +22,8 @@ from skpacbayes import (
     holdout_certificate,
     make_certified_pipeline,
 )
-from skpacbayes._linear import certified_rows
 from skpacbayes._rows.dask import groups as dask_groups
+from skpacbayes._storage import masks as certified_rows
 
 Y, REAL, THREE = TARGETS["two"], TARGETS["real"], TARGETS["three"]
 BY = np.where(X[:, 3] > 0, "north", "south")
@@ -32,7 +32,7 @@ COST = BoundedLoss("cost", lambda y, pred: 3 * (y > pred + 0.5) + 1 * (y < pred 
 
 @pytest.fixture(autouse=True)
 def scheduler(monkeypatch):
-    monkeypatch.setattr(dask_groups, "BUCKET_ROWS", 800)
+    monkeypatch.setattr(dask_groups, "LOT_ROWS", 800)
     with dask.config.set(scheduler=Wire()):
         yield
 

@@ -6,11 +6,11 @@ from chunked import GROUPS, TARGETS, X, chunked
 from distributed import Client
 from synthetic import Classifier
 
-from skpacbayes._rows.dask.pieces import Pieces
+from skpacbayes._rows.dask.column import DaskColumn
 
 
 def test_a_lost_worker_changes_nothing(monkeypatch):
-    y, reduce, passes = TARGETS["two"], Pieces.reduce, []
+    y, reduce, passes = TARGETS["two"], DaskColumn.reduce, []
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     options["scheduler_kwargs"] = {"dashboard": False}
     with Client(processes=False, protocol="tcp", host="127.0.0.1", **options) as client:
@@ -25,7 +25,7 @@ def test_a_lost_worker_changes_nothing(monkeypatch):
                 client.sync(client.cluster.scheduler.remove_worker, lost, stimulus_id="test")
             return reduce(*arguments)
 
-        monkeypatch.setattr(Pieces, "reduce", losing)
+        monkeypatch.setattr(DaskColumn, "reduce", losing)
         model = Classifier(split_prior=True).fit(chunked(X, 750).persist(), y, groups=GROUPS)
         assert len(client.nthreads()) == 1
     local = Classifier(split_prior=True).fit(X, y, groups=GROUPS)

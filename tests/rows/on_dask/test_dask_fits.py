@@ -17,9 +17,9 @@ from synthetic import may_be_vacuous
 
 from skpacbayes import PACBayesLinearRegressor as Regressor
 from skpacbayes import PACBayesLogisticClassifier as Classifier
-from skpacbayes._linear import certified_rows
 from skpacbayes._rows.dask import groups as dask_groups
 from skpacbayes._rows.dask import table as dask_table
+from skpacbayes._storage import masks as certified_rows
 
 Y = TARGETS["two"]
 FRAME = pd.DataFrame(X, columns=list("abcd"))
@@ -27,7 +27,7 @@ FRAME = pd.DataFrame(X, columns=list("abcd"))
 
 @pytest.fixture(autouse=True)
 def scheduler(monkeypatch):
-    monkeypatch.setattr(dask_groups, "BUCKET_ROWS", 600)
+    monkeypatch.setattr(dask_groups, "LOT_ROWS", 600)
     with dask.config.set(scheduler=Wire()):
         yield
 

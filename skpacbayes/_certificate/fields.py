@@ -1,0 +1,214 @@
+"""The fields of the certificates, and the one table of where each stands in their JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Literal, TypeAlias, get_args
+
+from .._core.claims import Claim
+from .._metrics.figures import Figure
+from .._metrics.formulas import FORMULAS
+from .._printing import prints_as_ceiling
+from .._storage.claims import CLAIM, MAX_CLAIMS, MAX_TERMS, NATS
+from .._storage.codecs import (
+    FLAG,
+    LABEL,
+    NUMBER,
+    SCALAR,
+    TEXT,
+    Codec,
+    Entry,
+    count,
+    listed,
+    named,
+    one_of,
+    optional,
+    record,
+    within,
+)
+from .._storage.strict_json import typed
+from .parameters import MAX_PARAMETERS, Parameter
+
+FORMAT_VERSION = 2
+Risk: TypeAlias = Literal[
+    "error rate",
+    "mean absolute error",
+    "mean capped absolute error",
+    "mean squared error",
+    "mean capped squared error",
+]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Fields:
+    """What every certificate has. None stands for what is not known."""
+
+    delta: float
+    loss_cap: float | None = None
+    target_range: tuple[float, float] | None = None
+    assumptions: tuple[str, ...] = ()
+    model: str = ""
+    _estimator: str = ""  # the class that has the parameters: in a pipeline, its last step's
+    _parameters: tuple[tuple[str, Parameter], ...] = ()
+    _seed: int | None = None
+    _n_rows: int | None = None  # that were given
+    _n_fitted_rows: int | None = None  # that the shipped weights were fitted on
+    _n_certified_rows: int | None = None
+    _grouped: bool = False  # whether each claim's n_samples counts groups
+    _data_fingerprint: str | None = None
+    _fingerprint: str | None = None
+    _versions: tuple[tuple[str, str], ...] = ()
+    _note: str = ""
+    _format_version: int = FORMAT_VERSION
+    # Of everything else, as it was issued. It is carried along, and never made afresh on saving.
+    _digest: str = ""
+
+    @property
+    def _units(self) -> str:
+        return "groups" if self._grouped else "rows"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RiskFields(Fields):
+    """The data of a `Certificate`, whose docstring describes the public fields."""
+
+    bound: float
+    gibbs_bound: float
+    estimated_risk: float | None = None
+    empirical_risk: float
+    empirical_gibbs_risk: float
+    constant_risk: float
+    risk: Risk
+    method: str
+    _claim: Claim
+    _gibbs_claim: Claim
+    _labels: tuple[Any, ...] = ()
+    _class_claims: tuple[Claim, ...] = ()
+    _class_bounds: tuple[float, ...] = ()
+
+    @property
+    def kl(self) -> float:
+        return self._claim.kl
+
+    @property
+    def gibbs_kl(self) -> float:
+        return self._gibbs_claim.kl
+
+    @property
+    def charges(self) -> Mapping[str, float]:
+        return MappingProxyType(self._claim.charges)
+
+    @property
+    def n_samples(self) -> int:
+        return self._claim.n_samples
+
+    @property
+    def is_vacuous(self) -> bool:
+        return prints_as_ceiling(self.bound, self._claim.ceiling)
+
+    @property
+    def _is_stored_as_vacuous(self) -> bool:
+        # Format 1 compares the bound with its ceiling exactly.
+        return self.bound >= self._claim.ceiling if self._format_version == 1 else self.is_vacuous
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MetricFields(Fields):
+    """The data of a `MetricsCertificate`, whose docstring describes the public fields."""
+
+    n_samples: int
+    _remarks: tuple[str, ...] = ()  # what a reader must know of the model, such as its threshold
+    _figures: tuple[tuple[Any, ...], ...]
+    _claims: tuple[Claim, ...]
+    _claim_names: tuple[str, ...]
+
+    def _each(self) -> list[Figure]:
+        return [Figure(*figure) for figure in self._figures]
+
+    def _claims_of(self, figure: Figure) -> list[Claim]:
+        return [self._claims[position] for position in figure.claims]
+
+
+_TEXTS, _OPTIONAL_COUNT = listed(TEXT, 100_000), optional(count())
+_DELTA = Entry("delta", within(0, 1, "neither"))
+_LIMITS = Entry("loss_cap", optional(NUMBER)), Entry("target_range", optional(listed(NUMBER, 2, 2)))
+_ORIGIN = (
+    Entry("note", TEXT, "_note", since=2),
+    Entry("grouped", FLAG, "_grouped", since=2),
+    Entry("n_rows", _OPTIONAL_COUNT, "_n_rows", since=2),
+    Entry("n_fitted_rows", _OPTIONAL_COUNT, "_n_fitted_rows", since=2),
+    Entry("n_certified_rows", _OPTIONAL_COUNT, "_n_certified_rows", since=2),
+    Entry("seed", _OPTIONAL_COUNT, "_seed", since=2),
+    Entry("estimator", TEXT, "_estimator", since=2),
+    Entry("parameters", named(SCALAR, MAX_PARAMETERS, sort=True), "_parameters", since=2),
+    Entry("data_fingerprint", optional(TEXT), "_data_fingerprint", since=2),
+    Entry("versions", named(TEXT, MAX_PARAMETERS, sort=True), "_versions"),
+    Entry("fingerprint", optional(TEXT), "_fingerprint"),
+)
+_CLASS = Codec(
+    lambda row: {
+        **LABEL.write(row[0]),
+        "bound": NUMBER.write(row[1]),
+        "claim": CLAIM.write(row[2]),
+    },
+    lambda row, key: (
+        LABEL.read(row, key),
+        within(0, 1).read(row["bound"], "a class's bound"),
+        CLAIM.read(row["claim"], "claim"),
+    ),
+)
+RISK_ENTRIES = (
+    Entry("model", TEXT),
+    Entry("risk", one_of(get_args(Risk))),
+    *_LIMITS,
+    Entry("bound", NUMBER),
+    _DELTA,
+    Entry("empirical_risk", NUMBER),
+    Entry("constant_risk", NUMBER),
+    Entry("gibbs_bound", NUMBER),
+    Entry("empirical_gibbs_risk", NUMBER),
+    Entry("estimated_risk", optional(NUMBER), since=2),
+    Entry("is_vacuous", FLAG, "_is_stored_as_vacuous", is_derived=True),
+    Entry("n_samples", count(), is_derived=True),
+    Entry("kl", NUMBER, is_derived=True),
+    Entry("gibbs_kl", NUMBER, is_derived=True),
+    Entry("charges", named(NATS, MAX_TERMS), is_derived=True),
+    Entry("method", TEXT),
+    Entry("assumptions", _TEXTS),
+    Entry("claim", CLAIM, "_claim"),
+    Entry("gibbs_claim", CLAIM, "_gibbs_claim"),
+    Entry("classes", listed(_CLASS, MAX_CLAIMS), ("_labels", "_class_bounds", "_class_claims")),
+    *_ORIGIN,
+)
+_FIGURE = record(
+    lambda **fields: tuple(Figure(**fields)),
+    Entry("metric", TEXT),
+    Entry("class", optional(LABEL), "label"),
+    Entry("subgroup", optional(LABEL)),
+    Entry("direction", TEXT, is_derived=True),
+    Entry("bound", NUMBER),
+    Entry("estimate", optional(NUMBER)),
+    Entry("guessing", optional(NUMBER), "guess"),
+    Entry("cap", optional(NUMBER)),
+    Entry("formula", one_of(FORMULAS)),
+    Entry("claims", listed(count(), MAX_CLAIMS, 1)),
+)
+_STORED_FIGURE = Codec(lambda row: _FIGURE.write(Figure(*row)), _FIGURE.read)
+_NAMED_CLAIM = Codec(
+    lambda row: {"of": row[0], "claim": CLAIM.write(row[1])},
+    lambda row, key: (
+        TEXT.read(typed(row, dict, key)["of"], "of"),
+        CLAIM.read(row["claim"], "claim"),
+    ),
+)
+METRIC_ENTRIES = (
+    Entry("model", TEXT),
+    _DELTA,
+    *_LIMITS,
+    Entry("n_samples", count()),
+    Entry("metrics", listed(_STORED_FIGURE, MAX_CLAIMS, 1), "_figures"),
+    Entry("remarks", _TEXTS, "_remarks"),
+    Entry("assumptions", _TEXTS),
+    Entry("claims", listed(_NAMED_CLAIM, MAX_CLAIMS), ("_claim_names", "_claims")),
+    *_ORIGIN,
+)

@@ -1,0 +1,189 @@
+"""The immutable result of `certify_metrics`."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, ClassVar
+
+from .._core.assumptions import Assumptions
+from .._metrics.bounded_loss import BoundedLoss
+from .._metrics.figures import Figure, bound_metrics
+from .._metrics.metric import Means, Metric
+from .._metrics.names import find_metric
+from .._metrics.regression import Regression
+from .._storage.codecs import Entry
+from .._storage.labels import stored_label
+from . import metrics_report
+from .body import Body
+from .fields import METRIC_ENTRIES, MetricFields
+from .views import Report
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MetricsCertificate(MetricFields, Body):
+    """Bounds on several metrics and subgroups, which all hold together.
+
+    If ``assumptions`` hold, then with probability at least 1 − ``delta`` over the sample, every
+    bound is true. These come from `certify_metrics` and `from_json`; the constructor is not public.
+
+    Attributes
+    ----------
+    metrics : tuple of str
+        The names of the metrics.
+    subgroups : tuple
+        The labels in ``by``. One that is not a number, text, bytes or a date is kept as its text.
+    delta : float
+        The probability that any of the bounds is false.
+    n_samples : int
+        The number of certified rows, or of groups if there are any.
+    loss_cap : float or None
+        For a regressor: the cap on each absolute error, in the target's units. The metrics are
+        those of the capped errors.
+    target_range : (float, float) or None
+        The declared range of the target, where it leaves no error to cap.
+    kl : float
+        The KL divergence behind the bounds, in nats. For a point mass it is log(1/prior mass).
+    charges : mapping of str to float
+        Each other choice that is paid for, with the most nats that any one bound pays for it.
+    is_vacuous : bool
+        Whether every bound says nothing, so that any model does as well.
+    model : str
+        The name of the model's class.
+    assumptions : tuple of str
+        What must be true for the bounds to hold.
+    """
+
+    _FORMAT: ClassVar[str] = "skpacbayes metrics certificate"
+    _ENTRIES: ClassVar[tuple[Entry, ...]] = METRIC_ENTRIES
+    _CLAIMS: ClassVar[tuple[str, ...]] = ("_claims",)
+
+    @property
+    def is_vacuous(self) -> bool:
+        return all(figure.says_nothing(self._claims) for figure in self._each())
+
+    @property
+    def kl(self) -> float:
+        return max(claim.kl for claim in self._claims)
+
+    @property
+    def charges(self) -> Mapping[str, float]:
+        most: dict[str, float] = {}
+        for claim in self._claims:
+            most |= {reason: max(n, most.get(reason, n)) for reason, n in claim.charges.items()}
+        return MappingProxyType(most)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(figure.metric for figure in self._each()))
+
+    @property
+    def subgroups(self) -> tuple[Any, ...]:
+        labels = (figure.subgroup for figure in self._each())
+        return tuple(dict.fromkeys(label for label in labels if label is not None))
+
+    def bound(self, metric: str | BoundedLoss, subgroup: Any = None) -> Any:
+        """Return a metric's pessimistic end: a floor for a score, or a ceiling for a loss.
+
+        Parameters
+        ----------
+        metric : str or BoundedLoss
+            One of the metrics that were certified.
+        subgroup : label, default=None
+            One of the labels in ``by``. None stands for all the rows.
+
+        Returns
+        -------
+        float or dict
+            The bound. With more than two classes and no ``pos_label``, a metric of one class
+            gives a dict from each label to its bound.
+        """
+        return _one_or_each({each.label: each.bound for each in self._find(metric, subgroup)})
+
+    def estimate(self, metric: str | BoundedLoss, subgroup: Any = None) -> Any:
+        """Return a metric on the certified rows. It carries no guarantee.
+
+        Parameters
+        ----------
+        metric : str or BoundedLoss
+            One of the metrics that were certified.
+        subgroup : label, default=None
+            One of the labels in ``by``. None stands for all the rows.
+
+        Returns
+        -------
+        float or dict
+            As for `bound`. It is NaN where the rows leave the metric undefined.
+        """
+        figures = self._find(metric, subgroup)
+        return _one_or_each(
+            {each.label: math.nan if each.estimate is None else each.estimate for each in figures}
+        )
+
+    def _find(self, metric: str | BoundedLoss, subgroup: Any) -> list[Figure]:
+        name = metric.name if isinstance(metric, BoundedLoss) else metric
+        if isinstance(name, str) and name not in self.metrics and (known := find_metric(name)):
+            name = known.name
+        if name not in self.metrics:
+            raise ValueError(
+                f"{name!r} was not certified. This certificate has {', '.join(self.metrics)}."
+            )
+        label = None if subgroup is None else stored_label(subgroup)
+        found = [each for each in self._each() if each.metric == name and each.subgroup == label]
+        if not found:
+            text = f"It has {list(self.subgroups)}" if self.subgroups else "It was made without by"
+            raise ValueError(f"This certificate has no subgroup {subgroup!r}. {text}.")
+        return found
+
+    def _evaluated(self, delta: float) -> dict[str, Any]:
+        bounds = [claim.evaluate(delta) for claim in self._claims]
+        return {
+            "_figures": tuple(tuple(each.evaluated(self._claims, bounds)) for each in self._each())
+        }
+
+    def _bounds(self) -> Iterable[float]:
+        # A floor near 0 is a difference of numbers near 1, and is only as precise as they are.
+        return (figure.bound - 2 if figure.is_floor else figure.bound for figure in self._each())
+
+    def _check_claims(self) -> None:
+        super()._check_claims()
+        for figure in self._each():
+            try:
+                figure.says_nothing(self._claims)
+            except (TypeError, IndexError, ArithmeticError, ValueError) as error:
+                raise ValueError(f'"claims" do not fit the formula {figure.formula!r}') from error
+
+    def _report(self) -> Report:
+        return metrics_report.describe(self)
+
+    def _headline(self) -> str:
+        return metrics_report.headline(self)
+
+
+def _one_or_each(values: dict[Any, float]) -> Any:
+    return values if len(values) > 1 else next(iter(values.values()))
+
+
+def metrics_certificate(
+    means: Means, metrics: Sequence[Metric], assumptions: Assumptions, remarks: tuple[str, ...]
+) -> MetricsCertificate:
+    """Return the certificate of a fixed model's metrics, yet to be `identified`."""
+    figures, claims, names = bound_metrics(means, metrics, means.fixed.delta)
+    fixed = means.fixed
+    limits: dict[str, Any] = {}
+    if isinstance(means, Regression):
+        limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}
+    rows = means.table.where(fixed.certified)
+    return MetricsCertificate(
+        **fixed.origin,
+        **limits,
+        delta=fixed.delta,
+        n_samples=rows.n_units,
+        assumptions=tuple((means.assumptions | assumptions).values()),
+        _remarks=remarks,
+        _figures=tuple(map(tuple, figures)),
+        _claims=tuple(claims),
+        _claim_names=tuple(names),
+        _grouped=rows.groups is not None,
+        _n_certified_rows=rows.n_rows,
+    )

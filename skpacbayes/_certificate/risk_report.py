@@ -1,0 +1,137 @@
+"""What a `Certificate` says to a reader, apart from how it is laid out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._core.claims import Claim
+from .._printing import cap_text, complement, confidence, exact, label_text, rounded, rounded_up
+from .fields import RiskFields
+from .origin import describe_rows
+from .views import Report, Section
+
+
+def describe(terms: RiskFields) -> Report:
+    verdict, warns = _verdict(terms)
+    estimate, rows = _estimate(terms), describe_rows(terms, terms.n_samples)
+    return Report(
+        statement=_statement(terms),
+        # Bad news comes straight after the claim.
+        opening=(verdict, estimate, rows) if warns else (estimate, verdict, rows),
+        sections=(
+            _classes(terms),
+            Section("Assumptions", tuple((text,) for text in terms.assumptions)),
+        ),
+        audit=(
+            Section("Terms", tuple(_terms(terms)), ("term", "value")),
+            _charges(terms),
+            Section("Gibbs risk", tuple(_gibbs(terms)), ("term", "value")),
+        ),
+        warns=warns,
+    )
+
+
+def headline(terms: RiskFields) -> str:
+    """Return the certificate in a few words."""
+    return (
+        f"{terms.risk} <= {rounded_up(terms.bound)}{limits(terms)} "
+        f"with {confidence(terms.delta)} confidence{', vacuous' if terms.is_vacuous else ''}"
+    )
+
+
+def limits(terms: RiskFields) -> str:
+    """Return the cap and the range, without which a regressor's bound cannot be read."""
+    parts = []
+    if terms.loss_cap is not None:
+        parts.append(f"loss cap {cap_text(terms.loss_cap)}{_before_squaring(terms)}")
+    if terms.target_range is not None:
+        low, high = terms.target_range
+        parts.append(f"targets in [{exact(low)}, {exact(high)}]")
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def claim_inputs(claim: Claim) -> Iterator[tuple[str, str]]:
+    """Yield the name and the printed value of each of the inequalities' own terms."""
+    for number, part in enumerate(claim.parts, 1):
+        suffix = f", part {number}" if len(claim.parts) > 1 else ""
+        for name, value in part.terms:
+            yield f"{part.name}: {name}{suffix}", _input(value)
+
+
+def _input(value: Any) -> str:
+    return f"a list of {len(value):,}, in the JSON" if isinstance(value, tuple) else rounded(value)
+
+
+def _before_squaring(terms: RiskFields) -> str:
+    return " before squaring" if "squared" in terms.risk else ""
+
+
+def _statement(terms: RiskFields) -> str:
+    scope = limits(terms)
+    if "capped" in terms.risk and terms.loss_cap is not None:
+        cap = cap_text(terms.loss_cap) + _before_squaring(terms)
+        scope = f", where each error counts for no more than {cap}"
+    return (
+        f"With {confidence(terms.delta)} confidence, the {terms.risk} of this {terms.model} on "
+        f"new {terms._units} is at most {rounded_up(terms.bound)}{scope}."
+    )
+
+
+def _estimate(terms: RiskFields) -> str:
+    if terms.estimated_risk is not None:
+        return f"The estimate, by cross-validation, is {rounded(terms.estimated_risk)}."
+    text = f"The estimate, from the certified {terms._units}, is {rounded(terms.empirical_risk)}."
+    if terms._n_rows and terms._n_fitted_rows == terms._n_rows:
+        text += " The model was fitted on them too, so that figure may flatter it."
+    return text
+
+
+def _verdict(terms: RiskFields) -> tuple[str, bool]:
+    guess = f"Guessing the best constant every time would score {rounded(terms.constant_risk)}."
+    if terms.is_vacuous:
+        return f"The bound is vacuous: it holds for any model, and says nothing. {guess}", True
+    if terms.bound >= terms.constant_risk:
+        return (
+            f"{guess} The bound is no better than that: it does not show that the model beats a "
+            "constant."
+        ), True
+    return f"{guess} The bound is below that.", False
+
+
+def _terms(terms: RiskFields) -> Iterator[tuple[str, str]]:
+    yield "bound", rounded_up(terms.bound) + limits(terms)
+    yield "method", terms.method
+    yield f"certified {terms._units}", str(terms.n_samples)
+    yield "empirical risk", rounded(terms.empirical_risk)
+    yield "KL divergence (nats)", rounded(terms.kl)
+    yield "delta", exact(terms.delta)
+    yield from claim_inputs(terms._claim)
+
+
+def _charges(terms: RiskFields) -> Section:
+    rows = tuple((reason, rounded(nats)) for reason, nats in terms.charges.items())
+    if not rows:
+        return Section("Charges", (("No other choice is paid for.",),))
+    return Section("Charges", rows, ("choice paid for", "nats"))
+
+
+def _classes(terms: RiskFields) -> Section:
+    each = zip(terms._labels, terms._class_claims, terms._class_bounds, strict=True)
+    return Section(
+        f"Class bounds, which hold together with {confidence(terms.delta)} confidence, separately "
+        "from the bound"
+        + (". Each group that has the class counts equally" if terms._grouped else ""),
+        tuple(
+            (label_text(label), str(claim.n_samples), rounded_up(bound), complement(bound))
+            for label, claim, bound in each
+        ),
+        ("class", f"certified {terms._units}", "error rate at most", "recall at least"),
+    )
+
+
+def _gibbs(terms: RiskFields) -> Iterator[tuple[str, str]]:
+    if terms._gibbs_claim == terms._claim:
+        return
+    bound = rounded_up(terms.gibbs_bound) + limits(terms)
+    yield "separate bound for a draw from the posterior", bound
+    yield "empirical Gibbs risk", rounded(terms.empirical_gibbs_risk)
+    yield "KL divergence (nats)", rounded(terms.gibbs_kl)

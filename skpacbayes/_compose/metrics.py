@@ -1,0 +1,178 @@
+"""Bounds on several metrics and subgroups, under one event."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._certificate.body import identified
+from .._certificate.metrics import MetricsCertificate, metrics_certificate
+from .._checks import check_count, check_flag, check_number
+from .._core.assumptions import Assumptions, picked_by_hand
+from .._core.fixed_model import FixedModel
+from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
+from .._metrics.bounded_loss import BoundedLoss
+from .._metrics.classification import Classification
+from .._metrics.metric import Means, Metric
+from .._metrics.names import check_metrics
+from .._metrics.regression import Regression
+from .._nesting.layers import shipped_by
+from .._warnings import warn
+from ..exceptions import VacuousBoundWarning
+from .audit import step_names
+from .fixing import on_fitted_rows, on_held_out_rows, read_for
+from .wrappers import threshold_text
+
+_LISTED = "The metrics and their settings were listed before looking at the certified rows."
+_SUBGROUPS = (
+    "Each row's subgroup is a property of that row, by a rule that was fixed before looking at the "
+    "certified rows."
+)
+_EVERY_SUBGROUP = "Every subgroup that can occur is among the given rows."
+_EVERY_SUBGROUP_OR_WHOLE_GROUPS = (
+    "No group can have rows in two subgroups, or else every subgroup that can occur is among the "
+    "given rows."
+)
+_OWN_LOSS = "The loss {!r} lies in [0, {:.12g}] on every possible row, and treats each by itself."
+
+
+def certify_metrics(
+    model: Any,
+    X: Any,
+    y: Any,
+    metrics: str | BoundedLoss | Iterable[str | BoundedLoss],
+    *,
+    pos_label: Any = None,
+    by: Any = None,
+    groups: Any = None,
+    delta: float | None = None,
+    held_out: bool = False,
+    target_range: tuple[float, float] | None = None,
+    loss_cap: float | str = "auto",
+    n_candidates: int = 1,
+    assume_fixed: Iterable[str] = (),
+) -> MetricsCertificate:
+    """Bound a fitted model's metrics on new rows, overall and by subgroup, all at once.
+
+    With probability at least 1 − ``delta``, every bound of one call is true. Nothing is refitted.
+
+    Parameters
+    ----------
+    model : estimator
+        Whatever `certify` accepts, threshold and target wrappers included. With ``held_out``, any
+        fitted scikit-learn classifier or regressor.
+    X : array-like, sparse matrix, data frame or list
+        The rows of the fit, unchanged and in the same order; or with ``held_out``, fresh rows.
+        Those of a Dask array or data frame stay on the workers.
+    y : array-like of shape (n_samples,)
+        Their targets.
+    metrics : str, BoundedLoss or a list of them
+        For a classifier: "accuracy", "balanced_accuracy", "precision", "recall", "specificity",
+        "negative_predictive_value", "f1", "roc_auc", "brier_score" and "log_loss". For a regressor:
+        "mean_absolute_error", "mean_squared_error", "root_mean_squared_error" and "r2". The usual
+        synonyms work too, such as "sensitivity" and "rmse". List them before looking.
+    pos_label : label, default=None
+        The class that precision, recall, specificity, F1 and ROC AUC are about. None is
+        ``classes_[1]``, or each class where there are more than two.
+    by : array-like of shape (n_samples,), default=None
+        Each row's subgroup, as a label of any type. Every metric is also bounded within each. A
+        subgroup with no certified row, such as an empty category, gets the trivial bound.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's patient, customer or site, as given to the fit. A metric is then taken within
+        each group, and averaged over new groups. F1, ROC AUC and R² have no such meaning.
+    delta : float, default=None
+        The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
+        ``held_out``.
+    held_out : bool, default=False
+        Whether no part of the model, a threshold included, was fitted or tuned on these rows.
+    target_range : (float, float) or None, default=None
+        For a regressor: limits that every possible target lies within, known in advance. Errors
+        are capped at its width, which changes nothing for predictions within it.
+    loss_cap : float or "auto", default="auto"
+        For a regressor with no range: the cap on each absolute error, in the target's units.
+        "auto" is the estimator's own cap or range. For a transformed target or held-out rows, it
+        is at least the largest error seen.
+    n_candidates : int, default=1
+        The number of models, this one included, that were compared by hand on the same rows.
+        All the thresholds on one of our classifiers count as one model, unless ``held_out``.
+        That classifier with no wrapper is another.
+    assume_fixed : iterable of str, default=()
+        Steps that you vouch for, as in `certify`.
+
+    Returns
+    -------
+    MetricsCertificate
+        A floor for each score and a ceiling for each loss, with their estimates.
+
+    Raises
+    ------
+    UncertifiableError
+        If no true bound is known for this model, or the rows are not the ones that it needs.
+
+    Warns
+    -----
+    VacuousBoundWarning
+        If no bound says anything.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import PACBayesLogisticClassifier, certify_metrics
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = PACBayesLogisticClassifier(split_prior=True).fit(X, y)
+    >>> certify_metrics(model, X, y, ["precision", "recall"]).bound("recall") > 0.9
+    True
+    """
+    if check_flag("held_out", held_out) and step_names(assume_fixed):
+        raise ValueError("assume_fixed would be ignored: held-out rows need no step vouched for.")
+    n_candidates = check_count("n_candidates", n_candidates)
+    delta = None if delta is None else check_number("delta", delta, 0, 1)
+    data, cap, limits = read_for(model, X, y, loss_cap, target_range, groups=groups, by=by)
+    if data.classes is None and pos_label is not None:
+        raise ValueError("pos_label has no meaning for a regressor.")
+    asked = check_metrics(metrics, numeric=data.classes is None, grouped=data.groups is not None)
+    gibbs, remarks = None, []
+    if held_out:
+        fixed = on_held_out_rows(model, data, n_candidates)
+    else:
+        fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
+        gibbs = None if checked.route.record.is_point_mass else checked.own
+        if fixed.cell and (wrapper := checked.route.wrapper):
+            text = threshold_text(wrapper.model)
+            remarks.append(f"The class {text}. The bounds hold however that threshold was chosen.")
+    fixed = replace(fixed, delta=delta or fixed.delta)
+    means: Means
+    if data.classes is not None:
+        means = (
+            GibbsClassification(fixed, gibbs, pos_label)
+            if gibbs
+            else Classification(fixed, pos_label)
+        )
+    else:
+        kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
+        means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
+    assumptions = _assumptions(fixed, asked, n_candidates)
+    certificate = metrics_certificate(means, asked, assumptions, tuple(remarks))
+    certificate = identified(certificate, shipped_by(model))
+    if certificate.is_vacuous:
+        warn(
+            "The bounds are vacuous: any model does as well. More rows, fewer metrics or "
+            "split_prior=True may give useful ones.",
+            VacuousBoundWarning,
+        )
+    return certificate
+
+
+def _assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
+    model = "The model" if fixed.cell is None else "Apart from its threshold, the model"
+    found = picked_by_hand(n_candidates, model) | {"listed": _LISTED}
+    for loss in filter(None, (metric.own_loss for metric in metrics)):
+        found[f"loss {loss.name}"] = _OWN_LOSS.format(loss.name, loss.maximum)
+    subgroups, groups = fixed.data.subgroups, fixed.data.groups
+    if subgroups is not None:
+        found["subgroups"] = _SUBGROUPS
+        if groups is not None:
+            # The groups that were seen do not vouch for new ones.
+            is_cut = subgroups.cut(groups)
+            found["every subgroup"] = _EVERY_SUBGROUP if is_cut else _EVERY_SUBGROUP_OR_WHOLE_GROUPS
+    return found

@@ -1,0 +1,1 @@
+"""Safety nets: they notice changed steps, and held-out rows that a model has seen."""

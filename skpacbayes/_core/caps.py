@@ -1,0 +1,78 @@
+"""The cap on a regressor's errors: declared, or a rung of a ladder that uncertified rows fix."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .._rows.columns import evaluated_now, rowwise, summed
+from .._rows.dask.tasks import row_name
+from .._rows.table import Table
+from .._typing import Array, Column
+from .claims import Charges
+from .deal import Dealer
+from .ladders import cap_ladder, cap_rung
+from .losses import CappedError
+from .sides import Side, dealt_sides
+
+CAP = "cap"
+_LARGEST_ERROR = 1e150  # its square is still a float
+
+
+@dataclass(frozen=True)
+class Cap:
+    value: float
+    charges: Charges = field(default_factory=dict)
+    is_declared: bool = False  # if so, errors may lie beyond it
+    target_range: tuple[float, float] | None = None  # if predictions are clipped to it
+
+    def loss(self, power: int) -> CappedError:
+        return CappedError(power, self.value, self.target_range)
+
+    def reaching(self, largest: float) -> "Cap":
+        """Return a cap that no error exceeds, from the ladder whose guess is this declared one."""
+        ladder = replace(cap_ladder(1.0), guess=self.value)
+        rung = math.ceil(ladder.position(largest * (1 + 1e-9))) if largest > self.value else 0
+        return Cap(ladder.value(rung), {CAP: ladder.charge(rung)})
+
+
+def absolute_errors(predictions: Column, y: Column) -> Column:
+    return evaluated_now(rowwise(_errors, predictions, y))
+
+
+def _errors(predictions: Array, y: Array) -> Array:
+    with np.errstate(over="ignore"):
+        errors = np.abs(predictions.astype(float) - y)
+    if not (errors < _LARGEST_ERROR).all():
+        row = int(np.argmin(errors < _LARGEST_ERROR))
+        raise ValueError(
+            f"The model predicts {float(predictions[row]):g} for the target {y[row]:g} in "
+            f"{row_name(row)}. Every error must be a finite number below 1e150."
+        )
+    return errors
+
+
+def pilot_side(table: Table, dealer: Dealer) -> Side:
+    """Set a few units aside, uncertified, to give the ladder of caps its scale."""
+    n_units = table.n_units
+    size = min(max(3, round(math.sqrt(n_units / 2))), n_units // 2)
+    return next(dealt_sides(table, [n_units - size], dealer, "pilot"))
+
+
+def automatic_cap(errors: Column, y: Column, side: Side) -> Cap:
+    """Return a cap that reaches every error, from a ladder that the fold fixes."""
+
+    def largest(errors: Array, y: Array, certified: Array) -> Array:
+        each = errors[~certified], np.abs(y[~certified]), errors
+        return np.array([values.max(initial=0) for values in each])
+
+    on_pilot, size, overall = summed(largest, errors, y, side.mask, combine=np.maximum).tolist()
+    # With groups, the true number of rows depends on the certified ones, so it is guessed too.
+    n_rows = side.fold.n_rows * side.table.n_units / max(side.fold.n_units, 1)
+    # Under an exponential tail, the largest of n errors grows like log n.
+    guess = on_pilot * math.log1p(n_rows) / math.log(2 + side.fold.n_rows)
+    if not guess > 1 / _LARGEST_ERROR:
+        guess = size if size > 1 / _LARGEST_ERROR else 1.0
+    ladder = cap_ladder(guess, rough=True)
+    rung = cap_rung(ladder, max(overall, 1e-6 * guess) * (1 + 1e-9))
+    return Cap(ladder.value(rung), {CAP: ladder.charge(rung)})

@@ -1,0 +1,114 @@
+"""A fixed model: what every certificate is about.
+
+Each says the same thing: this model, on these rows, having paid this much, has a mean loss of at
+most that. A `FitRecord` is the part that a fitted estimator keeps, and a `FixedModel` has the rows.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+from .._rows.dataset import Dataset
+from .._rows.sketch import Sketch
+from .._rows.table import Table
+from .._typing import Column
+from .assumptions import Assumptions
+from .caps import Cap
+from .cells import Cell
+from .claims import Charges
+from .deal import Dealer
+from .responses import Responses
+
+SEARCH, BY_HAND = "search", "models compared by hand"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FitRecord:
+    """Plain data, and no row. None stands for what an earlier release did not keep."""
+
+    assumptions: Assumptions
+    sketch: Sketch | None = None  # of the rows, as they reached the estimator
+    certified_rows: Any = None  # as `stored_mask` gives them
+    groups_digest: str | None = None  # None too if no groups were given
+    # A point mass has a bound on any loss. Otherwise the model is a posterior's mean.
+    is_point_mass: bool = True
+    # What a bound on its scores must pay besides, for a factor that calibrates them.
+    calibration_charge: float = 0.0
+    # What a wrapper's bound needs of the certified rows: their scores, or their errors.
+    counts: dict[str, Any] | None = None
+    # Whether an affine change of each column would have left the whole fit as it is.
+    affine_invariant: bool = False
+    loss: str = "absolute_error"  # a regressor's
+    has_declared_cap: bool = False
+    clips_to: tuple[float, float] | None = None  # the range that its predictions stay in
+    loss_step: int = 0  # which stepped loss covers a posterior's mean
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FixedModel:
+    """A model that owes nothing to the certified rows, but for choices that it has paid for."""
+
+    data: Dataset
+    certified: Column  # a mask of whole units
+    responses: Responses  # of the model that ships
+    inner: Responses | None = None  # of the estimator within a wrapper
+    kl: float = 0.0  # log(1/prior mass), before the charges
+    charges: Charges = field(default_factory=dict)
+    calibration: Charges = field(default_factory=dict)  # what a bound on the scores pays besides
+    cell: Cell | None = None  # of the threshold that a wrapper sets
+    on_probability: bool = True  # what that threshold is compared with
+    cap: Cap | None = None  # a regressor's own
+    assumptions: Assumptions = field(default_factory=dict)
+    origin: Mapping[str, Any] = field(default_factory=dict)  # a certificate's record of the fit
+    is_held_out: bool = False  # if so, there is no fold
+    delta: float = 0.05
+    seed: int = 0
+
+    @property
+    def scorer(self) -> Responses:
+        """What gives the scores and the probabilities, which no threshold changes."""
+        return self.inner or self.responses
+
+    @property
+    def searches(self) -> Charges:
+        """The charges that even a bound which is about no model pays."""
+        return {reason: n for reason, n in self.charges.items() if reason in (SEARCH, BY_HAND)}
+
+    @cached_property
+    def dealer(self) -> Dealer:
+        return Dealer(self.seed, cache(self.data.digest))
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The rows that a bound is about: all of them, or one subgroup's."""
+
+    fixed: FixedModel
+    table: Table  # the targets and the units of all the rows
+    members: Column | None = None
+
+    @cached_property
+    def every_row(self) -> Table:
+        """The rows with the fold's, for a bound that is about no model."""
+        return self.table if self.members is None else self.table.subset(self.members)
+
+    @cached_property
+    def certified(self) -> Table:
+        return self.certified_of(self.table)
+
+    @property
+    def shown(self) -> Table:
+        """The rows behind an estimate. A hold-out's pilot is as fresh as its other rows."""
+        return self.every_row if self.fixed.is_held_out else self.certified
+
+    def certified_of(self, table: Table) -> Table:
+        """Return the same certified rows of another table."""
+        rows = self.fixed.certified
+        return table.where(rows) if self.members is None else table.subset(rows & self.members)
+
+
+def record_of(model: Any) -> FitRecord | None:
+    """Return the record of one of our own fitted estimators, or None for anything else."""
+    record: FitRecord | None = getattr(model, "__dict__", {}).get("_record_")
+    return record

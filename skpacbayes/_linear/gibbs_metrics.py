@@ -1,0 +1,186 @@
+"""The metrics of a posterior's mean: those that follow from a bound on the Gibbs risk.
+
+Each class takes the estimator's ``certificate``, with every search paid for.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._certificate.certificate import Certificate
+from .._core.caps import Cap
+from .._core.claims import Claim
+from .._core.fixed_model import FixedModel, Scope
+from .._core.losses import POWERS
+from .._core.means import ALL_CLASSES, Mean, error_rate_claim, tally
+from .._metrics.classification import Classification
+from .._metrics.metric import Metric, Recipe
+from .._metrics.regression import Regression
+from .._printing import cap_text
+from .._rows.table import Chunk, Table
+from ..exceptions import UncertifiableError
+from .advice import point_mass_advice
+from .responses import LinearResponses
+from .trusted.blocks import to_block
+from .trusted.classification import catoni_claim, gibbs_errors
+from .trusted.losses import STEPS, ErrorLoss
+from .trusted.regression import N_CHORDS
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Covered(Mean):
+    """A mean whose bound does not come from its own histogram."""
+
+    bound: Callable[[Scope], Claim]
+
+    def claim(self, scope: Scope) -> Claim:
+        return self.bound(scope)
+
+
+class GibbsClassification(Classification):
+    def __init__(self, fixed: FixedModel, certificate: Certificate, pos_label: Any) -> None:
+        super().__init__(fixed, pos_label)
+        self.certificate, self.estimator = certificate, fixed.scorer.model
+
+    def recipe(self, metric: Metric, position: int | None) -> Recipe:
+        allowed = ["accuracy", "balanced_accuracy", "recall"]
+        if len(self.labels) == 2:
+            allowed += (
+                ["specificity"] if self.fixed.data.groups else ["precision", "specificity", "f1"]
+            )
+        if metric.name not in allowed:
+            raise _refusal(repr(metric.name), self.estimator, f" Or keep to {allowed}.")
+        recipe, classes = super().recipe(metric, position), range(len(self.labels))
+        if metric.name == "accuracy":
+            return recipe._replace(means=[self._errors(None)])
+        if metric.name == "balanced_accuracy" or position is None:
+            return recipe._replace(means=[self._errors(each) for each in classes])
+        own, other = position, 1 - position
+        if metric.name in ("recall", "specificity"):
+            return recipe._replace(means=[self._errors(own if metric.name == "recall" else other)])
+        name = f"rows that are not of class {self.labels[own]}"
+        others = self.once(name, lambda: _Covered(name, self.codes, bound=partial(_others, own)))
+        return Recipe(f"{metric.name} from rates", [self._errors(own), self._errors(other), others])
+
+    def _errors(self, position: int | None) -> Mean:
+        name = "errors" if position is None else f"misses of class {self.labels[position]}"
+        mean: Mean = self.once(
+            name, lambda: _Covered(name, self.codes, bound=partial(self._claim, position))
+        )
+        return mean
+
+    def _claim(self, position: int | None, scope: Scope) -> Claim:
+        if scope.members is None and position is None:
+            return self.certificate._claim
+        if scope.members is None and position is not None:
+            # Each class has its own share of δ here.
+            claim = self.certificate._class_claims[position]
+            parts = (
+                replace(part, charges=tuple(c for c in part.charges if c[0] != ALL_CLASSES))
+                for part in claim.parts
+            )
+            return replace(claim, parts=tuple(parts))
+        rows, posterior = _subgroup(scope), self.estimator.posterior_
+        if not rows.n_rows:
+            return Claim((), 1.0)
+        errors = gibbs_errors(rows, posterior._coordinates, posterior._gaussian)
+        total, count = errors[:, 0 if position is None else 1 + position]
+        (part,) = self.certificate._claim.parts
+        charges = {reason: nats for reason, nats in part.charges if reason != "rate"}
+        return catoni_claim(total, count, part.kl, charges, self.fixed.delta).times(part.weight)
+
+
+def _others(position: int, scope: Scope) -> Claim:
+    counts, _ = tally(scope.every_row, lambda chunk: chunk.y != position, 1.0)
+    return error_rate_claim(counts, 0.0, scope.fixed.searches)
+
+
+class GibbsRegression(Regression):
+    """Both errors rest on one bound, but take a share of δ each, as those of a point mass do."""
+
+    def __init__(
+        self, fixed: FixedModel, certificate: Certificate, *limits: Any, capped: bool
+    ) -> None:
+        self.certificate, self.estimator = certificate, fixed.scorer.model
+        self._power = POWERS[self.estimator._record_.loss]
+        super().__init__(fixed, *limits, capped=capped)
+
+    def recipe(self, metric: Metric, position: int | None) -> Recipe:
+        if metric.own_loss:
+            raise _refusal(repr(metric.name), self.estimator)
+        recipe = super().recipe(metric, position)
+        power = 1 if recipe.means[0] is self.error(1) else 2
+        if power == 2 and self.cap.value == math.inf:
+            raise _refusal(repr(metric.name), self.estimator, " Or give a loss_cap.")
+        bound = self.once(("Gibbs", power), lambda: self._errors(power))
+        if recipe.means[0] is not self.error(power):
+            # That recipe needs a cap that no error exceeds, and this bound's cannot be raised.
+            nothing = _Covered(
+                "uncapped squared errors", self.errors, bound=lambda _: Claim((), math.inf)
+            )
+            bound = replace(bound) if self.largest_error <= self.cap.value else nothing
+        # By Jensen's inequality, the mean error is at most the root of the mean squared one.
+        formula = "square root" if power < self._power else recipe.formula
+        return Recipe(formula, [bound, *recipe.means[1:]], self.loss_cap)
+
+    def _errors(self, power: int) -> Mean:
+        def claim(scope: Scope) -> Claim:
+            claim, cap = self.certificate._claim, self.cap.value
+            if scope.members is not None:
+                claim = self._on_rows(claim, _subgroup(scope))
+            if power > self._power:
+                # A capped error's square is at most the cap times that error.
+                return replace(claim.times(cap), ceiling=cap**2)
+            return replace(claim, ceiling=min(claim.ceiling, cap**self._power))
+
+        return _Covered(self.error(max(power, self._power)).name, self.errors, bound=claim)
+
+    def _choose_cap(self, given: float | None, limits: tuple[float, float] | None) -> Cap:
+        own = self.certificate
+        if self.fixed.cap is None and given is None and limits in (None, own.target_range):
+            return Cap(math.inf, target_range=own.target_range)  # the paper's bounds cap nothing
+        cap = super()._choose_cap(given, limits)
+        if own.loss_cap is not None and cap.value > own.loss_cap:
+            what = f"An error beyond its own cap, {cap_text(own.loss_cap)},"
+            raise _refusal(what, self.estimator, " Or give loss_cap or target_range to the fit.")
+        return cap
+
+    def _on_rows(self, claim: Claim, rows: Table) -> Claim:
+        """Return the fit's tight bound, with its rate and its loss, on some of its rows."""
+        if not rows.n_rows:
+            return replace(claim, parts=())
+        own, posterior = self.certificate, self.estimator.posterior_
+        (part,), coordinates = claim.parts, posterior._coordinates
+        loss = ErrorLoss.declared(self._power, own.loss_cap, own.target_range).within(coordinates)
+        if own.target_range is None:
+            loss = replace(loss, step=STEPS[self._power][self.estimator._record_.loss_step])
+        terms = dict(part.terms)
+        log_loss = loss.polyline(N_CHORDS, terms["rate"] * coordinates.target_scale**self._power)
+
+        def total(chunk: Chunk) -> float:
+            (mean,), (variance,) = posterior._gaussian.moments(to_block(chunk.X, coordinates))
+            values = log_loss.expected(coordinates.target(chunk.y), mean, np.sqrt(variance))
+            return float(values @ chunk.weight)
+
+        width = max(posterior._gaussian.per_row, 2 * len(log_loss.knots))
+        terms["empirical_log_loss"] = rows.reduce(total, per_row=width) / rows.n_units
+        part = replace(part, n_samples=rows.n_units, terms=tuple(terms.items()))
+        return replace(claim, parts=(part,))
+
+
+def _subgroup(scope: Scope) -> Table:
+    responses = scope.fixed.scorer
+    if not isinstance(responses, LinearResponses) or responses.model._settings_.bound != "tight":
+        raise _refusal("A subgroup", responses.model)
+    return scope.certified_of(replace(responses.rows, groups=scope.table.groups))
+
+
+def _refusal(what: str, estimator: Any, alternative: str = "") -> UncertifiableError:
+    return UncertifiableError(
+        f"{what} is not covered by the bound of this model, which is a posterior's mean. "
+        f"{point_mass_advice(estimator)}{alternative}"
+    )

@@ -1,0 +1,113 @@
+"""Which column of X is not numbers, and what to do about it.
+
+These look at X as the user gave it, value by value, so they run only once something is amiss.
+"""
+
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array
+from ..dask.tasks import row_name
+from .missing import MARKS, as_given, first_missing
+
+_MOST_NAMED = 5
+_ENCODE = "Convert it to numbers, with OneHotEncoder in a CertifiedPipeline for example"
+_ADVICE = {
+    "dates or times": "Convert it to numbers, such as the days since a fixed date",
+    "durations": "Convert it to numbers, such as seconds",
+    "periods": "Convert it to numbers, such as the periods since a fixed one",
+    "categories": _ENCODE,
+    "text": _ENCODE,
+}
+
+
+def refuse_missing_entries(X: Any) -> None:
+    for name, _, values in _other_columns(X):
+        if (row := first_missing(values)) is not None:
+            raise ValueError(
+                f"X contains a missing value ({MARKS}) in {row_name(row)}, column {name!r}. Impute "
+                "missing values, or drop their rows."
+            )
+
+
+def refuse_unreadable_columns(X: Any) -> None:
+    found = [
+        (name, content)
+        for name, column, values in _other_columns(X)
+        if (content := _content(column, values))
+    ]
+    if not found:
+        return
+    (name, (kind, example)), others = found[0], [repr(name) for name, _ in found[1:]]
+    if len(others) > _MOST_NAMED:
+        others[_MOST_NAMED:] = [f"and {len(others) - _MOST_NAMED} more"]
+    raise ValueError(
+        f"Column {name!r} of X holds {kind}{example}. {_ADVICE[kind]}, or drop it."
+        + (f" Other columns that are not numbers: {', '.join(others)}." if others else "")
+    )
+
+
+def refuse_dated_columns(X: Any) -> None:
+    """Refuse dates that a frame would give as numbers, in a unit that the next may not share."""
+    if not hasattr(X, "columns"):
+        return
+    kinds = X.schema.types if hasattr(X, "column_names") else getattr(X, "dtypes", ())
+    if any(str(kind).lower().startswith(("date", "time", "duration")) for kind in kinds):
+        refuse_missing_entries(X)
+        refuse_unreadable_columns(X)
+
+
+def _other_columns(X: Any) -> Iterator[tuple[Any, Any, Array]]:
+    """Yield the name, the original and the values of each column whose type is not numeric."""
+    for name, column in _columns(X):
+        values = np.asarray(column)
+        if values.dtype.kind not in "biufc":
+            yield name, column, values
+
+
+def _columns(X: Any) -> Iterator[tuple[Any, Any]]:
+    if hasattr(X, "column_names"):  # pyarrow
+        yield from zip(X.column_names, X.columns, strict=True)
+    elif hasattr(X, "get_columns"):  # polars
+        yield from zip(X.columns, X.get_columns(), strict=True)
+    elif hasattr(X, "columns") and hasattr(X, "items"):  # pandas
+        yield from X.items()
+    else:
+        try:
+            array = as_given(X)
+        except (TypeError, ValueError):
+            return
+        if array.ndim == 2:
+            yield from enumerate(array.T)
+
+
+def _content(column: Any, values: Array) -> tuple[str, str] | None:
+    """Return what a column holds in place of numbers, and an example if it is text."""
+    if values.dtype.kind in "Mm":
+        return "dates or times" if values.dtype.kind == "M" else "durations", ""
+    declared = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+    for row, value in enumerate(values):
+        if _is_number(value) or first_missing(values[row : row + 1]) is not None:
+            continue
+        if declared.startswith(("categor", "enum", "dictionary", "interval")):
+            return "categories", ""
+        if isinstance(value, str | bytes):
+            start = values[row : row + 1].tolist()[0][:40]
+            return "text", f", such as {start!r} in {row_name(row)}"
+        if isinstance(value, date | time | np.datetime64):
+            return "dates or times", ""
+        if isinstance(value, timedelta | np.timedelta64):
+            return "durations", ""
+        return ("periods", "") if type(value).__name__ == "Period" else None
+    return None
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
