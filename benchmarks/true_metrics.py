@@ -79,7 +79,9 @@ class Truth:
         levels = np.array([[claim.evaluate(delta) for claim in claims] for delta in DELTAS])
         for figure in found._each():
             own, each = found._claims_of(figure), levels[:, figure.claims]
-            bounds = np.array([combine(figure.formula, own, values) for values in each])
+            bounds = np.array(
+                [combine(figure.formula, own, values, figure.estimate) for values in each]
+            )
             bounds[0] = bounds[0] if uncharged else figure.bound
             value = self.value(figure.metric, figure.label, figure.subgroup, figure.cap)
             is_false |= (bounds - value if figure.is_floor else value - bounds) > 1e-12

@@ -104,7 +104,7 @@ def test_a_search_over_seeds_is_charged_enough():
 
 
 def test_the_same_check_fails_without_the_searchs_charge(monkeypatch):
-    monkeypatch.setattr(audit, "charged", lambda certificate, reason, nats: certificate)
+    monkeypatch.setattr(audit, "charged", lambda certificate, charges: certificate)
     assert "bound" in dict(false_too_often(search_over_seeds()))
 
 

@@ -13,10 +13,14 @@ import skpacbayes
 
 PACKAGE = Path(skpacbayes.__file__).parent
 LAYERS = [
-    *("_version", "_typing", "exceptions", "_settings", "_pickling", "bounds", "_rows", "_core"),
-    *("_solvers", "_certificate", "_paper", "_estimators", "_workflow", "_metrics", "_storage"),
-    "plot",
+    *("_version", "_typing", "exceptions", "_checks", "_printing", "_warnings", "bounds", "_rows"),
+    *("_core", "_nesting", "_storage", "_metrics", "_certificate", "_linear", "_compose", "plot"),
 ]
+# Where a user's data comes in, and Dask data is sent on or refused.
+ENTRY_POINTS = {
+    *("_linear.base", "_linear.classifier", "_linear.regressor", "_compose.pipeline"),
+    *("plot._refit", "plot._subsets", "plot._thresholds"),
+}
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
     for path in sorted(PACKAGE.rglob("*.py"))
@@ -59,6 +63,24 @@ def test_imports_go_one_way(module):
         }
 
 
+@pytest.mark.parametrize("module", FILES)
+def test_no_underscore_name_is_imported_from_another_folder(module):
+    for name in imports(module):
+        source, _, last = name.rpartition(".")
+        if source in FILES and FILES[source].parent != FILES[module].parent:
+            assert not last.startswith("_") or last.endswith("__"), name
+
+
+@pytest.mark.parametrize("module", [name for name in FILES if "._rows." not in name])
+def test_only_the_rows_know_about_dask(module):
+    tree = ast.parse(FILES[module].read_text("utf-8"))
+    words = [node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+    asked = [name for name in (*imports(module), *words) if "dask" in name.lower()]
+    if module.removeprefix("skpacbayes.") in ENTRY_POINTS:
+        asked = [name for name in asked if name.endswith(("DaskColumn", "DaskTable", "DaskGroups"))]
+    assert asked == []
+
+
 def own_modules(module):
     """Return the modules of ours that one imports, in any way and anywhere in it."""
     found = set()
@@ -71,31 +93,35 @@ def own_modules(module):
 
 def test_modules_form_no_cycle():
     graph = {module: own_modules(module) for module in FILES}
-    assert "skpacbayes._certificate.report" in graph["skpacbayes._certificate.result"]
+    assert "skpacbayes._certificate.risk_report" in graph["skpacbayes._certificate.certificate"]
     assert set(FILES) <= set(graphlib.TopologicalSorter(graph).static_order())
 
 
 def audit_list():
-    """Return the modules in CONTRIBUTING.md's list of what the core's bounds rest on."""
+    """Return the modules in CONTRIBUTING.md's list of what the bounds rest on."""
     text = (Path(__file__).parents[1] / "CONTRIBUTING.md").read_text("utf-8")
     section = text.split("## What to audit")[1].split("### ")[0]
-    rows = re.findall(r"^\| `(\w*)/?` \| (.*?) \|", section, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w/]+)/` \| (.*?) \|", section, re.MULTILINE)
     return {
-        ".".join(filter(None, ("skpacbayes", folder.replace("skpacbayes", ""), name)))
+        ".".join(["skpacbayes", *folder.removeprefix("skpacbayes").split("/"), name]).replace(
+            "..", "."
+        )
         for folder, names in rows
         for name in re.findall(r"`(\w+)\.py`", names)
     }
 
 
-def test_the_audit_list_is_the_core_and_all_that_it_imports():
-    core = {module for module in FILES if module.startswith("skpacbayes._core.")}
-    reached, waiting = set(), core - {"skpacbayes._core.__init__"}
+def test_the_audit_list_is_the_trusted_code_and_all_that_it_imports():
+    trusted = ("skpacbayes._core.", "skpacbayes._linear.trusted.")
+    reached = set()
+    waiting = {name for name in FILES if name.startswith(trusted) and "__init__" not in name}
     while waiting:
         reached |= waiting
         waiting = {other for module in waiting for other in own_modules(module)} - reached
         # The core only lists the paper's inequalities, for stored certificates to find.
         waiting -= {"skpacbayes.bounds._paper"}
     assert audit_list() == reached
+    assert not any(".solvers." in module for module in reached)
 
 
 @pytest.mark.parametrize(

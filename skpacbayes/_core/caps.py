@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .._rows.columns import evaluated_now, rowwise, summed
-from .._rows.dask.tasks import row_name
+from .._rows.places import row_name
 from .._rows.table import Table
 from .._typing import Array, Column
 from .claims import Charges

@@ -7,10 +7,10 @@ import numpy as np
 from .._core.cells import UNSURE
 from .._core.responses import Responses
 from .._rows.columns import persisted, rowwise
-from .._rows.dask.table import table_of
 from .._rows.labels import model_target
 from .._rows.reading.features import new_features
 from .._rows.table import Chunk, Table
+from .._rows.tables import table_of
 from .._typing import Array, Column
 from .trusted.decision import DecisionRule
 from .trusted.wrapped import score_limits

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_number
-from .._rows.dask.tasks import row_name
+from .._rows.places import row_name
 from .._typing import Array
 
 

@@ -18,8 +18,8 @@ from .._core.ladders import cap_ladder, cap_rung
 from .._core.means import Mean
 from .._core.pairs import Misranked
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
-from .._rows.dask.tasks import row_name
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
+from .._rows.places import row_name
 from .._rows.table import Chunk, Table
 from .._storage.labels import stored_label
 from .._typing import Array, Column
@@ -256,7 +256,7 @@ class Classification(Means):
         if self.unknown and (is_exact or not _alike(self.unknown[0], self.labels[0])):
             raise ValueError(
                 f"y has labels such as {self.unknown[0]!r}, but the model's classes are "
-                f"{list(self.labels)}. Give y in the form that the model predicts."
+                f"{list(self.labels)}. Give y in the form that the model was fitted on, and predicts."
             )
 
     def _need_known_labels(self) -> None:

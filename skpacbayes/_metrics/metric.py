@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from .._core.fixed_model import FixedModel
 from .._core.means import Mean
-from .._rows.dask.table import target_table
 from .._rows.table import Table
+from .._rows.tables import target_table
 from .._typing import Column
 from .bounded_loss import BoundedLoss
 

@@ -14,7 +14,6 @@ from .columns import evaluated_now, rowwise
 from .dask.column import DaskColumn
 from .dask.input import is_dask
 from .dask.order import watched
-from .dask.table import table_of, target_table
 from .digest import unordered_digest
 from .raw import as_numbers, as_target
 from .reading.classes import sorted_classes
@@ -24,6 +23,7 @@ from .reading.matching import NO_ROWS, matched
 from .reading.target import check_target
 from .sketch import Sketch, sketch_rows
 from .table import Table
+from .tables import table_of, target_table
 from .units import Groups, groups_digest
 
 

@@ -15,10 +15,10 @@ from scipy import sparse
 
 from .._typing import Array, Column
 from .columns import persisted, rowwise, summed
-from .dask.table import table_of, target_table
 from .hashing import mix
 from .passes import add_padded
 from .table import Chunk, Table
+from .tables import table_of, target_table
 
 _CELLS_PER_NAT = 2.0  # of log((x − least) / (largest − x)), which resolves a heavy tail too
 _LAST_CELL = 60  # on either side of the middle one. The extremes lie there

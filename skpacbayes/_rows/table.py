@@ -50,8 +50,8 @@ class Table:
         return int(self._X.shape[1])
 
     @property
-    def is_local(self) -> bool:
-        """Whether the rows are in this process, so that a solver may keep a copy of them."""
+    def may_be_copied(self) -> bool:
+        """Whether a solver may keep a copy of the rows."""
         return True
 
     @property
@@ -86,6 +86,10 @@ class Table:
         """Return a function of the number of each row's unit, beside the rows of a whole table."""
         units = positions(self._y) if self.groups is None else self.groups.numbers
         return persisted(rowwise(function, units))
+
+    def beside(self, values: Array) -> Column:
+        """Return one value for each row of a whole table, where its rows lie."""
+        return values
 
     def with_column(self, column: Column) -> "Table":
         """Return the same rows with one feature, which lies beside those of the whole table."""

@@ -10,8 +10,7 @@ import numpy as np
 
 from .._core.deal import Deal
 from .._core.sides import Side
-from .._rows.columns import column_hash, packed, persisted
-from .._rows.dask.input import beside
+from .._rows.columns import column_hash, packed
 from .._rows.table import Table
 from .._typing import Column
 from .released.deal import DealByRuns
@@ -35,7 +34,7 @@ def recalled_mask(stored: Any, n_rows: int, table: Table | None = None) -> Colum
     """Return the mask: in memory, or beside a ``table`` of the fit's rows and groups."""
     if not isinstance(stored, dict):
         mask = np.unpackbits(stored, count=n_rows).astype(bool)
-        return mask if table is None else persisted(beside(mask, table.target_column(), "the mask"))
+        return mask if table is None else table.beside(mask)
     too_large = f"A fit on Dask keeps no mask of more than {MOST_BITS:,} rows"
     if not stored:
         raise AttributeError(f"{too_large}. The certified rows are those outside prior_rows.")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skpacbayes._core.guessing import constant_risk
-from skpacbayes._linear.trusted.losses import ZERO_ONE, ErrorLoss
+from skpacbayes._linear.trusted.losses import ErrorLoss
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups
 
@@ -29,4 +29,4 @@ def test_best_constant_matches_brute_force(power, cap, grouped):
 
 def test_each_group_counts_equally_for_a_classifier():
     table = Table(np.zeros((6, 1)), np.array([0, 0, 0, 0, 1, 1]), Groups.of([1, 1, 1, 1, 2, 3]))
-    assert constant_risk(table, ZERO_ONE) == pytest.approx(1 / 3)
+    assert constant_risk(table) == pytest.approx(1 / 3)

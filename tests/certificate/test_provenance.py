@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
-from skpacbayes import Certificate, PACBayesLinearRegressor, certify, holdout_certificate
-from skpacbayes._certificate.body import identified
+from skpacbayes import (
+    Certificate,
+    PACBayesLinearRegressor,
+    certify,
+    holdout_certificate,
+    make_certified_pipeline,
+)
 from skpacbayes._certificate.parameters import plain_parameters
 
 X = np.random.RandomState(0).uniform(-1, 1, (200, 2))
@@ -76,18 +80,15 @@ def test_another_librarys_text_is_left_out():
     assert "hidden" not in certificate.to_json()
 
 
-def test_the_data_fingerprint_is_the_outermost_models(model):
-    other = PACBayesLinearRegressor(target_range=(-2, 2), random_state=7).fit(X[::-1], SCORE[::-1])
-    assert model.certificate_._data_fingerprint == model._sketch_["digest"]
-    assert model.certificate_._data_fingerprint != other.certificate_._data_fingerprint
+def test_the_data_fingerprint_is_that_of_the_rows_as_given(model):
+    def of(certificate):
+        return json.loads(certificate.to_json())["data_fingerprint"]
 
-    pipeline = make_pipeline(Normalizer(), PACBayesLinearRegressor()).fit(X, SCORE)
-    inner = pipeline[-1].certificate_
-    assert identified(inner, pipeline)._data_fingerprint == inner._data_fingerprint
-    pipeline._sketch_ = {"digest": "raw rows"}
-    assert identified(inner, pipeline)._data_fingerprint == "raw rows"
-    held_out = replace(inner, _data_fingerprint="held-out rows")
-    assert identified(held_out, pipeline)._data_fingerprint == "held-out rows"
+    other = PACBayesLinearRegressor(target_range=(-2, 2), random_state=7).fit(X[::-1], SCORE[::-1])
+    assert of(model.certificate_) != of(other.certificate_)
+    pipeline = make_certified_pipeline(Normalizer(), PACBayesLinearRegressor()).fit(X, SCORE)
+    assert of(pipeline.certificate_) == of(model.certificate_) != of(pipeline[-1].certificate_)
+    assert of(holdout_certificate(pipeline, -X, -SCORE)) != of(model.certificate_)
 
 
 def test_a_note_is_sealed_replaced_and_removed(model):

@@ -49,7 +49,7 @@ def test_the_first_sentence_stands_alone(classifier, capped):
 
 @pytest.mark.parametrize("view", VIEWS[:3])
 def test_every_view_has_all_that_the_bound_rests_on(classifier, view):
-    certificate = charged(classifier, "search over 4 candidates", math.log(4))
+    certificate = charged(classifier, {"search over 4 candidates": math.log(4)})
     text = html.unescape(getattr(certificate, view)())
     expected = [
         certificate.method,
@@ -82,7 +82,7 @@ def test_repr_is_short(classifier):
 
 
 def test_an_empty_bound_is_called_empty(classifier):
-    weak, vacuous = charged(classifier, "search", 300), charged(classifier, "search", 1e6)
+    weak, vacuous = charged(classifier, {"search": 300}), charged(classifier, {"search": 1e6})
     assert weak.constant_risk < weak.bound < 1
     assert "does not show that the model beats a constant" in weak.summary().split("\n\n")[1]
     assert "vacuous" not in weak.summary()

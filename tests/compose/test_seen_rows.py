@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,7 @@ def test_text_and_dictionaries():
 
 def test_a_model_stored_without_a_sketch_still_certifies(classifier):
     stored = pickle.loads(pickle.dumps(classifier))
-    del stored._sketch_
+    stored._record_ = replace(stored._record_, sketch=None)
     expected = holdout_certificate(classifier, X[FRESH], y[FRESH])
     assert holdout_certificate(stored, X[FRESH], y[FRESH]).bound == expected.bound
 

@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -138,7 +139,7 @@ def test_a_bounded_loss_checks_its_arguments(bad):
 
 def test_a_model_from_an_earlier_release_must_be_refitted():
     old = copy.deepcopy(CLASSIFIER)
-    del old._certified_rows_, old._sketch_
+    old._record_ = replace(old._record_, sketch=None, certified_rows=None)
     with pytest.raises(UncertifiableError, match="Refit"):
         certify_metrics(old, X, LABELS, "recall")
 

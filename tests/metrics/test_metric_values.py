@@ -1,6 +1,7 @@
 """Bounds and estimates, against values that are computed another way."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -220,7 +221,7 @@ def test_only_metrics_of_scores_pay_for_the_calibration():
     model = Classifier().fit(X, LABELS)
     found = certify_metrics(model, X, LABELS, ["precision", COST, "roc_auc", "brier_score"])
     paid = [claim.charges.get("calibration", 0) for claim in found._claims]
-    assert paid == pytest.approx([0, 0, *[model._calibration_charge_] * 2])
+    assert paid == pytest.approx([0, 0, *[model._record_.calibration_charge] * 2])
     assert paid[-1] > 4
 
 
@@ -232,7 +233,7 @@ def test_a_label_that_rounding_could_change_counts_against_us():
     near[rows] -= np.outer(model.decision_function(X[rows]), coef) / (coef @ coef)
     size = np.abs(near[rows]) @ np.abs(coef) + abs(model.intercept_[0])
     near[rows] += np.outer(0.6 * 48 * np.finfo(float).eps * size, coef) / (coef @ coef)
-    model._sketch_ = sketch_rows(near, LABELS)
+    model._record_ = replace(model._record_, sketch=sketch_rows(near, LABELS))
     assert not model.predict(near[rows]).any()
     (claim,) = certify_metrics(model, near, LABELS, "precision")._claims
     alarms = model.certified_rows_ & (LABELS == 0) & (model.predict(near) == 1)

@@ -25,8 +25,8 @@ from skpacbayes import UncertifiableError, certify, certify_metrics, make_certif
 from skpacbayes._compose.route import follow
 from skpacbayes._compose.searches import selection
 from skpacbayes._core.cells import cell_around, right_and_wrong
-from skpacbayes._metrics.thresholds import threshold_curve
 from skpacbayes.bounds import binomial_tail_bound, dirichlet_tail_bound
+from skpacbayes.plot import ThresholdDisplay
 
 Y = LABELS + 1  # so that scikit-learn's pos_label=1 is the first class
 SPLIT = Classifier(split_prior=True)
@@ -110,7 +110,7 @@ def test_the_cells_owe_nothing_to_the_certified_rows():
     fold = np.arange(600) < 300
     other = np.where(fold[:, None], X, X[::-1] * 1.01)
     knots = [
-        Classifier(split_prior=True).fit(rows, y, prior_rows=fold)._wrapper_counts_["knots"]
+        Classifier(split_prior=True).fit(rows, y, prior_rows=fold)._record_.counts["knots"]
         for rows, y in [(X, Y), (other, np.where(fold, Y, Y[::-1]))]
     ]
     np.testing.assert_array_equal(*knots)
@@ -119,7 +119,7 @@ def test_the_cells_owe_nothing_to_the_certified_rows():
 @pytest.mark.parametrize(("label", "groups"), [(2, None), (1, GROUPS)])
 def test_the_curve_is_certify_metrics_at_each_threshold(label, groups):
     inner = Classifier().fit(X, Y, groups=groups)
-    curve = threshold_curve(inner, X, Y, pos_label=label, groups=groups)
+    curve = ThresholdDisplay.from_estimator(inner, X, Y, pos_label=label, groups=groups)
     assert (np.diff(curve.thresholds) > 0).all()
     for place in 3, 15, 24:
         model = Fixed(FrozenEstimator(inner), threshold=curve.thresholds[place], pos_label=label)
@@ -222,7 +222,7 @@ def test_a_threshold_picked_on_the_certified_rows_must_pay_for_its_cell():
         rows = rng.normal(size=(1500, 1))
         y = (rng.normal(size=1500) < fold * rows[:, 0]).astype(int)
         model = Classifier(split_prior=True, alpha=1).fit(rows, y, prior_rows=fold)
-        knots, counts = (model._wrapper_counts_[key] for key in ("knots", "counts"))
+        knots, counts = (model._record_.counts[key] for key in ("knots", "counts"))
         scores = (knots[1:] + knots[:-1]) / 2
         tallies = (right_and_wrong(counts, cell_around(knots, each, each)) for each in scores)
         floors = [1 - beta.ppf(0.5, each[0, 1] + 1, each[1, 0] + 1e-9) for each in tallies]
@@ -237,7 +237,7 @@ def test_the_curve_allows_for_probabilities_that_round_to_0_or_1():
     rows = X[:, :1] * np.where(np.arange(600) % 30, 1, 1000)[:, None]
     y = (rows[:, 0] > 0).astype(int)
     inner = Classifier(split_prior=True).fit(rows, y)
-    curve = threshold_curve(inner, rows, y)
+    curve = ThresholdDisplay.from_estimator(inner, rows, y)
     assert curve.thresholds[[0, -1]].tolist() == [0, 1]
     assert (np.diff(curve.thresholds) > 0).all()
     for place in 0, -1:

@@ -66,7 +66,7 @@ def test_other_models_are_not(classifier, regressor):
         ("intercept_", lambda value: value + 1e-9),
         ("classes_", lambda value: value[::-1]),
         ("feature_names_in_", lambda value: value[::-1]),
-        ("_point_mass_", lambda value: not value),
+        ("_record_", lambda value: replace(value, is_point_mass=not value.is_point_mass)),
     ],
 )
 def test_all_that_decides_a_label_is_covered(classifier, name, change):
@@ -79,7 +79,7 @@ def test_all_that_decides_a_label_is_covered(classifier, name, change):
 def test_the_range_and_the_spread_are_covered(regressor, part):
     model = copy.deepcopy(regressor)
     if part == "range":
-        model._settings_ = replace(model._settings_, target_range=(-1, 1))
+        model._record_ = replace(model._record_, clips_to=(-1, 1))
     else:
         owner = model.posterior_._gaussian if part == "factor" else model.posterior_._coordinates
         getattr(owner, part)[...] *= 0.02 if part == "scale" else 50

@@ -116,7 +116,7 @@ def test_format_1_stays_format_1_until_it_gets_a_note(old):
 
 
 def test_format_1_keeps_its_own_rule_for_a_vacuous_bound(old):
-    nearly = charged(old, "search", 3200)
+    nearly = charged(old, {"search": 3200})
     assert 0.9999 < nearly.bound < 1
     document = json.loads(nearly.to_json())
     assert document["is_vacuous"] is False

@@ -169,8 +169,8 @@ def test_an_edit_in_memory_cannot_be_laundered(certificates, change):
     assert not altered.verify()
     assert not accepted(altered.to_json())
     assert not altered.with_delta(0.01).verify()
-    assert not charged(altered, "search", 1.0).verify()
-    assert charged(certificates["classifier"], "search", 1.0).verify()
+    assert not charged(altered, {"search": 1.0}).verify()
+    assert charged(certificates["classifier"], {"search": 1.0}).verify()
     with pytest.raises(FrozenInstanceError):
         altered.bound = 0.0
 

@@ -18,8 +18,12 @@ LEVEL = 1e-7
 _TILTS = np.geomspace(1e-3, 60, 120)[:, None]  # Chernoff's bound holds at each of them
 
 
-def overlaps(sketch: Sketch, X: Column, y: Column, group_size: float = 1) -> bool:
-    """Say whether these rows are too like a sketch's to be fresh."""
+def overlaps(sketch: Sketch, X: Column, y: Column, group_size: float) -> bool:
+    return log_chance(sketch, X, y, group_size) <= math.log(LEVEL)
+
+
+def log_chance(sketch: Sketch, X: Column, y: Column, group_size: float = 1) -> float:
+    """Return the log of the smallest p-value for the claim that these rows are fresh."""
     n_fit, n_held = sketch["n_rows"], len(y)
     fitted, held = shared_counts(sketch, X, y)
     total, share = fitted + held, n_held / (n_fit + n_held)
@@ -36,7 +40,7 @@ def overlaps(sketch: Sketch, X: Column, y: Column, group_size: float = 1) -> boo
         chances.append(float(binom.logpmf(held, total, 0.5).sum()) - given_size)
         if sketch_rows(X, y)["digest"] == sketch["digest"]:
             chances.append(float(fitted @ np.log(fitted / n_fit)))
-    return min(chances) <= math.log(LEVEL)
+    return min(chances)
 
 
 def _log_tail(chances: Array, repeats: Array, n_events: int) -> float:

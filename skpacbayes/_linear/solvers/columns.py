@@ -24,7 +24,7 @@ class Columns:
     @classmethod
     def in_use(cls, table: Table) -> "Columns | None":
         """Return the columns with an entry, or None if leaving out the others saves little."""
-        if not (table.is_sparse and table.is_local) or table.n_features < 2 * _LEAST_COLUMNS:
+        if not (table.is_sparse and table.may_be_copied) or table.n_features < 2 * _LEAST_COLUMNS:
             return None
         kept = np.zeros(table.n_features, dtype=bool)
         kept[table.take().X.indices] = kept[:_LEAST_COLUMNS] = True

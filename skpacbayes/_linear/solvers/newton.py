@@ -50,7 +50,9 @@ class Problem:
         """Return the objective and its derivatives at ``weights``, in one pass over the rows."""
         rows = self.rows
         keep = (
-            rows.table.is_local and not with_hessian and can_copy(16 * rows.n_rows * self.n_scores)
+            rows.table.may_be_copied
+            and not with_hessian
+            and can_copy(16 * rows.n_rows * self.n_scores)
         )
         at = _Derivatives(self.loss, self.weighting, self.origin + weights, keep or rows.is_kept)
 

@@ -71,7 +71,7 @@ class Rows:
     def is_kept(self) -> bool:
         """Whether passes use one converted copy. A large one pays only from the third pass."""
         table, entries = self.table, self.n_rows * self.width
-        if not table.is_local:
+        if not table.may_be_copied:
             return False
         return table.is_sparse or (can_copy(entries) and (entries <= _SMALL or self._n_passes > 2))
 
@@ -109,8 +109,9 @@ def _converted(function: Callable[[Batch], T], coordinates: Coordinates, chunk: 
 
 def class_totals(table: Table, weighting: Weighting, n_scores: int) -> Array:
     """Return the total weight of each class's rows."""
-    table = table if table.is_local else table.targets()  # which spares reading X
-    return table.reduce(lambda chunk: np.bincount(chunk.y, weighting(chunk), max(2, n_scores)))
+    return table.targets().reduce(
+        lambda chunk: np.bincount(chunk.y, weighting(chunk), max(2, n_scores))
+    )
 
 
 def risk_shares(certified: Table, class_weight: Array | None) -> Weighting:

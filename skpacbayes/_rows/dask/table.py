@@ -14,6 +14,7 @@ from ..passes import add, spread_out
 from ..table import Chunk, Table
 from ..units import Groups, UnitLosses
 from .column import DaskColumn
+from .input import beside
 
 T = TypeVar("T")
 
@@ -22,18 +23,6 @@ SAMPLE_ENTRIES = 2**22  # a sample of more numbers stays on the workers, unless 
 _FETCHED_ROWS, _FETCHED_ENTRIES = 20_000, 2**20
 _SHOWN_ROWS = 100_000  # no bound rests on a figure from these, so an estimate will do
 _MOST_TAKEN = 2**20  # rows. No solver needs so many at once, so asking for them is a slip
-
-
-def target_table(y: Column, groups: Groups | None = None) -> Table:
-    """Return a table with no feature."""
-    return (DaskTable if isinstance(y, DaskColumn) else Table)(None, y, groups).targets()
-
-
-def table_of(X: Column, y: Column, groups: Groups | None = None) -> Table:
-    """Return the table of some rows, wherever they lie."""
-    if not isinstance(X, DaskColumn):
-        return Table(X, y, groups)
-    return DaskTable(X, y, groups, _layout=X.map(_layout_of).fetch([0])[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +46,7 @@ class DaskTable(Table):
         return self._layout[0]
 
     @property
-    def is_local(self) -> bool:
+    def may_be_copied(self) -> bool:
         return False
 
     @property
@@ -98,6 +87,9 @@ class DaskTable(Table):
 
     def target_sample(self) -> Table:
         return self.targets().sample(_SHOWN_ROWS)
+
+    def beside(self, values: Array) -> Column:
+        return beside(values, self._y, "the values").persist()
 
     def with_column(self, column: Column) -> Table:
         return replace(self, _X=column.map(lambda values: values[:, None]), _layout=(1, 1, False))
@@ -217,7 +209,7 @@ class DaskTable(Table):
         return replace(self, _index=index)
 
 
-def _layout_of(X: Any) -> tuple[int, float, bool]:
+def layout_of(X: Any) -> tuple[int, float, bool]:
     is_sparse = sparse.issparse(X)
     return X.shape[1], 2 * X.nnz / X.shape[0] if is_sparse else X.shape[1], is_sparse
 

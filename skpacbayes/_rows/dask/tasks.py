@@ -1,20 +1,12 @@
 """What runs on a worker. Errors travel as values, so that the first row at fault is reported."""
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-# The number of the chunk that a task works on, and the position of its first row if it is known.
-_place: ContextVar[tuple[int, int | None]] = ContextVar("place", default=(0, 0))
-
-
-def row_name(row: int) -> str:
-    """Name a row of the rows at hand by its position among all the user's."""
-    chunk, start = _place.get()
-    return f"row {row} of chunk {chunk}" if start is None else f"row {start + row}"
+from ..places import PLACE
 
 
 class Failure:
@@ -42,7 +34,7 @@ class Program:
         self._steps, self._errors, self._raising = steps, errors, raising
 
     def __call__(self, chunk: int, start: int | None, *inputs: Any) -> Any:
-        token, values = _place.set((chunk, start)), []
+        token, values = PLACE.set((chunk, start)), []
         try:
             with np.errstate(**self._errors):
                 for function, slots in self._steps:
@@ -55,7 +47,7 @@ class Program:
                 raise
             return Failure(error)
         finally:
-            _place.reset(token)
+            PLACE.reset(token)
         return values[-1]
 
 

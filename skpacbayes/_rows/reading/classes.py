@@ -7,8 +7,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from ..._typing import Array, Column
 from ..dask.column import DaskColumn
-from ..dask.tasks import row_name
 from ..labels import label_family
+from ..places import row_name
 
 _MAX_CLASSES = 20_000  # even at one row for each, the scores of this many take 3 GB
 _NOT_CLASSES = "Check that y is not a column of IDs, and use a regressor for a continuous target."

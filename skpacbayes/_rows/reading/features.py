@@ -11,8 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from ..._typing import Column, Matrix
 from ..dask.column import DaskColumn
-from ..dask.tasks import row_name
 from ..passes import entry_bound, slices
+from ..places import row_name
 from .missing import not_finite_text, refuse_masked
 from .unreadable import refuse_dated_columns, refuse_missing_entries, refuse_unreadable_columns
 

@@ -12,8 +12,8 @@ from ..columns import count_marked, persisted, rowwise, summed
 from ..containers import library
 from ..dask.column import DaskColumn
 from ..dask.groups import DaskGroups
-from ..dask.tasks import row_name
 from ..labels import plain_label
+from ..places import row_name
 from ..units import Groups
 from .missing import is_missing, refuse_masked
 

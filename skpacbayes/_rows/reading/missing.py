@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from ..dask.tasks import row_name
+from ..places import row_name
 
 MARKS = "NaN, None, NaT, pd.NA or a null"
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from ..._typing import Array, Column
 from ..columns import checked
-from ..dask.tasks import row_name
+from ..places import row_name
 from .classes import check_class_count, check_one_type
 from .missing import MARKS, as_given, first_missing, not_finite_text, refuse_masked
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
-from ..dask.tasks import row_name
+from ..places import row_name
 from .missing import MARKS, as_given, first_missing
 
 _MOST_NAMED = 5

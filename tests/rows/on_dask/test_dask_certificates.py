@@ -22,7 +22,7 @@ from skpacbayes import (
     holdout_certificate,
     make_certified_pipeline,
 )
-from skpacbayes._rows.dask import groups as dask_groups
+from skpacbayes._rows import columns
 from skpacbayes._storage import masks as certified_rows
 
 Y, REAL, THREE = TARGETS["two"], TARGETS["real"], TARGETS["three"]
@@ -32,7 +32,7 @@ COST = BoundedLoss("cost", lambda y, pred: 3 * (y > pred + 0.5) + 1 * (y < pred 
 
 @pytest.fixture(autouse=True)
 def scheduler(monkeypatch):
-    monkeypatch.setattr(dask_groups, "LOT_ROWS", 800)
+    monkeypatch.setattr(columns, "LOT_ROWS", 800)
     with dask.config.set(scheduler=Wire()):
         yield
 
@@ -149,5 +149,5 @@ def test_a_learnt_step_is_refused():
 
 def test_a_search_hands_the_estimator_dask_data():
     search = GridSearchCV(Classifier(), {"alpha": [1.0]}, cv=2).fit(chunked(X, 800), Y)
-    assert isinstance(search.best_estimator_._certified_rows_, dict)
+    assert isinstance(search.best_estimator_._record_.certified_rows, dict)
     assert certify(search).bound < 0.3

@@ -17,7 +17,7 @@ from synthetic import may_be_vacuous
 
 from skpacbayes import PACBayesLinearRegressor as Regressor
 from skpacbayes import PACBayesLogisticClassifier as Classifier
-from skpacbayes._rows.dask import groups as dask_groups
+from skpacbayes._rows import columns
 from skpacbayes._rows.dask import table as dask_table
 from skpacbayes._storage import masks as certified_rows
 
@@ -27,7 +27,7 @@ FRAME = pd.DataFrame(X, columns=list("abcd"))
 
 @pytest.fixture(autouse=True)
 def scheduler(monkeypatch):
-    monkeypatch.setattr(dask_groups, "LOT_ROWS", 600)
+    monkeypatch.setattr(columns, "LOT_ROWS", 600)
     with dask.config.set(scheduler=Wire()):
         yield
 
@@ -37,7 +37,7 @@ def assert_same(model, local):
     assert model.generalisation_bound_ == pytest.approx(local.generalisation_bound_, rel=1e-4)
     np.testing.assert_allclose(model.coef_, local.coef_, rtol=1e-4, atol=1e-7)
     assert model._sketch_ == local._sketch_
-    assert model._groups_digest_ == local._groups_digest_
+    assert model._record_.groups_digest == local._record_.groups_digest
     assert model.certificate_.n_samples == local.certificate_.n_samples
     assert model.certificate_.constant_risk == pytest.approx(local.certificate_.constant_risk)
     model.certificate_.verify(model)
@@ -106,7 +106,7 @@ def test_threads_need_no_set_up_and_report_their_passes(capsys):
 
 def test_the_model_keeps_the_deal_and_opens_without_dask(tmp_path):
     fitted = Classifier().fit(chunked(X), Y)
-    assert isinstance(fitted._certified_rows_, dict)
+    assert isinstance(fitted._record_.certified_rows, dict)
     (tmp_path / "model").write_bytes(pickle.dumps(fitted))
     program = (
         "import pickle, sys; sys.modules['dask'] = None\n"
@@ -117,7 +117,7 @@ def test_the_model_keeps_the_deal_and_opens_without_dask(tmp_path):
         [sys.executable, "-c", program, tmp_path / "model"], capture_output=True, text=True
     )
     assert done.stdout.split() == [str(fitted.certificate_.n_samples), "1"], done.stderr
-    fitted._certified_rows_["deal"]["seed"] += 1
+    fitted._record_.certified_rows["uniform deal"]["seed"] += 1
     with pytest.raises(AttributeError, match="shuffles differently"):
         _ = fitted.certified_rows_
 
