@@ -1,5 +1,7 @@
 import os
+from dataclasses import replace
 
+import pytest
 from hypothesis.internal.conjecture import providers
 
 # The tests' matrices are small, and parallel workers that each spin up threads starve each other.
@@ -11,3 +13,16 @@ os.environ.setdefault("MPLBACKEND", "agg")
 # a seeded test would draw other examples from one run to the next.
 if hasattr(providers, "_get_local_constants") and hasattr(providers, "_local_constants"):
     providers._get_local_constants = lambda: providers._local_constants
+
+
+@pytest.fixture
+def fixed_deal(monkeypatch):
+    """Deal every table as `Dealer(seed, bytes)` does, whatever its rows hold."""
+    from skpacbayes._core.deal import Dealer  # NumPy must load after the threads are set
+
+    deal = Dealer.deal
+    monkeypatch.setattr(
+        Dealer,
+        "deal",
+        lambda dealer, *args, **kwargs: deal(replace(dealer, digest=bytes), *args, **kwargs),
+    )

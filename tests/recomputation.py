@@ -11,6 +11,7 @@ from numbers import Integral
 import numpy as np
 from scipy import optimize, special
 
+from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._linear.trusted import ladders
 
 EPS = np.finfo(float).eps
@@ -294,7 +295,7 @@ class Recomputation:
             weights, largest, nats = self.fold_fit(candidate)
             predictions = np.clip(self.design @ weights[0], *(limits or (-np.inf, np.inf)))
             if declared == "auto":
-                cap, charge = rung(ladders.cap_ladder(largest), candidate.cap)
+                cap, charge = rung(cap_ladder(largest), candidate.cap)
                 nats += charge
         self.ships(weights)
         assert_close(model.predict(self.X), predictions, self.rounding(weights) + self.cancelled)

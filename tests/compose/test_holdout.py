@@ -20,13 +20,14 @@ from skpacbayes import (
     holdout_certificate,
 )
 from skpacbayes._core.caps import pilot_side
+from skpacbayes._core.deal import Dealer
 from skpacbayes._rows.table import Table
 from skpacbayes.bounds import dirichlet_tail_bound
 
 X, y = load_iris(return_X_y=True)
 NAMES = np.array(["setosa", "versicolor", "virginica"])[y]
 NOISE = np.random.default_rng(0).normal(size=400)
-PILOT = ~pilot_side(Table(NOISE[:, None], NOISE)).mask
+PILOT = ~pilot_side(Table(NOISE[:, None], NOISE), Dealer(0, bytes)).mask
 
 
 class Echo(RegressorMixin, BaseEstimator):
@@ -90,7 +91,7 @@ def test_a_range_caps_the_error_unless_the_model_is_known_to_clip():
     assert (clipped.risk, clipped.loss_cap) == ("mean absolute error", None)
 
 
-def test_an_automatic_cap_is_certified_on_rows_outside_the_pilot():
+def test_an_automatic_cap_is_certified_on_rows_outside_the_pilot(fixed_deal):
     certificate = of_errors(NOISE)
     assert certificate.n_samples == 400 - PILOT.sum() >= 380
     assert certificate.loss_cap >= np.abs(NOISE).max()
@@ -98,7 +99,7 @@ def test_an_automatic_cap_is_certified_on_rows_outside_the_pilot():
     assert certificate.bound < certificate.empirical_risk + 0.13
 
 
-def test_the_ladder_of_caps_owes_nothing_to_the_certified_rows():
+def test_the_ladder_of_caps_owes_nothing_to_the_certified_rows(fixed_deal):
     weights = {}
     for factor in np.geomspace(1e-3, 1e3, 100):
         certificate = of_errors(np.where(PILOT, NOISE, factor * NOISE))

@@ -116,7 +116,7 @@ def test_labels_of_any_type_give_the_same_fit(labels, fitted):
 
 
 @both
-def test_repeating_a_groups_rows_gives_it_no_more_weight(kind):
+def test_repeating_a_groups_rows_gives_it_no_more_weight(kind, fixed_deal):
     X, y, groups = visits(kind)
     index = np.r_[np.arange(len(y)), np.tile(np.flatnonzero(groups % 3 == 0), 9)]
     once = kind(split_prior=True).fit(X, y, groups=groups).certificate_

@@ -63,7 +63,8 @@ def test_all_zero_features_fit_an_intercept(split_prior):
     y = 5 + rng.normal(size=400)
     assert Regressor(split_prior=split_prior).fit(X, y).predict(X[:1]) == pytest.approx(5, abs=0.2)
     model = Classifier(split_prior=split_prior).fit(X, y > 4)
-    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(np.mean(y > 4), abs=0.02)
+    fitted_on = y[~model.certified_rows_] if split_prior else y
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(np.mean(fitted_on > 4), abs=0.02)
     assert model.generalisation_bound_ < 0.26
 
 

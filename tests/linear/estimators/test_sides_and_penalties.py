@@ -32,7 +32,10 @@ def test_the_better_of_two_sides_ships_and_every_bound_pays_for_it(kind, params)
     assert certificate.bound == pytest.approx(
         min(each.certificate_.bound for each in alone), rel=2e-3
     )
-    assert certificate.gibbs_bound == pytest.approx(alone[0].certificate_.gibbs_bound, rel=2e-3)
+    # The two solvers stop at slightly different Gaussians, far closer than the side's charge.
+    paid, unpaid = (alone[0].certificate_.with_delta(each).gibbs_bound for each in (0.025, 0.05))
+    assert certificate.gibbs_bound == pytest.approx(paid, rel=4e-3)
+    assert abs(certificate.gibbs_bound - paid) < (paid - unpaid) / 4
     assert certificate.class_bounds is None or dict(certificate.class_bounds) == pytest.approx(
         dict(alone[0].certificate_.class_bounds)
     )
@@ -92,13 +95,18 @@ def test_a_search_is_free_and_cheap(kind):
 def test_balanced_classes_are_one_of_the_fold_s_fits():
     X, score = make(Regressor, n=2000, noise=1.5)
     y = score > 2.5
-    plain, balanced = (
-        Classifier(split_prior=True, class_weight=each).fit(X, y).certificate_
-        for each in (None, "balanced")
-    )
-    assert balanced.class_bounds[True] < 0.6 * plain.class_bounds[True]
-    assert balanced.kl == 0
-    assert sum(balanced.charges.values()) < 5
+    ratios = []
+    for seed in range(3):
+        plain, balanced = (
+            Classifier(split_prior=True, class_weight=each, random_state=seed)
+            .fit(X, y)
+            .certificate_
+            for each in (None, "balanced")
+        )
+        ratios.append(balanced.class_bounds[True] / plain.class_bounds[True])
+        assert balanced.kl == 0
+        assert sum(balanced.charges.values()) < 5
+    assert np.mean(ratios) < 0.6
     even = Classifier(split_prior=True, class_weight="balanced").fit(X, score > np.median(score))
     assert "balanced classes" not in even.certificate_.charges
 

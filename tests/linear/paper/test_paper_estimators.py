@@ -12,8 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
-from skpacbayes._core.deal import draw_seed
-from skpacbayes._core.sides import deal
+from skpacbayes._core.deal import Dealer
 from skpacbayes._linear.paper.grids import Envelope, classifier_grid, regressor_grid
 
 N_ROWS = 500
@@ -76,10 +75,10 @@ def test_grids_owe_nothing_to_the_rows(make):
 @may_be_vacuous
 @both
 @pytest.mark.parametrize("half", [0, 1])
-def test_an_informed_prior_sees_only_the_other_rows(make, half):
+def test_an_informed_prior_sees_only_the_other_rows(make, half, fixed_deal):
     X, y = data(make)
     prior_rows = np.arange(N_ROWS) < 100
-    first = deal(400, [200], draw_seed(3)) == 0
+    first = Dealer(3, bytes).deal("halves", 400, [200]).hands() == 0
     masks = [np.append(np.zeros(100, dtype=bool), mask) for mask in (first, ~first)]
     base = make(split_prior=True, random_state=3, alpha=0.5, prior_variance=0.1)
 

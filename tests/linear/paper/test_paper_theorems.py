@@ -8,8 +8,9 @@ import pytest
 from scipy import integrate, optimize, stats
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier
-from skpacbayes._core.deal import draw_seed
-from skpacbayes._core.sides import deal
+from skpacbayes._core.deal import Dealer
+
+pytestmark = pytest.mark.usefixtures("fixed_deal")
 
 N_ROWS, DELTA, NORM, RANGE = 601, 0.02, 2.0, (-1.0, 1.5)
 
@@ -30,7 +31,7 @@ def parts(model, prior_rows):
     certified = np.arange(N_ROWS) if prior_rows is None else np.flatnonzero(~prior_rows)
     if not model.split_prior:
         return [(certified, model.prior_)]
-    first = deal(len(certified), [len(certified) // 2], draw_seed(0)) == 0
+    first = Dealer(0, bytes).deal("halves", len(certified), [len(certified) // 2]).hands() == 0
     return list(zip((certified[first], certified[~first]), model.prior_, strict=True))
 
 

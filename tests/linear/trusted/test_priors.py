@@ -8,6 +8,8 @@ import pytest
 from scipy import integrate, sparse, stats
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous
 
+from skpacbayes._compose.searches import FREE_PARAMETERS
+from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._core.sides import Side
 from skpacbayes._linear.trusted import ladders
 from skpacbayes._linear.trusted.candidates import FoldFit
@@ -25,8 +27,8 @@ LADDERS = [
     ladders.variance_ladder(1.0, 50_000),
     ladders.rate_ladder(1000, ladders.ErrorGuess(), 1),
     ladders.rate_ladder(1000, ladders.ErrorGuess(), 2),
-    ladders.cap_ladder(3.0),
-    ladders.cap_ladder(3.0, rough=True),
+    cap_ladder(3.0),
+    cap_ladder(3.0, rough=True),
     ladders.calibration_ladder(1.0),
     ladders.UNSEEN_SCALES,
     ladders.LATTICE_STEPS,
@@ -138,7 +140,7 @@ def priors_of(monkeypatch):
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize(("fraction", "n_sides"), [(None, 1), (0.5, 2), (2 / 3, 3), (0.8, 5)])
 def test_a_side_s_priors_ignore_its_certified_rows(
-    kind, fraction, n_sides, grouped, container, priors_of
+    kind, fraction, n_sides, grouped, container, priors_of, fixed_deal
 ):
     X, y = make(kind, n_classes=3)
     model = kind(split_prior=True, prior_fraction=fraction) if fraction else kind()
@@ -162,18 +164,21 @@ def test_a_side_s_priors_ignore_its_certified_rows(
 def test_prior_ignores_what_a_search_gets_for_free(kind, split_prior, priors_of):
     X, y = make(kind)
     before = priors_of(kind(split_prior=split_prior), X, y)
-    free = {
+    # A flag needs no entry: it is turned over.
+    others = {
         "alpha": 0.7,
         "prior_variance": 0.1,
         "objective": "loss",
         "covariance": "diag",
+        "class_weight": "balanced",
         "max_iter": 1,
         "tol": 0.1,
+        "verbose": 1,
         "delta": 0.3,
     }
-    if kind is Classifier:
-        free["class_weight"] = "balanced"
-    for name, value in free.items():
-        np.testing.assert_equal(
-            priors_of(kind(split_prior=split_prior, **{name: value}), X, y), before
-        )
+    defaults = kind(split_prior=split_prior).get_params()
+    for name in defaults.keys() & {*FREE_PARAMETERS, "delta"}:
+        value = not defaults[name] if isinstance(defaults[name], bool) else others[name]
+        assert value != defaults[name]
+        model = kind(**{**defaults, name: value})
+        np.testing.assert_equal(priors_of(model, X, y), before, err_msg=name)
