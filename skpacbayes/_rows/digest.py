@@ -92,7 +92,8 @@ def _tallies(table: Table) -> Array:
 
 def _limits(table: Table) -> tuple[Array, Array]:
     extent: Array = table.reduce(_extent, np.minimum)
-    return extent[0], -extent[1]
+    # The rows' order decides the sign of a largest value of 0, and it would reach the cells.
+    return extent[0], 0.0 - extent[1]
 
 
 def _extent(chunk: Chunk) -> Array:

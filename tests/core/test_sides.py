@@ -47,8 +47,7 @@ def test_sides_are_disjoint_and_leave_each_a_fold(n_units, fraction, seed):
 def test_sides_take_whole_groups():
     groups = np.random.default_rng(0).integers(39, size=300)
     model = Regressor(split_prior=True, prior_fraction=2 / 3).fit(*make(Regressor), groups=groups)
-    certified, fold = (
-        set(groups[rows]) for rows in (model.certified_rows_, ~model.certified_rows_)
-    )
+    rows = model.certified_rows_
+    certified, fold = set(groups[rows]), set(groups[~rows])
     assert not certified & fold
     assert len(certified) == 13

@@ -97,12 +97,9 @@ def test_balanced_classes_are_one_of_the_fold_s_fits():
     y = score > 2.5
     ratios = []
     for seed in range(3):
-        plain, balanced = (
-            Classifier(split_prior=True, class_weight=each, random_state=seed)
-            .fit(X, y)
-            .certificate_
-            for each in (None, "balanced")
-        )
+        model = Classifier(split_prior=True, random_state=seed)
+        plain = model.fit(X, y).certificate_
+        balanced = model.set_params(class_weight="balanced").fit(X, y).certificate_
         ratios.append(balanced.class_bounds[True] / plain.class_bounds[True])
         assert balanced.kl == 0
         assert sum(balanced.charges.values()) < 5
