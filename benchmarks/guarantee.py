@@ -8,6 +8,7 @@ could not tell it from a true one. A share in bold is significantly above δ.
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,8 +16,8 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from .grouped_worlds import few_large_groups, grouped_worlds
-from .modes import FITS, HOLD_OUTS, MODES, PAPER, SIDES, Mode, PlainPermutation
-from .sorted_worlds import ANY_SEED, reshuffled, sorted_worlds
+from .modes import FITS, HOLD_OUTS, MODES, PAPER, SIDES, ByPosition, Mode
+from .sorted_worlds import SEEDS, reshuffled, sorted_worlds, worlds_of_little_variety
 from .tally import CLAIMS, DELTAS, NO_GROUPS, Counts, exceeds, false_too_often, tally
 from .worlds import World, coin_flips, worlds
 
@@ -27,9 +28,17 @@ CHOICES = {
     "search unpaid": "search over 10 seeds",
 }
 DEALT = {"default": FITS["default"], **SIDES}
-PLAIN_PERMUTATION = PlainPermutation({"split_prior": True})
-# Of the first 45 seeds, 31 gives the plain permutation its most lopsided fold at 10% positives.
-OTHER_SEEDS = (1, 2, 31, 42)
+TWO_SIDES = SIDES["split_prior, 2 sides"]
+BY_POSITION = ByPosition(TWO_SIDES.params)
+SHUFFLED = (
+    "label, 10% positives",
+    "label, ten equal classes",
+    "label, eight distinct rows",
+    "target",
+    "site",
+    "site and then label",
+    "group size",
+)
 
 
 @dataclass(frozen=True)
@@ -75,46 +84,57 @@ class Simulation:
             yield from _failures(f"{name}, with groups", cells, NO_GROUPS)
 
     def sorted(self) -> Iterator[str]:
-        """Sorted rows, at δ = 0.05 / 0.5. The control's fold comes from a plain permutation."""
-        fooled = set()
-        _header("rows sorted", "`random_state`", *DEALT, "hold-out", "control")
-        for world, seeds in product(sorted_worlds(), [(0,), OTHER_SEEDS]):
-            repeats = self.repeats if seeds == (0,) else self.repeats // 3
-            columns = {
-                name: self._cells(
-                    [mode.with_params(random_state=seed) for seed in seeds], [world], repeats
-                )
-                for name, mode in {**DEALT, "control": PLAIN_PERMUTATION}.items()
-            }
-            control = columns.pop("control")
-            # A hold-out has no seed of its own.
-            held_out = [HOLD_OUTS["hold-out"]] * (seeds == (0,))
-            columns["hold-out"] = self._cells(held_out, [world], repeats)
-            shares = [_both_levels(cells) for cells in (*columns.values(), control)]
-            _row(world.name, ", ".join(map(str, seeds)), *shares)
-            fooled |= _fooled(control, "bound")
-            for name, cells in columns.items():
-                yield from _failures(f"{name}, sorted {world.name}", cells)
-        if not fooled:
-            yield "the plain permutation passes on sorted rows"
+        """Sorted rows, at δ = 0.05 / 0.5. The parts `shuffled` and `fresh` hold the control."""
+        modes = {**DEALT, "hold-out": HOLD_OUTS["hold-out"]}
+        _header("sorted by", *modes)
+        for world in sorted_worlds().values():
+            cells = self._cells(modes.values(), [world], self.repeats)
+            _row(world.name, *(_both_levels([counts]) for counts in cells))
+            for name, counts in zip(modes, cells, strict=True):
+                yield from _failures(f"{name}, sorted by {world.name}", [counts])
 
     def shuffled(self) -> Iterator[str]:
-        """Rows sorted by label in either direction, then shuffled with a seed, at δ = 0.05 / 0.5.
+        """Sorted rows, then shuffled with each seed, at δ = 0.05 / 0.5. Two sides.
 
-        Two fixed seeds make one fixed fold of the sorted rows, which no deal can stratify without
-        looking at them. So these shares measure what is lost outside the guarantee's conditions.
-        Over many seeds of the user's the order is random again, and there the guarantee must hold.
+        The control deals by position, and has half as many samples.
         """
-        modes = {**DEALT, "hold-out": HOLD_OUTS["hold-out"]}
-        _header("shuffled by", "seed", *modes)
-        for pair in zip(*map(reshuffled, sorted_worlds()[:2]), strict=True):
-            columns = (self._cells([mode], pair, self.repeats) for mode in modes.values())
-            _row(*pair[0].shuffle, *map(_both_levels, columns))
-        for world in reshuffled(sorted_worlds()[0], [ANY_SEED]):
-            runs = self._cells(modes.values(), [world], 10 * self.repeats)
-            _row(world.shuffle[0], "any", *(_both_levels([counts]) for counts in runs))
-            for name, counts in zip(modes, runs, strict=True):
-                yield from _failures(f"{name}, {world.name}", [counts])
+        fooled, known = set(), sorted_worlds()
+        _header("sorted by", "worst seed", "all seeds", "control, worst seed", "control fails at")
+        for name in SHUFFLED:
+            each = [reshuffled(known[name], seed) for seed in SEEDS]
+            cells = self._cells([TWO_SIDES], each, self.repeats)
+            control = self._cells([BY_POSITION], each, self.repeats // 2)
+            failing = [s for s, one in zip(SEEDS, control, strict=True) if false_too_often([one])]
+            shares = map(_both_levels, (cells, [sum(cells, Counter())], control))
+            _row(name, *shares, ", ".join(map(str, failing)))
+            fooled |= _fooled(control, "bound")
+            yield from _failures(f"sorted by {name}, then shuffled", cells)
+        if fooled != set(DELTAS):
+            yield "the deal by position passes on shuffled rows"
+
+    def fresh(self) -> Iterator[str]:
+        """Rows sorted by site and then label, with `random_state=None`, at δ = 0.05 / 0.5."""
+        modes = [mode.with_params(random_state=None) for mode in (TWO_SIDES, BY_POSITION)]
+        world = sorted_worlds()["site and then label"]
+        ours, control = self._cells(modes, [world], 25 * self.repeats)
+        _header("samples", "false", "control")
+        _row(_samples([ours]), _both_levels([ours]), _both_levels([control]))
+        yield from _failures("random_state=None", [ours])
+
+    def variety(self) -> Iterator[str]:
+        """Tables of little variety, sorted by label and shuffled, at δ = 0.05 / 0.5. One side.
+
+        Samples that share a digest share a deal, so a fixed seed need not hold. `None` must.
+        """
+        mode = TWO_SIDES.with_params(prior_fraction=0.4)  # no side's charge hides a bad fold
+        _header("features", "worst seed", "all seeds", "`random_state=None`")
+        for world in worlds_of_little_variety():
+            each = [reshuffled(world, seed) for seed in SEEDS]
+            cells = self._cells([mode], each, 4 * self.repeats)
+            fresh = self._cells([mode.with_params(random_state=None)], each, self.repeats)
+            pooled = ([sum(counts, Counter())] for counts in (cells, fresh))
+            _row(world.name, _both_levels(cells), *map(_both_levels, pooled))
+            yield from _failures(f"random_state=None, {world.name}", fresh)
 
     def _cells(
         self,
@@ -130,7 +150,8 @@ class Simulation:
 
 
 PARTS: dict[str, Callable[[Simulation], Iterator[str]]] = {
-    name: getattr(Simulation, name) for name in ("modes", "choices", "groups", "sorted", "shuffled")
+    name: getattr(Simulation, name)
+    for name in ("modes", "choices", "groups", "sorted", "shuffled", "fresh", "variety")
 }
 
 

@@ -1,13 +1,16 @@
 """The ways to get a certificate that the simulation tries."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.utils import check_random_state
 
 from skpacbayes import (
     Certificate,
@@ -17,6 +20,8 @@ from skpacbayes import (
     holdout_certificate,
     make_certified_pipeline,
 )
+from skpacbayes._core.deal import Dealer
+from skpacbayes._storage.released.deal import DealByRuns
 
 from .worlds import Sample, World
 
@@ -79,13 +84,16 @@ class HoldOut(Mode):
         return Certified(model, certificate)
 
 
-class PlainPermutation(Mode):
-    """A control for sorted rows: the fold is the first half of a seeded permutation."""
+class ByPosition(Mode):
+    """A control for sorted rows: the deal of release 0.2, which reads positions alone."""
 
     def run(self, world: World, delta: float, sample: Sample) -> Certified:
-        model, n_rows = self.estimator(world, delta), len(sample.y)
-        fold = np.random.default_rng(model.random_state).permutation(n_rows) < n_rows // 2
-        return Certified(model.fit(sample.X, sample.y, prior_rows=fold), model.certificate_)
+        with patch.object(Dealer, "deal", _deal_by_runs):
+            return super().run(world, delta, sample)
+
+
+def _deal_by_runs(dealer: Dealer, purpose: str, n_units: int, sizes: Sequence[int]) -> DealByRuns:
+    return DealByRuns(n_units, sizes, int(check_random_state(dealer.seed).randint(2**31 - 1)))
 
 
 @dataclass(frozen=True)

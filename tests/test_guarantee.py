@@ -9,9 +9,9 @@ from synthetic import Regressor, may_be_vacuous
 
 from benchmarks.gibbs import gibbs_losses
 from benchmarks.grouped_worlds import GroupedWorld, few_large_groups, grouped_worlds
-from benchmarks.guarantee import CHOICES, DEALT, PLAIN_PERMUTATION
+from benchmarks.guarantee import BY_POSITION, CHOICES, DEALT, TWO_SIDES
 from benchmarks.modes import FITS, HOLD_OUTS, MODES, PAPER, SEARCHES
-from benchmarks.sorted_worlds import sorted_worlds
+from benchmarks.sorted_worlds import reshuffled, sorted_worlds
 from benchmarks.tally import DELTAS, NO_GROUPS, can_exceed, exceeds, false_too_often, tally
 from benchmarks.worlds import coin_flips, worlds
 from skpacbayes._compose import audit
@@ -110,16 +110,17 @@ def test_the_same_check_fails_without_the_searchs_charge(monkeypatch):
 
 @pytest.mark.parametrize("name", [*DEALT, "hold-out"])
 def test_sorted_rows(name):
-    cells = [tally(MODES[name], world, 2) for world in SORTED]
+    cells = [tally(MODES[name], world, 2) for world in SORTED.values()]
     assert_true_often_enough(cells, DELTAS)
 
 
-def test_a_plain_permutation_fails_on_sorted_rows_where_the_deal_holds():
-    for seed in (0, 31):
-        dealt = tally(FITS["split_prior, 2 sides"].with_params(random_state=seed), SORTED[0], 25)
-        assert_true_often_enough([dealt], DELTAS)
-    plain = tally(PLAIN_PERMUTATION.with_params(random_state=31), SORTED[0], 40)
-    assert all(exceeds(plain, "bound", delta) for delta in DELTAS)
+@pytest.mark.parametrize(
+    ("name", "seed"), [("label, 10% positives", 0), ("label, eight distinct rows", 42)]
+)
+def test_a_deal_by_position_fails_on_shuffled_rows_where_the_deal_holds(name, seed):
+    world = reshuffled(SORTED[name], seed)
+    assert_true_often_enough([tally(TWO_SIDES, world, 30)], DELTAS)
+    assert exceeds(tally(BY_POSITION, world, 40), "bound", HIGH)
 
 
 def test_the_true_risk_counts_each_group_equally():
