@@ -261,7 +261,7 @@ class Body(Fields, ABC):
     def _content(self) -> dict[str, Any]:
         """Return all that is stored, but for the digest."""
         version, kind = self._format_version, type(self)
-        # An old certificate that was given a later field has been altered, and its digest must say so.
+        # An old certificate that was given a later field has been altered, so its digest differs.
         entries = (e for e in self._ENTRIES if e.since <= version or e.value(self) != e.value(kind))
         return {"format": self._FORMAT, "format_version": version, **write_entries(entries, self)}
 

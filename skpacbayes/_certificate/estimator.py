@@ -52,7 +52,7 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
 
     @abstractmethod
     def _hashed_state(self) -> dict[str, Any]:
-        """Return plain data that decides what it predicts. For a stored model, it may never change."""
+        """Return plain data that decides what it predicts. Its form may never change."""
 
     def _behaviour(self) -> list[list[float]]:
         """Return how any code of another library in it responds to made-up rows."""

@@ -30,13 +30,13 @@ from .splitters import grouped_splitter, was_grouped
 from .wrappers import calibration_charges, prior_mass, threshold_cell
 
 _UNSEEN = {
-    "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts every "
-    "row by itself."
+    "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts "
+    "every row by itself."
 }
 _NEW_GROUPS = {"new groups": "No held-out group had a row in the model's fit."}
 _OWN_GROUPS = {
-    "new groups": "The model was fitted on rows that come in groups, and no groups were given here: "
-    "each held-out row is the only one of its group, and that group had no row in the fit."
+    "new groups": "The model was fitted on rows that come in groups, and no groups were given "
+    "here: each held-out row is the only one of its group, and that group had no row in the fit."
 }
 _REMEDIES = Remedies(
     "certify_metrics(..., assume_fixed={0}).",

@@ -100,7 +100,7 @@ class ErrorCounts(NamedTuple):
         return cls(overall, by_class, float(total) / table.n_units)
 
     def claims(self, kl: float, charges: Charges) -> tuple[Claim, tuple[Claim, ...]]:
-        """Bound the error rate, and each class's. Given which units hold a class, they are i.i.d."""
+        """Bound the error rate, and each class's. The units that hold a class are i.i.d. too."""
         shared = {**charges, ALL_CLASSES: math.log(len(self.by_class))}
         by_class = tuple(error_rate_claim(counts, kl, shared) for counts in self.by_class)
         return error_rate_claim(self.overall, kl, charges), by_class

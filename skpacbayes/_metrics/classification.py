@@ -39,7 +39,7 @@ class Rate(NamedTuple):
     successes: Kinds
 
     def losses(self, position: int, labels: Array, y: Array) -> Array:
-        """An unsure label is never a success, and is a failure wherever some prediction would be."""
+        """An unsure label is never a success, and fails wherever some prediction would."""
         table = np.full((2, 3), np.nan)
         for own, called in self.successes:
             table[int(own), int(called)] = 0
@@ -256,7 +256,8 @@ class Classification(Means):
         if self.unknown and (is_exact or not _alike(self.unknown[0], self.labels[0])):
             raise ValueError(
                 f"y has labels such as {self.unknown[0]!r}, but the model's classes are "
-                f"{list(self.labels)}. Give y in the form that the model was fitted on, and predicts."
+                f"{list(self.labels)}. Give y in the form that the model was fitted on, and "
+                "predicts."
             )
 
     def _need_known_labels(self) -> None:

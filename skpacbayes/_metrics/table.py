@@ -71,7 +71,11 @@ OF_CLASSIFIERS = (
     _rate("precision", WRONG_CALLS, aliases=("ppv", "positive_predictive_value")),
     _rate("recall", MISSES, aliases=("sensitivity", "tpr", "true_positive_rate")),
     _rate("specificity", Rate("false alarms", (FP,), (TN,)), aliases=("tnr", "true_negative_rate")),
-    _rate("negative_predictive_value", Rate("wrong dismissals", (FN,), (TN,)), aliases=("npv",)),
+    _rate(
+        "negative_predictive_value",
+        Rate("wrong dismissals", failures=(FN,), successes=(TN,)),
+        aliases=("npv",),
+    ),
     Metric(
         "f1",
         lambda means, c: Recipe("f1 from jaccard", [means.rate(_JACCARD, c)]),

@@ -75,7 +75,7 @@ def n_lots(n_rows: int) -> int:
 
 
 def in_lots(function: Callable[..., Array], size: int, lots: Column, *columns: Column) -> Column:
-    """Bring together the rows of each of ``size`` lots, and join what ``function`` makes of them."""
+    """Bring each of ``size`` lots of rows together, and join what ``function`` makes of them."""
     parcels = rowwise(lambda lots, *each: split(lots, size, *each), lots, *columns)
     if isinstance(parcels, DaskColumn):
         return parcels.transposed(size).map(lambda arrived: function(*joined(arrived)))

@@ -139,7 +139,8 @@ class ThresholdDisplay:
         labels = plain_labels(getattr(fixed.scorer.model, "classes_", ()))
         if knots is None or len(labels) != 2:
             raise UncertifiableError(
-                'Thresholds are certified for a classifier of two classes, with predictor="rounded".'
+                "Thresholds are certified for a classifier of two classes, with "
+                'predictor="rounded".'
             )
         delta = check_number("delta", fixed.delta if delta is None else delta, 0, 1)
         curve = threshold_curve(fixed, knots, pos_label, delta)

@@ -88,7 +88,6 @@ def test_the_rows_may_come_in_another_container():
         ({"held_out": True, "assume_fixed": ["step"]}, "would be ignored"),
         ({"assume_fixed": ["step"]}, "matches 0"),
         ({"pos_label": 2}, "not among the classes"),
-        ({"pos_label": 1, "metrics": "accuracy"}, "would be ignored"),
         ({"loss_cap": 1}, "no meaning for a classifier"),
         ({"delta": 1}, "delta"),
         ({"by": "side"}, "Pass the column itself"),

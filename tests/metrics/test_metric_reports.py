@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from metric_cases import COST, LABELS, OF_CLASSIFIERS, OF_REGRESSORS, SIDE, TARGET, X
+from pickled import private_names
 
 from skpacbayes import BoundedLoss, Certificate, MetricsCertificate, certify_metrics
 from skpacbayes import PACBayesLinearRegressor as Regressor
@@ -24,7 +25,7 @@ REGRESSION = certify_metrics(
 @pytest.mark.parametrize("found", [FOUND, REGRESSION.with_note("Checked on Friday")])
 def test_it_is_stored_whole(found):
     stored = pickle.dumps(found)
-    assert b"skpacbayes._" not in stored
+    assert private_names(stored) == set()
     for again in pickle.loads(stored), MetricsCertificate.from_json(found.to_json()):
         assert again == found
         assert again.verify()

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from pickled import private_names
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, make_blobs
 from sklearn.decomposition import PCA
@@ -192,6 +193,5 @@ def test_they_pickle_under_public_names(model):
         ThresholdDisplay.from_estimator(model, X, Y),
     ):
         stored = pickle.dumps(display)
-        assert b"skpacbayes._" not in stored
-        assert b"skpacbayes.plot._" not in stored
+        assert private_names(stored) == set()
         np.testing.assert_equal(drawn(pickle.loads(stored).plot().ax_), drawn(display.ax_))

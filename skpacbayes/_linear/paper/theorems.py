@@ -163,13 +163,15 @@ def certify_paper_regressor(
     method = "Theorem 5.1" if theorem.bound == "closed_form" else "Theorem 3.3"
     if cap is not None:
         method = f'Theorem 4.1 ("{theorem.softening}" softening from s = {cap:.12g})'
+    if len(theorem.parts) > 1:
+        method += " on two halves"
     return issue(
         claim,
         claim,
         delta,
         risk="mean absolute error",
         target_range=target_range,
-        method=f"{method}{' on two halves' if len(theorem.parts) > 1 else ''} for the posterior mean",
+        method=f"{method} for the posterior mean",
         empirical_risk=float(certified.reduce(errors)) / certified.n_units,
         empirical_gibbs_risk=float(sum(total for total, _ in sums)) / certified.n_units,
         constant_risk=constant_risk(certified, ErrorLoss()),

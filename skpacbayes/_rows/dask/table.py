@@ -27,7 +27,7 @@ _MOST_TAKEN = 2**20  # rows. No solver needs so many at once, so asking for them
 
 @dataclass(frozen=True, eq=False)
 class DaskTable(Table):
-    """Each array of a `Table` is `DaskColumn` here. The lengths of ``_index`` count selected rows."""
+    """Each array is a `DaskColumn` here. The lengths of ``_index`` count selected rows."""
 
     _X: Column
     _y: Column

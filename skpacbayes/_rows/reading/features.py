@@ -61,8 +61,8 @@ def finite_features(estimator: BaseEstimator, X: Matrix, given: Any) -> float:
         row, column = _first_not_finite(X)
         name = getattr(estimator, "feature_names_in_", range(X.shape[1]))[column]
         raise ValueError(
-            f"X contains {not_finite_text(X[row, column])} in {row_name(row)}, column {name!r}. Every "
-            "value must be finite: impute missing values, or drop their rows."
+            f"X contains {not_finite_text(X[row, column])} in {row_name(row)}, column {name!r}. "
+            "Every value must be finite: impute missing values, or drop their rows."
         )
     if largest >= _NOT_A_TIME:
         refuse_missing_entries(given)

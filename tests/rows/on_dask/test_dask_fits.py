@@ -36,7 +36,7 @@ def assert_same(model, local):
     np.testing.assert_array_equal(model.certified_rows_, local.certified_rows_)
     assert model.generalisation_bound_ == pytest.approx(local.generalisation_bound_, rel=1e-4)
     np.testing.assert_allclose(model.coef_, local.coef_, rtol=1e-4, atol=1e-7)
-    assert model._sketch_ == local._sketch_
+    assert model._record_.sketch == local._record_.sketch
     assert model._record_.groups_digest == local._record_.groups_digest
     assert model.certificate_.n_samples == local.certificate_.n_samples
     assert model.certificate_.constant_risk == pytest.approx(local.certificate_.constant_risk)

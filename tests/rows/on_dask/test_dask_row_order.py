@@ -94,3 +94,57 @@ def test_held_out_rows_of_any_kind_are_watched():
         model.fit(local, Y)
         found, expected = (holdout_certificate(model, each, Y) for each in (remote, local))
         assert found.bound == expected.bound
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, wide = tmp_path_factory.mktemp("parquet"), WHOLE.assign(k=GROUPS % 5, e=0, f=0, g=0)
+    dd.from_pandas(wide, npartitions=8).to_parquet(folder, write_index=False)
+    return dd.read_parquet(folder)
+
+
+LOOKUP = dd.from_pandas(pd.DataFrame({"k": range(5), "size": 1}), npartitions=1)
+USED = [*NAMES, "y"]
+
+
+@pytest.mark.parametrize("as_arrays", [False, True])
+@pytest.mark.parametrize(
+    ("step", "must_work"),
+    [
+        (lambda frame: frame, True),
+        (lambda frame: LOOKUP.merge(frame, on="k").persist(), True),
+        (lambda frame: frame.merge(LOOKUP, on="k"), "frames"),
+        (lambda frame: frame[frame.a > -1].dropna(), "frames"),
+        (lambda frame: LOOKUP.merge(frame, on="k"), False),
+        (lambda frame: frame[USED].sample(frac=0.5, random_state=0), False),
+        (lambda frame: frame[USED].random_split([0.5, 0.5], random_state=0)[0], False),
+    ],
+    ids=["plain", "persisted", "merge", "filter", "lookup merge", "sample", "split"],
+)
+def test_files_give_the_computed_frames_result_or_a_refusal(files, step, must_work, as_arrays):
+    frame, model = (
+        step(files),
+        Classifier().fit(WHOLE[NAMES].values if as_arrays else WHOLE[NAMES], Y),
+    )
+    remote, local = (
+        [each[name].values if as_arrays else each[name] for name in (NAMES, "y")]
+        for each in (frame, frame.compute())
+    )
+    np.testing.assert_array_equal(
+        model.predict(remote[0]).compute(), model.predict(remote[0].compute())
+    )
+    try:
+        score = model.score(*remote)
+    except ValueError as error:
+        assert "frame.persist()" in str(error)
+        assert not must_work or (as_arrays and must_work == "frames")
+    else:
+        assert score == model.score(*local)
+
+
+def test_a_frame_that_dask_sorted_by_its_index_is_named():
+    shuffled, model = WHOLE.sample(frac=1, random_state=0), Classifier().fit(WHOLE[NAMES], Y)
+    features = dd.from_pandas(shuffled[NAMES], npartitions=3)
+    for y in shuffled.y, dd.from_pandas(shuffled.y, npartitions=2, sort=False):
+        with pytest.warns(UserWarning, match="from_pandas sorts a frame by its index"):
+            model.score(features, y)
