@@ -262,7 +262,11 @@ class Body(Fields, ABC):
         """Return all that is stored, but for the digest."""
         version, kind = self._format_version, type(self)
         # An old certificate that was given a later field has been altered, so its digest differs.
-        entries = (e for e in self._ENTRIES if e.since <= version or e.value(self) != e.value(kind))
+        entries = (
+            e
+            for e in self._ENTRIES
+            if e.since <= version or (not e.is_derived and e.value(self) != e.value(kind))
+        )
         return {"format": self._FORMAT, "format_version": version, **write_entries(entries, self)}
 
     @classmethod
