@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from .._core.claims import Claim
 from .._metrics.figures import Figure
 from .._metrics.formulas import FORMULAS
+from .._metrics.requirements import Requirements, Verdict
 from .._printing import prints_as_ceiling
 from .._storage.claims import CLAIM, MAX_CLAIMS, MAX_TERMS, NATS
 from .._storage.codecs import (
@@ -29,7 +30,7 @@ from .._storage.codecs import (
 from .._storage.strict_json import typed
 from .parameters import MAX_PARAMETERS, Parameter
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Risk: TypeAlias = Literal[
     "error rate",
     "mean absolute error",
@@ -121,6 +122,21 @@ class MetricFields(Fields):
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
+    _requirements: Requirements = ()
+    # The position of the claim that a threshold misses no requirement, if tests chose one.
+    _tests: int | None = None
+
+    @property
+    def meets_requirements(self) -> bool | None:
+        return all(met for _, met in self._are_met) if self._requirements else None
+
+    @property
+    def _are_met(self) -> list[tuple[str, bool]]:
+        return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
+
+    def _verdicts(self) -> list[Verdict]:
+        figures = self._each()
+        return [Verdict.of(figures, metric, level) for metric, level in self._requirements]
 
     def _each(self) -> list[Figure]:
         return [Figure(*figure) for figure in self._figures]
@@ -201,12 +217,23 @@ _NAMED_CLAIM = Codec(
         CLAIM.read(row["claim"], "claim"),
     ),
 )
+_REQUIREMENT = Codec(
+    lambda row: {"metric": row[0], "required": NUMBER.write(row[1])},
+    lambda row, key: (
+        TEXT.read(typed(row, dict, key)["metric"], "metric"),
+        NUMBER.read(row["required"], "required"),
+    ),
+)
 METRIC_ENTRIES = (
     Entry("model", TEXT),
     _DELTA,
     *_LIMITS,
     Entry("n_samples", count()),
     Entry("metrics", listed(_STORED_FIGURE, MAX_CLAIMS, 1), "_figures"),
+    Entry("requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_requirements", since=3),
+    Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
+    Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
+    Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),
     Entry("claims", listed(_NAMED_CLAIM, MAX_CLAIMS), ("_claim_names", "_claims")),

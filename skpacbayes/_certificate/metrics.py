@@ -12,6 +12,7 @@ from .._metrics.figures import Figure, bound_metrics
 from .._metrics.metric import Means, Metric
 from .._metrics.names import find_metric
 from .._metrics.regression import Regression
+from .._metrics.requirements import Requirements, at_least_as_required, check_level
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
@@ -33,6 +34,9 @@ class MetricsCertificate(MetricFields, Body):
         The names of the metrics.
     subgroups : tuple
         The labels in ``by``. One that is not a number, text, bytes or a date is kept as its text.
+    meets_requirements : bool or None
+        Whether the bounds show every requirement, in each class and subgroup that they cover.
+        None if nothing was required. `summary` has a verdict on each.
     delta : float
         The probability that any of the bounds is false.
     n_samples : int
@@ -137,9 +141,14 @@ class MetricsCertificate(MetricFields, Body):
 
     def _evaluated(self, delta: float) -> dict[str, Any]:
         bounds = [claim.evaluate(delta) for claim in self._claims]
-        return {
-            "_figures": tuple(tuple(each.evaluated(self._claims, bounds)) for each in self._each())
-        }
+        passed = dict(
+            self._requirements if self._tests is not None and not bounds[self._tests] else ()
+        )
+        figures = (
+            at_least_as_required(each.evaluated(self._claims, bounds), passed.get(each.metric))
+            for each in self._each()
+        )
+        return {"_figures": tuple(map(tuple, figures))}
 
     def _bounds(self) -> Iterable[float]:
         # A floor near 0 is a difference of numbers near 1, and is only as precise as they are.
@@ -147,6 +156,9 @@ class MetricsCertificate(MetricFields, Body):
 
     def _check_claims(self) -> None:
         super()._check_claims()
+        required = [metric for metric, _ in self._requirements]
+        if len(set(required) & set(self.metrics)) < len(required):
+            raise ValueError('"requirements" must name distinct metrics that have a bound')
         for figure in self._each():
             try:
                 figure.says_nothing(self._claims)
@@ -165,10 +177,16 @@ def _one_or_each(values: dict[Any, float]) -> Any:
 
 
 def metrics_certificate(
-    means: Means, metrics: Sequence[Metric], assumptions: Assumptions, remarks: tuple[str, ...]
+    means: Means,
+    metrics: Sequence[Metric],
+    assumptions: Assumptions,
+    remarks: tuple[str, ...],
+    requirements: Requirements = (),
 ) -> MetricsCertificate:
     """Return the certificate of a fixed model's metrics, yet to be `identified`."""
     figures, claims, names = bound_metrics(means, metrics, means.fixed.delta)
+    for name, level in requirements:
+        check_level(next(each for each in figures if each.metric == name), claims, level)
     fixed = means.fixed
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
@@ -184,6 +202,7 @@ def metrics_certificate(
         _figures=tuple(map(tuple, figures)),
         _claims=tuple(claims),
         _claim_names=tuple(names),
+        _requirements=requirements,
         _grouped=rows.groups is not None,
         _n_certified_rows=rows.n_rows,
     )

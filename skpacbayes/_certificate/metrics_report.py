@@ -8,6 +8,7 @@ from .._metrics.table import METRICS
 from .._printing import cap_text, confidence, exact, label_text, rounded, rounded_up
 from .fields import MetricFields
 from .origin import describe_rows
+from .verdicts import verdict_section, verdict_sentence, verdict_words
 from .views import Report, Section
 
 _MOST_IN_A_SENTENCE = 4
@@ -25,9 +26,11 @@ def describe(terms: MetricFields) -> Report:
     )
     return Report(
         statement=_statement(terms, overall)
-        + (" That is vacuous: any model does as well." if warns else ""),
+        + (" That is vacuous: any model does as well." if warns else "")
+        + verdict_sentence(terms, title),
         opening=(describe_rows(terms, terms.n_samples), *terms._remarks),
         sections=(
+            verdict_section(terms, title, _claim),
             Section("Bounds", tuple(_row(terms, figure) for figure in overall), header),
             Section("Bounds by subgroup", by_subgroup, ("subgroup", *header)),
             Section("How to read them", tuple((text,) for text in _legend(terms, overall))),
@@ -40,7 +43,7 @@ def describe(terms: MetricFields) -> Report:
                 ("mean of", "inequality", terms._units, "KL (nats)", "charges (nats)"),
             ),
         ),
-        warns=warns,
+        warns=warns or terms.meets_requirements is False,
     )
 
 
@@ -52,7 +55,7 @@ def headline(terms: MetricFields) -> str:
         for figure in shown
     )
     more = f" and {len(figures) - len(shown)} more" if len(figures) > len(shown) else ""
-    return f"{claims}{more} with {confidence(terms.delta)} confidence"
+    return f"{claims}{more} with {confidence(terms.delta)} confidence{verdict_words(terms)}"
 
 
 def title(figure: Figure) -> str:
@@ -82,10 +85,10 @@ def _statement(terms: MetricFields, overall: list[Figure]) -> str:
     opening = f"With {confidence(terms.delta)} confidence, this {terms.model}"
     n_bounds = len(terms._figures)
     if len(overall) > _MOST_IN_A_SENTENCE:
-        return f"{opening} meets all {n_bounds} bounds below at once, on new {terms._units}."
+        return f"{opening} is within all {n_bounds} bounds below at once, on new {terms._units}."
     *first, last = (f"{title(figure)} {_claim(figure)}" for figure in overall)
     listed = f"{', '.join(first)} and {last}" if first else last
-    rest = ", and meets every subgroup's bound below" if n_bounds > len(overall) else ""
+    rest = ", and is within every subgroup's bound below" if n_bounds > len(overall) else ""
     return f"{opening} has {listed} on new {terms._units}{rest}."
 
 

@@ -1,6 +1,6 @@
 """Bounds on several metrics and subgroups, under one event."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from .._metrics.classification import Classification
 from .._metrics.metric import Means, Metric
 from .._metrics.names import check_metrics
 from .._metrics.regression import Regression
+from .._metrics.requirements import REQUIRED_IN_ADVANCE, read_requirements
 from .._nesting.layers import shipped_by
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
@@ -40,7 +41,7 @@ def certify_metrics(
     model: Any,
     X: Any,
     y: Any,
-    metrics: str | BoundedLoss | Iterable[str | BoundedLoss],
+    metrics: str | BoundedLoss | Iterable[str | BoundedLoss] = (),
     *,
     pos_label: Any = None,
     by: Any = None,
@@ -51,6 +52,7 @@ def certify_metrics(
     loss_cap: float | str = "auto",
     n_candidates: int = 1,
     assume_fixed: Iterable[str] = (),
+    require: Mapping[Any, float] | None = None,
 ) -> MetricsCertificate:
     """Bound a fitted model's metrics on new rows, overall and by subgroup, all at once.
 
@@ -66,7 +68,7 @@ def certify_metrics(
         Those of a Dask array or data frame stay on the workers.
     y : array-like of shape (n_samples,)
         Their targets.
-    metrics : str, BoundedLoss or a list of them
+    metrics : str, BoundedLoss or a list of them, default=()
         For a classifier: "accuracy", "balanced_accuracy", "precision", "recall", "specificity",
         "negative_predictive_value", "f1", "roc_auc", "brier_score" and "log_loss". For a regressor:
         "mean_absolute_error", "mean_squared_error", "root_mean_squared_error" and "r2". The usual
@@ -98,11 +100,16 @@ def certify_metrics(
         That classifier with no wrapper is another.
     assume_fixed : iterable of str, default=()
         Steps that you vouch for, as in `certify`.
+    require : dict, default=None
+        The level that each of some metrics must reach, such as ``{"recall": 0.9}``: a floor for a
+        score, or a ceiling for a loss. They are added to ``metrics``. A requirement is met if
+        every bound on its metric meets it, in each class and subgroup. List them before looking.
 
     Returns
     -------
     MetricsCertificate
-        A floor for each score and a ceiling for each loss, with their estimates.
+        A floor for each score and a ceiling for each loss, with their estimates, and a verdict on
+        each requirement.
 
     Raises
     ------
@@ -130,7 +137,9 @@ def certify_metrics(
     data, cap, limits = read_for(model, X, y, loss_cap, target_range, groups=groups, by=by)
     if data.classes is None and pos_label is not None:
         raise ValueError("pos_label has no meaning for a regressor.")
-    asked = check_metrics(metrics, numeric=data.classes is None, grouped=data.groups is not None)
+    check = partial(check_metrics, numeric=data.classes is None, grouped=data.groups is not None)
+    requirements = read_requirements(require, check)
+    asked = check(_listed(metrics) + list(require or ()))
     gibbs, remarks = None, []
     if held_out:
         fixed = on_held_out_rows(model, data, n_candidates)
@@ -152,7 +161,8 @@ def certify_metrics(
         kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
         means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
     assumptions = _assumptions(fixed, asked, n_candidates)
-    certificate = metrics_certificate(means, asked, assumptions, tuple(remarks))
+    assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
+    certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
     certificate = identified(certificate, shipped_by(model))
     if certificate.is_vacuous:
         warn(
@@ -161,6 +171,11 @@ def certify_metrics(
             VacuousBoundWarning,
         )
     return certificate
+
+
+def _listed(metrics: Any) -> list[Any]:
+    is_many = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
+    return list(metrics) if is_many else [metrics]
 
 
 def _assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:

@@ -39,11 +39,20 @@ def _exact_tail(
     return max(mean, dirichlet_tail_bound(losses, **terms)) + rounding_error
 
 
+def _ordered_tests(*, nats: float, n_samples: int, kl: float, delta: float) -> float:
+    """Bound whether a threshold that passed tests at the level exp(−nats) misses a requirement.
+
+    It does not, at that level or a higher one. At a lower one nothing is known.
+    """
+    return 0.0 if kl - math.log(delta) <= nats else 1.0
+
+
 # Stored certificates refer to these names, so none may be removed or change its meaning.
 # Each function takes kl, n_samples and delta by keyword, besides its own terms.
 INEQUALITIES: dict[str, Callable[..., float]] = {
     "binomial_tail": binomial_tail_bound,
     "dirichlet_tail": _exact_tail,
+    "ordered_tests": _ordered_tests,
     "pair_tail": pair_tail_bound,
     "tight": _tight_bound,
     **PAPER_INEQUALITIES,

@@ -1,0 +1,81 @@
+"""What a report says of the requirements."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from .._core.claims import Claim
+from .._metrics.figures import Figure
+from .._metrics.requirements import Verdict, growth_needed, slack
+from .._printing import exact, label_text, rounded
+from .fields import MetricFields
+from .views import Section
+
+Words: TypeAlias = Callable[[Figure], str]
+
+
+def verdict_words(terms: MetricFields) -> str:
+    """Return what ends a certificate's repr."""
+    endings = {None: "", True: "; requirements met", False: "; requirements not shown"}
+    return endings[terms.meets_requirements]
+
+
+def verdict_sentence(terms: MetricFields, title: Words) -> str:
+    """Return what ends a report's first paragraph."""
+    verdicts = terms._verdicts()
+    unmet = [_requirement(each, title) for each in verdicts if not each.is_met]
+    if unmet:
+        return f" It is not shown to meet what was required: {', '.join(unmet)}."
+    if len(verdicts) > 1:
+        return " It meets every requirement."
+    return " It meets the requirement." if verdicts else ""
+
+
+def verdict_section(terms: MetricFields, title: Words, bound: Words) -> Section:
+    def line(verdict: Verdict) -> str:
+        figure, text = verdict.figure, "met" if verdict.is_met else "not shown"
+        if verdict.n_bounds == 1:
+            text += f". It is {bound(figure)}."
+        else:
+            count = verdict.n_unmet or "all"
+            text += f" by {count} of its {verdict.n_bounds} bounds. "
+            text += f"{_place(figure)}, it is {bound(figure)}."
+        if not verdict.is_met:
+            size = terms.n_samples, terms._units
+            text += " " + shortfall(figure, terms._claims, verdict.level, terms.delta, *size)
+        return f"{_requirement(verdict, title)}: {text}"
+
+    return Section("Requirements", tuple((line(verdict),) for verdict in terms._verdicts()))
+
+
+def shortfall(
+    figure: Figure, claims: Sequence[Claim], level: float, delta: float, size: int, units: str
+) -> str:
+    """Say why a bound from ``size`` certified units misses a level, and whether more would help."""
+    if figure.estimate is None:
+        return f"No certified {units} give it an estimate."
+    opening, room = (
+        f"The estimate, {rounded(figure.estimate)},",
+        slack(figure, figure.estimate, level),
+    )
+    if room <= 0:
+        verb = "itself falls short" if room else "has no room to spare"
+        return f"{opening} {verb}, so more {units} are unlikely to help."
+    factor = growth_needed(figure, claims, level, delta)
+    if factor is None:
+        return f"{opening} is good enough, but more {units} alone are unlikely to show it."
+    more = int(float(f"{math.ceil(size * max(factor - 1, 1e-9)):.2g}"))
+    return (
+        f"{opening} is good enough. If it holds, about {more:,} more certified {units} would show "
+        "it (an estimate)."
+    )
+
+
+def _requirement(verdict: Verdict, title: Words) -> str:
+    figure = verdict.figure if verdict.n_bounds == 1 else verdict.figure._replace(label=None)
+    return f"{title(figure)} {figure.direction} {exact(verdict.level)}"
+
+
+def _place(figure: Figure) -> str:
+    rows = "Overall" if figure.subgroup is None else f"In subgroup {label_text(figure.subgroup)}"
+    return rows if figure.label is None else f"{rows}, for class {label_text(figure.label)}"

@@ -1,0 +1,126 @@
+"""Requirements on metrics: reading them, and judging them by the bounds."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
+
+from .._checks import check_number
+from .._core.claims import Claim, Inequality
+from .figures import Figure
+from .formulas import combine
+from .metric import Metric
+
+Requirements: TypeAlias = tuple[tuple[str, float], ...]  # each metric's name, and its level
+REQUIRED_IN_ADVANCE = {
+    "required": "The requirements were listed before looking at the certified rows."
+}
+_MOST_ROWS = 10**8  # beyond which an estimate of the rows needed helps nobody
+
+
+def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Requirements:
+    """Return each required metric's own name and level. ``check`` finds the metrics of names."""
+    if require is None:
+        return ()
+    if not isinstance(require, Mapping):
+        raise ValueError(
+            f'require must map each metric to its level, as in {{"recall": 0.9}}; got {require!r}.'
+        )
+    levels: dict[str, float] = {}
+    for key, given in require.items():
+        name = check([key])[0].name
+        level = check_number(f"The required {name}", given)
+        if levels.setdefault(name, level) != level:
+            raise ValueError(f"require gives {name} two levels, under two of its names.")
+    return tuple(levels.items())
+
+
+def check_level(figure: Figure, claims: Sequence[Claim], level: float) -> None:
+    """Refuse a level that the metric cannot take, such as a percentage."""
+    own = [claims[i] for i in figure.claims]
+    worst = combine(figure.formula, own, [claim.ceiling for claim in own])
+    if figure.is_floor:
+        low, high = worst, max(1.0, -worst) if math.isfinite(worst) else 1.0
+    else:
+        low, high = 0.0, worst
+    # A cap may have been read off the rows, so the user could not have known it.
+    if figure.cap is None and not low <= level <= high:
+        raise ValueError(
+            f"{figure.metric} lies in [{low:g}, {high:g}], so it cannot be required to be "
+            f"{figure.direction} {level:g}. Write a share as 0.9, and not as 90."
+        )
+
+
+def slack(figure: Figure, value: float | None, level: float) -> float:
+    """Return how far a value of a figure's metric lies on the good side of a level."""
+    if value is None:
+        return -math.inf
+    return value - level if figure.is_floor else level - value
+
+
+def at_least_as_required(figure: Figure, level: float | None) -> Figure:
+    """Return the figure with the better of its bound and a level that is known to be met."""
+    if level is None or slack(figure, figure.bound, level) >= 0:
+        return figure
+    return figure._replace(bound=level)
+
+
+class Verdict(NamedTuple):
+    """A requirement is met if every bound on its metric meets it: each class's and subgroup's."""
+
+    level: float
+    n_bounds: int
+    n_unmet: int
+    figure: Figure  # the one that is furthest from being shown, or else the nearest to failing
+
+    @classmethod
+    def of(cls, figures: Iterable[Figure], metric: str, level: float) -> "Verdict":
+        def distance(figure: Figure) -> tuple[int, float]:
+            room, short = slack(figure, figure.estimate, level), -slack(figure, figure.bound, level)
+            if short <= 0:
+                return 0, short
+            if figure.estimate is None:
+                return 2, 0.0
+            return (1, short / room) if room > 0 else (3, -room)
+
+        own = [figure for figure in figures if figure.metric == metric]
+        n_unmet = sum(not slack(figure, figure.bound, level) >= 0 for figure in own)
+        return cls(level, len(own), n_unmet, max(own, key=distance))
+
+    @property
+    def is_met(self) -> bool:
+        return not self.n_unmet
+
+
+def growth_needed(
+    figure: Figure, claims: Sequence[Claim], level: float, delta: float
+) -> float | None:
+    """Estimate by what factor the rows must grow for a bound to meet a level, if any would do.
+
+    It supposes that further rows repeat these, and that the model and its charges stay the same.
+    """
+    own = [claims[i] for i in figure.claims]
+    size = max(1, *(claim.n_samples for claim in own))
+    factor, before = 1, slack(figure, figure.bound, level)
+    while (factor := 2 * factor) * size <= _MOST_ROWS:
+        grown = [replace(c, parts=tuple(_repeated(p, factor) for p in c.parts)) for c in own]
+        try:
+            bounds = [claim.evaluate(delta) for claim in grown]
+        except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError):
+            return None  # terms that are tied to the number of rows, or damaged
+        after = slack(figure, combine(figure.formula, grown, bounds, figure.estimate), level)
+        if after >= 0:
+            # Between two sizes, a bound is nearly linear in one over the root of the size.
+            back = after / (after - before) if after > before else 0.0
+            return factor / (1 + back * (math.sqrt(2) - 1)) ** 2
+        before = after
+    return None
+
+
+def _repeated(part: Inequality, factor: int) -> Inequality:
+    terms = dict(part.terms)
+    if "n_errors" in terms:
+        terms["n_errors"] *= factor
+    if "counts" in terms:
+        terms["counts"] = tuple(factor * count for count in terms["counts"])
+    return replace(part, n_samples=factor * part.n_samples, terms=tuple(terms.items()))
