@@ -49,9 +49,8 @@ class GibbsClassification(Classification):
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
         allowed = ["accuracy", "balanced_accuracy", "recall"]
         if len(self.labels) == 2:
-            allowed += (
-                ["specificity"] if self.fixed.data.groups else ["precision", "specificity", "f1"]
-            )
+            allowed += ["specificity", "false_positive_rate"]
+            allowed += [] if self.fixed.data.groups else ["precision", "f1"]
         if metric.name not in allowed:
             raise _refusal(repr(metric.name), self.estimator, f" Or keep to {allowed}.")
         recipe, classes = super().recipe(metric, position), range(len(self.labels))
@@ -60,7 +59,7 @@ class GibbsClassification(Classification):
         if metric.name == "balanced_accuracy" or position is None:
             return recipe._replace(means=[self._errors(each) for each in classes])
         own, other = position, 1 - position
-        if metric.name in ("recall", "specificity"):
+        if metric.name in ("recall", "specificity", "false_positive_rate"):
             return recipe._replace(means=[self._errors(own if metric.name == "recall" else other)])
         name = f"rows that are not of class {self.labels[own]}"
         others = self.once(name, lambda: _Covered(name, self.codes, bound=partial(_others, own)))

@@ -52,6 +52,7 @@ def _best_brier(means: Classification, rows: Table, _: None) -> float:
 
 
 _JACCARD = Rate("Jaccard errors", failures=(FN, FP), successes=(TP,))
+_FALSE_ALARMS = Rate("false alarms", failures=(FP,), successes=(TN,))
 
 OF_CLASSIFIERS = (
     Metric(
@@ -70,7 +71,14 @@ OF_CLASSIFIERS = (
     ),
     _rate("precision", WRONG_CALLS, aliases=("ppv", "positive_predictive_value")),
     _rate("recall", MISSES, aliases=("sensitivity", "tpr", "true_positive_rate")),
-    _rate("specificity", Rate("false alarms", (FP,), (TN,)), aliases=("tnr", "true_negative_rate")),
+    _rate("specificity", _FALSE_ALARMS, aliases=("tnr", "true_negative_rate")),
+    _rate("false_positive_rate", _FALSE_ALARMS, is_score=False, aliases=("fpr", "fall_out")),
+    _rate(
+        "selection_rate",
+        Rate("selections", failures=(TP, FP), successes=(FN, TN)),
+        is_score=False,
+        aliases=("predicted_positive_rate",),
+    ),
     _rate(
         "negative_predictive_value",
         Rate("wrong dismissals", failures=(FN,), successes=(TN,)),

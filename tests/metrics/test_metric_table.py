@@ -18,6 +18,8 @@ REFERENCES = {
     "precision": lambda y, p, s: metrics.precision_score(y, p),
     "recall": lambda y, p, s: metrics.recall_score(y, p),
     "specificity": lambda y, p, s: metrics.recall_score(y, p, pos_label=0),
+    "false_positive_rate": lambda y, p, s: 1 - metrics.recall_score(y, p, pos_label=0),
+    "selection_rate": lambda y, p, s: p.mean(),
     "negative_predictive_value": lambda y, p, s: metrics.precision_score(y, p, pos_label=0),
     "f1": lambda y, p, s: metrics.f1_score(y, p),
     "roc_auc": lambda y, p, s: metrics.roc_auc_score(y, s),
