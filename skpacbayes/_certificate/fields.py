@@ -6,8 +6,9 @@ from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
 
 from .._core.claims import Claim
+from .._metrics.comparisons import COMPARISONS
 from .._metrics.figures import Figure
-from .._metrics.formulas import FORMULAS
+from .._metrics.formulas import FORMULA_NAMES
 from .._metrics.requirements import Requirements, Verdict
 from .._printing import prints_as_ceiling
 from .._storage.claims import CLAIM, MAX_CLAIMS, MAX_TERMS, NATS
@@ -24,8 +25,10 @@ from .._storage.codecs import (
     named,
     one_of,
     optional,
+    read_entries,
     record,
     within,
+    write_entries,
 )
 from .._storage.strict_json import typed
 from .parameters import MAX_PARAMETERS, Parameter
@@ -197,7 +200,7 @@ RISK_ENTRIES = (
     *_ORIGIN,
 )
 _FIGURE = record(
-    lambda **fields: tuple(Figure(**fields)),
+    dict,
     Entry("metric", TEXT),
     Entry("class", optional(LABEL), "label"),
     Entry("subgroup", optional(LABEL)),
@@ -206,10 +209,31 @@ _FIGURE = record(
     Entry("estimate", optional(NUMBER)),
     Entry("guessing", optional(NUMBER), "guess"),
     Entry("cap", optional(NUMBER)),
-    Entry("formula", one_of(FORMULAS)),
+    Entry("formula", one_of(FORMULA_NAMES)),
     Entry("claims", listed(count(), MAX_CLAIMS, 1)),
 )
-_STORED_FIGURE = Codec(lambda row: _FIGURE.write(Figure(*row)), _FIGURE.read)
+# Each of these is written only for a figure that has it.
+_QUALIFIERS = (
+    Entry("comparison", one_of(COMPARISONS)),
+    Entry("between", listed(LABEL, MAX_CLAIMS, 2)),
+    Entry("max_weight", within(0, closed="neither")),
+)
+
+
+def _write_figure(row: tuple[Any, ...]) -> dict[str, Any]:
+    figure = Figure(*row)
+    return {
+        **_FIGURE.write(figure),
+        **write_entries((e for e in _QUALIFIERS if e.value(figure)), figure),
+    }
+
+
+def _read_figure(row: Any, key: str) -> tuple[Any, ...]:
+    fields = _FIGURE.read(row, key) | read_entries((e for e in _QUALIFIERS if e.key in row), row)
+    return tuple(Figure(**fields))
+
+
+_STORED_FIGURE = Codec(_write_figure, _read_figure)
 _NAMED_CLAIM = Codec(
     lambda row: {"of": row[0], "claim": CLAIM.write(row[1])},
     lambda row, key: (

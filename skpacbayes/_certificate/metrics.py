@@ -10,7 +10,7 @@ from .._core.assumptions import Assumptions
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.figures import Figure, bound_metrics
 from .._metrics.metric import Means, Metric
-from .._metrics.names import find_metric
+from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
 from .._metrics.requirements import Requirements, at_least_as_required, check_level
 from .._storage.codecs import Entry
@@ -83,7 +83,7 @@ class MetricsCertificate(MetricFields, Body):
 
     @property
     def subgroups(self) -> tuple[Any, ...]:
-        labels = (figure.subgroup for figure in self._each())
+        labels = (label for each in self._each() for label in (each.subgroup, *each.between))
         return tuple(dict.fromkeys(label for label in labels if label is not None))
 
     def bound(self, metric: str | BoundedLoss, subgroup: Any = None) -> Any:
@@ -92,7 +92,8 @@ class MetricsCertificate(MetricFields, Body):
         Parameters
         ----------
         metric : str or BoundedLoss
-            One of the metrics that were certified.
+            One of the metrics that were certified. Under a name such as "neg_log_loss" it is
+            negated, as scikit-learn's scorer is, so the ceiling becomes a floor.
         subgroup : label, default=None
             One of the labels in ``by``. None stands for all the rows.
 
@@ -128,16 +129,19 @@ class MetricsCertificate(MetricFields, Body):
         name = metric.name if isinstance(metric, BoundedLoss) else metric
         if isinstance(name, str) and name not in self.metrics and (known := find_metric(name)):
             name = known.name
+        is_minus = name != metric and is_negated(metric)
         if name not in self.metrics:
             raise ValueError(
                 f"{name!r} was not certified. This certificate has {', '.join(self.metrics)}."
             )
         label = None if subgroup is None else stored_label(subgroup)
         found = [each for each in self._each() if each.metric == name and each.subgroup == label]
+        if not found and label in self.subgroups:
+            raise ValueError(f"{name!r} compares the subgroups, so it has no bound within one.")
         if not found:
             text = f"It has {list(self.subgroups)}" if self.subgroups else "It was made without by"
             raise ValueError(f"This certificate has no subgroup {subgroup!r}. {text}.")
-        return found
+        return [*map(_negated, found)] if is_minus else found
 
     def _evaluated(self, delta: float) -> dict[str, Any]:
         bounds = [claim.evaluate(delta) for claim in self._claims]
@@ -152,7 +156,15 @@ class MetricsCertificate(MetricFields, Body):
 
     def _bounds(self) -> Iterable[float]:
         # A floor near 0 is a difference of numbers near 1, and is only as precise as they are.
-        return (figure.bound - 2 if figure.is_floor else figure.bound for figure in self._each())
+        for figure in self._each():
+            if figure.comparison:
+                yield figure.bound + 2 * (abs(figure.worst(self._claims)) or 1)
+            else:
+                yield figure.bound - 2 if figure.is_floor else figure.bound
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        vars(self)["_figures"] = tuple(map(tuple, self._each()))  # with any fields added since
 
     def _check_claims(self) -> None:
         super()._check_claims()
@@ -170,6 +182,10 @@ class MetricsCertificate(MetricFields, Body):
 
     def _headline(self) -> str:
         return metrics_report.headline(self)
+
+
+def _negated(figure: Figure) -> Figure:
+    return figure._replace(bound=-figure.bound, estimate=figure.estimate and -figure.estimate)
 
 
 def _one_or_each(values: dict[Any, float]) -> Any:

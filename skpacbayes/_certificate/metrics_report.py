@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .._metrics.figures import Figure
-from .._metrics.formulas import ONE_MINUS
+from .._metrics.formulas import F1, GAIN, GAP, ONE_MINUS, RATIO
 from .._metrics.table import METRICS
 from .._printing import cap_text, confidence, exact, label_text, rounded, rounded_up
 from .fields import MetricFields
@@ -12,6 +12,11 @@ from .verdicts import verdict_section, verdict_sentence, verdict_words
 from .views import Report, Section
 
 _MOST_IN_A_SENTENCE = 4
+_COUNTS = {
+    "roc_auc": "For ROC AUC, it counts the rarer class.",
+    "roc_auc_gain": "For a gain in ROC AUC, it counts blocks of rows.",
+    "average_precision": "For average precision, it counts the rows of the class.",
+}
 
 
 def describe(terms: MetricFields) -> Report:
@@ -60,13 +65,17 @@ def headline(terms: MetricFields) -> str:
 
 def title(figure: Figure) -> str:
     """Return a metric in words, with its class and its cap."""
-    text = figure.metric
+    text = figure.base
     if text in METRICS:
         text = METRICS[text].words or text.replace("_", " ")
+    if figure.max_weight is not None:
+        text = f"weighted {text}"
+    if figure.comparison:
+        text += f" {figure.comparison}"
     if figure.label is not None:
         text += f" for class {label_text(figure.label)}"
     if figure.cap is not None:
-        things = "losses" if figure.metric == "log_loss" else "errors"
+        things = "losses" if figure.base == "log_loss" else "errors"
         text += f" ({things} capped at {cap_text(figure.cap)})"
     return text
 
@@ -97,11 +106,18 @@ def _row(terms: MetricFields, figure: Figure) -> tuple[str, ...]:
         "none" if value is None else rounded(float(value))
         for value in (figure.estimate, figure.guess)
     )
-    claims = terms._claims_of(figure)
-    counts = [claim.n_samples for claim in claims]
-    count = sum(counts) if figure.formula == ONE_MINUS else counts[0]
     bound = _claim(figure) + (" (says nothing)" if figure.says_nothing(terms._claims) else "")
-    return title(figure), bound, estimate, guess, f"{count:,}"
+    return title(figure), bound, estimate, guess, f"{_count(terms, figure):,}"
+
+
+def _count(terms: MetricFields, figure: Figure) -> int:
+    """Return the number of units behind a bound."""
+    counts = [claim.n_samples for claim in terms._claims_of(figure)]
+    if figure.between:
+        size = len(counts) // len(figure.between)
+        return min(sum(counts[i : i + size // 2]) for i in range(0, len(counts), size))
+    total = sum(counts) if figure.formula in (ONE_MINUS, F1, GAIN) else counts[0]
+    return min(total, terms.n_samples)
 
 
 def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
@@ -112,22 +128,33 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
     elif terms._n_fitted_rows is not None:
         text += " They helped to choose the model, so that figure may flatter it a little."
     yield text
-    yield "Guessing is the best constant prediction on the same rows." + (
-        " For a rate such as precision or recall, it is the model's own predictions, shuffled."
-        if any(METRICS[name].guess_is_shuffled for name in names & METRICS.keys())
-        else ""
-    )
-    yield f"The last column counts the {terms._units} behind each bound." + (
-        " For ROC AUC, it counts the rarer class." if "roc_auc" in names else ""
-    )
+    if not all(figure.comparison for figure in overall):
+        yield "Guessing is the best constant prediction on the same rows." + (
+            " For a rate such as precision or recall, it is the model's own predictions, shuffled."
+            if any(METRICS[name].guess_is_shuffled for name in names & METRICS.keys())
+            else ""
+        )
+    notes = [note for name, note in _COUNTS.items() if name in names]
+    if any(figure.between for figure in overall):
+        notes.append("For a gap or a ratio, it is the fewest in any subgroup.")
+    yield " ".join([f"The last column counts the {terms._units} behind each bound.", *notes])
+    yield from _comparisons(terms, overall)
     balanced = (figure for figure in terms._each() if figure.metric == "balanced_accuracy")
     if any(not claim.n_samples for figure in balanced for claim in terms._claims_of(figure)):
         yield (
             "Where a class has no certified row, the bound on balanced accuracy takes its recall "
             "to be 0. The estimate and guessing leave that class out."
         )
-    if terms._grouped:
-        yield "A metric is taken within each group, and averaged over the groups that have it."
+    if overall and overall[0].max_weight is not None:
+        yield "Each row counts in proportion to its weight" + (
+            ", divided by the number of rows in its group." if terms._grouped else "."
+        )
+    elif terms._grouped:
+        yield "A metric is taken within each group, and averaged over the groups that have it." + (
+            " F1 pools all the rows, each weighted by one over the size of its group."
+            if any(METRICS[name].is_pooled for name in {f.base for f in overall} & METRICS.keys())
+            else ""
+        )
     if terms.loss_cap is not None:
         yield (
             f"Each error counts for no more than {cap_text(terms.loss_cap)}, before any squaring. "
@@ -136,6 +163,28 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
     weak = [title(figure) for figure in overall if not _beats_guessing(figure)]
     if weak:
         yield f"These bounds do not show that the model beats guessing: {', '.join(weak)}."
+
+
+def _comparisons(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
+    kinds = {figure.comparison for figure in overall}
+    if GAIN in kinds:
+        unshown = [title(each) for each in overall if each.comparison == GAIN and each.bound <= 0]
+        yield (
+            "A gain is how much higher a score is than the rival's, or how much lower a loss is. "
+            "A floor above 0 shows that the model is the better one."
+        ) + (f" These do not show that: {', '.join(unshown)}." if unshown else "")
+    if GAP in kinds:
+        yield "A gap is a metric's largest value in any subgroup, less its smallest."
+    if RATIO in kinds:
+        yield "A ratio is a metric's smallest value in any subgroup, over its largest."
+    across = [figure for figure in overall if figure.between]
+    if across:
+        yield f"The subgroups are {', '.join(map(label_text, across[0].between))}."
+    if any(not claim.n_samples for figure in across for claim in terms._claims_of(figure)):
+        yield (
+            "Where a subgroup has no certified row that counts, a gap or a ratio allows it any "
+            "value. The estimate leaves it out."
+        )
 
 
 def _beats_guessing(figure: Figure) -> bool:

@@ -13,15 +13,19 @@ from .._core.fixed_model import FixedModel
 from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
+from .._metrics.formulas import GAIN, GAP, RATIO
 from .._metrics.metric import Means, Metric
 from .._metrics.names import check_metrics
 from .._metrics.regression import Regression
 from .._metrics.requirements import REQUIRED_IN_ADVANCE, read_requirements
 from .._nesting.layers import shipped_by
+from .._rows.dataset import Dataset
+from .._rows.reading.weights import check_max_weight
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
 from .audit import step_names
 from .fixing import on_fitted_rows, on_held_out_rows, read_for
+from .rival import rival_of
 from .wrappers import threshold_text
 
 _LISTED = "The metrics and their settings were listed before looking at the certified rows."
@@ -33,6 +37,10 @@ _EVERY_SUBGROUP = "Every subgroup that can occur is among the given rows."
 _EVERY_SUBGROUP_OR_WHOLE_GROUPS = (
     "No group can have rows in two subgroups, or else every subgroup that can occur is among the "
     "given rows."
+)
+_WEIGHTS = (
+    "Each row's weight is a property of that row, and no possible row weighs more than {:.12g}, a "
+    "limit that was not read off the data."
 )
 _OWN_LOSS = "The loss {!r} lies in [0, {:.12g}] on every possible row, and treats each by itself."
 
@@ -53,6 +61,9 @@ def certify_metrics(
     n_candidates: int = 1,
     assume_fixed: Iterable[str] = (),
     require: Mapping[Any, float] | None = None,
+    against: Any = None,
+    sample_weight: Any = None,
+    max_weight: float | None = None,
 ) -> MetricsCertificate:
     """Bound a fitted model's metrics on new rows, overall and by subgroup, all at once.
 
@@ -70,18 +81,24 @@ def certify_metrics(
         Their targets.
     metrics : str, BoundedLoss or a list of them, default=()
         For a classifier: "accuracy", "balanced_accuracy", "precision", "recall", "specificity",
-        "negative_predictive_value", "f1", "roc_auc", "brier_score" and "log_loss". For a regressor:
-        "mean_absolute_error", "mean_squared_error", "root_mean_squared_error" and "r2". The usual
-        synonyms work too, such as "sensitivity" and "rmse". List them before looking.
+        "false_positive_rate", "selection_rate", "negative_predictive_value", "f1",
+        "precision_macro", "recall_macro", "f1_macro", "roc_auc", "average_precision",
+        "brier_score" and "log_loss". For a regressor: "mean_absolute_error", "mean_squared_error",
+        "root_mean_squared_error" and "r2". scikit-learn's scorer names and the usual synonyms work
+        too, such as "sensitivity" and "rmse". With ``against``, "accuracy_gain" and the like are
+        floors on how much better the model is. With ``by``, "recall_gap" and the like are ceilings
+        on the largest difference between subgroups, and "recall_ratio" and the like are floors on
+        the smallest value over the largest. List them before looking.
     pos_label : label, default=None
-        The class that precision, recall, specificity, F1 and ROC AUC are about. None is
-        ``classes_[1]``, or each class where there are more than two.
+        The class that a metric of one class, such as recall, is about. None is ``classes_[1]``,
+        or each class where there are more than two.
     by : array-like of shape (n_samples,), default=None
         Each row's subgroup, as a label of any type. Every metric is also bounded within each. A
         subgroup with no certified row, such as an empty category, gets the trivial bound.
     groups : array-like of shape (n_samples,), default=None
         Each row's patient, customer or site, as given to the fit. A metric is then taken within
-        each group, and averaged over new groups. F1, ROC AUC and R² have no such meaning.
+        each group, and averaged over new groups. F1 pools the rows, each weighted by one over the
+        size of its group. ROC AUC, average precision and R² are refused.
     delta : float, default=None
         The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
         ``held_out``.
@@ -104,6 +121,15 @@ def certify_metrics(
         The level that each of some metrics must reach, such as ``{"recall": 0.9}``: a floor for a
         score, or a ceiling for a loss. They are added to ``metrics``. A requirement is met if
         every bound on its metric meets it, in each class and subgroup. List them before looking.
+    against : estimator, default=None
+        The rival that each gain is over: a fitted model that never saw the certified rows, or an
+        unfitted one, of which a clone is fitted on the model's own fold.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Each row's weight, such as a survey weight or an exposure. Every metric is then weighted,
+        as in scikit-learn. With ``groups``, a weight is divided by the size of its row's group.
+        ROC AUC, average precision and R² are refused.
+    max_weight : float, default=None
+        The most that any possible row can weigh, known in advance. ``sample_weight`` needs it.
 
     Returns
     -------
@@ -121,6 +147,10 @@ def certify_metrics(
     VacuousBoundWarning
         If no bound says anything.
 
+    See Also
+    --------
+    certify : The certificate of a model's own risk, which needs no rows.
+
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
@@ -134,12 +164,21 @@ def certify_metrics(
         raise ValueError("assume_fixed would be ignored: held-out rows need no step vouched for.")
     n_candidates = check_count("n_candidates", n_candidates)
     delta = None if delta is None else check_number("delta", delta, 0, 1)
-    data, cap, limits = read_for(model, X, y, loss_cap, target_range, groups=groups, by=by)
+    max_weight = check_max_weight(sample_weight, max_weight)
+    beside = {"groups": groups, "by": by, "sample_weight": sample_weight, "max_weight": max_weight}
+    data, cap, limits = read_for(model, X, y, loss_cap, target_range, **beside)
     if data.classes is None and pos_label is not None:
         raise ValueError("pos_label has no meaning for a regressor.")
-    check = partial(check_metrics, numeric=data.classes is None, grouped=data.groups is not None)
-    requirements = read_requirements(require, check)
-    asked = check(_listed(metrics) + list(require or ()))
+    listed = _listed(metrics) + (list(require) if isinstance(require, Mapping) else [])
+    check = partial(
+        check_metrics,
+        numeric=data.classes is None,
+        grouped=data.groups is not None,
+        weighted=max_weight is not None,
+        beside=listed,
+    )
+    requirements, asked = read_requirements(require, check), check(listed)
+    _check_comparisons(asked, data, against)
     gibbs, remarks = None, []
     if held_out:
         fixed = on_held_out_rows(model, data, n_candidates)
@@ -161,6 +200,9 @@ def certify_metrics(
         kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
         means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
     assumptions = _assumptions(fixed, asked, n_candidates)
+    if against is not None and not gibbs:
+        means.rival, remark, assumed = rival_of(fixed, against)
+        remarks, assumptions = [*remarks, remark], assumptions | assumed
     assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
     certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
     certificate = identified(certificate, shipped_by(model))
@@ -178,11 +220,29 @@ def _listed(metrics: Any) -> list[Any]:
     return list(metrics) if is_many else [metrics]
 
 
+def _check_comparisons(asked: list[Metric], data: Dataset, against: Any) -> None:
+    n_subgroups = len(data.subgroups.labels) if data.subgroups else 0
+    for metric in asked:
+        if metric.comparison == GAIN and against is None:
+            raise ValueError(f"{metric.name!r} needs against=, the model that it is a gain over.")
+        if metric.comparison in (GAP, RATIO) and n_subgroups < 2:
+            raise ValueError(
+                f"{metric.name!r} compares subgroups, so it needs by=, with at least two labels."
+            )
+    if against is not None and all(metric.comparison != GAIN for metric in asked):
+        raise ValueError(
+            'against would be ignored: no metric is a gain. Add "_gain" to a name, as in '
+            f'"{"mean_absolute_error" if data.classes is None else "accuracy"}_gain".'
+        )
+
+
 def _assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
     model = "The model" if fixed.cell is None else "Apart from its threshold, the model"
     found = picked_by_hand(n_candidates, model) | {"listed": _LISTED}
     for loss in filter(None, (metric.own_loss for metric in metrics)):
         found[f"loss {loss.name}"] = _OWN_LOSS.format(loss.name, loss.maximum)
+    if fixed.data.max_weight is not None:
+        found["weights"] = _WEIGHTS.format(fixed.data.max_weight)
     subgroups, groups = fixed.data.subgroups, fixed.data.groups
     if subgroups is not None:
         found["subgroups"] = _SUBGROUPS

@@ -7,11 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._typing import Array
 from ..bounds._binomial import binomial_tail_bound
 from ..bounds._dirichlet import dirichlet_tail_bound
 from ..bounds._pairs import pair_tail_bound
 from ..bounds._paper import PAPER_INEQUALITIES
+from ..bounds._ranking import average_precision_bound
 from ..bounds._tight import tight_bound
+from ..bounds._weighted import weighted_tail_bound
 
 Pairs: TypeAlias = tuple[tuple[str, Any], ...]
 Charges: TypeAlias = Mapping[str, float]  # from each choice that is paid for, to its nats
@@ -39,6 +42,41 @@ def _exact_tail(
     return max(mean, dirichlet_tail_bound(losses, **terms)) + rounding_error
 
 
+def _masses(terms: dict[str, Any]) -> tuple[Array, Array]:
+    """Take a histogram of the masses ±(level / n_levels)² out of some terms."""
+    levels = np.array([*terms.pop("levels"), *(-level for level in terms.pop("low_levels"))])
+    counts = np.array([*terms.pop("counts"), *terms.pop("low_counts")])
+    if counts.sum() != terms.pop("n_samples") or np.abs(levels).max() > terms["n_levels"]:
+        raise ValueError("The histogram must hold n_samples units, within its levels.")
+    return np.sign(levels) * (levels / terms.pop("n_levels")) ** 2, counts
+
+
+def _centred_tail(*, centre: float, **terms: Any) -> float:
+    """Return the exact tail of losses that lie some share of the way from a centre to an end."""
+    (masses, counts), top = _masses(terms), terms["maximum"]
+    losses = np.clip(centre + masses * np.where(masses > 0, top - centre, centre), 0, top)
+    mean = float(losses @ (counts / counts.sum()))
+    return max(mean, dirichlet_tail_bound(losses, counts=counts, **terms))
+
+
+def _weighted_tail(*, rest_levels: Any, rest_counts: Any, **terms: Any) -> float:
+    if sum(rest_counts) != terms["n_samples"]:
+        raise ValueError("The histogram's counts must add up to n_samples.")
+    rests = (np.array(rest_levels) / terms["n_levels"]) ** 2
+    masses, counts = _masses(terms)
+    return weighted_tail_bound(masses, counts, rests, np.array(rest_counts), **terms)
+
+
+def _precision_steps(
+    *, above_counts: Any, tied_counts: Any, alarm_counts: Any, n_samples: int, **terms: Any
+) -> float:
+    """Bound one minus the average precision. ``n_samples`` counts the positives."""
+    above, tied, alarms = np.array([above_counts, tied_counts, alarm_counts])
+    if above.sum() + tied.sum() != n_samples:
+        raise ValueError("The positives must add up to n_samples.")
+    return 1 - average_precision_bound(above, tied, alarms, **terms)
+
+
 def _ordered_tests(*, nats: float, n_samples: int, kl: float, delta: float) -> float:
     """Bound whether a threshold that passed tests at the level exp(−nats) misses a requirement.
 
@@ -51,10 +89,13 @@ def _ordered_tests(*, nats: float, n_samples: int, kl: float, delta: float) -> f
 # Each function takes kl, n_samples and delta by keyword, besides its own terms.
 INEQUALITIES: dict[str, Callable[..., float]] = {
     "binomial_tail": binomial_tail_bound,
+    "centred_tail": _centred_tail,
     "dirichlet_tail": _exact_tail,
     "ordered_tests": _ordered_tests,
     "pair_tail": pair_tail_bound,
+    "precision_steps": _precision_steps,
     "tight": _tight_bound,
+    "weighted_tail": _weighted_tail,
     **PAPER_INEQUALITIES,
 }
 

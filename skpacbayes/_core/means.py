@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,19 +41,62 @@ def histogram(
 
 def tail_claim(counts: Array, ceiling: float, kl: float, charges: Charges) -> Claim:
     """Return the exact tail of one row of a `histogram`, for a model of prior mass exp(−kl)."""
-    n_samples, levels = int(counts.sum()), np.flatnonzero(counts)
-    if not n_samples:
+    if not counts.any():
         return Claim((), ceiling)
     part = Inequality.of(
         "dirichlet_tail",
-        n_samples=n_samples,
+        n_samples=counts.sum(),
         kl=kl,
         charges=charges,
         maximum=float(ceiling),
         n_levels=len(counts) - 1,
-        levels=tuple(levels.tolist()),
-        counts=tuple(counts[levels].tolist()),
+        **occupied(counts),
     )
+    return Claim((part,), ceiling)
+
+
+def masses_around(losses: Array, centre: float, ceiling: float) -> Array:
+    """Return how far each loss lies from a centre: 1 at the ceiling, and −1 at 0."""
+    if not ((losses >= 0) & (losses <= ceiling * (1 + 1e-12))).all():
+        raise ArithmeticError("Every loss must lie between 0 and its ceiling.")
+    offsets = np.minimum(losses, ceiling) - centre
+    room = np.where(offsets > 0, ceiling - centre, centre)
+    masses: Array = np.divide(offsets, room, out=np.full(len(room), -1.0), where=room > 0)
+    return masses
+
+
+def centred_histogram(masses: Array) -> Array:
+    """Count masses rounded up to the levels ±(j / n)²: a row for each sign, the positive first.
+
+    Such a grid is finest around the centre, where differences of two losses mostly lie.
+    """
+    levels = np.ceil(N_LEVELS * np.sign(masses) * np.sqrt(np.abs(masses))).astype(np.intp)
+    keys = np.where(levels < 0, N_LEVELS + 1 - levels, levels)
+    return np.bincount(keys, minlength=2 * (N_LEVELS + 1)).reshape(2, -1)
+
+
+def occupied(counts: Array, prefix: str = "") -> dict[str, Any]:
+    """Return the terms that hold a histogram."""
+    levels = np.flatnonzero(counts)
+    return {
+        f"{prefix}levels": tuple(levels.tolist()),
+        f"{prefix}counts": tuple(counts[levels].tolist()),
+    }
+
+
+def centred_terms(counts: Array, centre: float, ceiling: float) -> dict[str, Any]:
+    limits = {"maximum": float(ceiling), "centre": float(centre), "n_levels": N_LEVELS}
+    return limits | occupied(counts[0]) | occupied(counts[1], "low_")
+
+
+def centred_claim(
+    counts: Array, centre: float, ceiling: float, kl: float, charges: Charges
+) -> Claim:
+    """Return `tail_claim` for a `centred_histogram`."""
+    if not counts.any():
+        return Claim((), ceiling)
+    terms = centred_terms(counts, centre, ceiling)
+    part = Inequality.of("centred_tail", n_samples=counts.sum(), kl=kl, charges=charges, **terms)
     return Claim((part,), ceiling)
 
 
@@ -66,15 +110,21 @@ def error_rate_claim(counts: Array, kl: float, charges: Charges) -> Claim:
     return Claim((part,), 1.0)
 
 
-def tally(table: Table, losses: RowLosses, ceiling: float) -> tuple[Array, float | None]:
-    """Return the `histogram` of the units that count, and their mean loss if there are any."""
+def tally(
+    table: Table, losses: RowLosses, ceiling: float, centre: float = 0.0
+) -> tuple[Array, float | None]:
+    """Return the histogram of the units that count, and their mean loss if there are any."""
     if not table.n_rows:
         return np.zeros(2, dtype=int), None
     n_units = table.n_units
 
     def summarise(units: UnitLosses) -> tuple[Array, float]:
         values = units.counted().overall()
-        return histogram(values, ceiling)[0], float(np.sum(values / n_units))  # a sum may overflow
+        if centre:
+            counts = centred_histogram(masses_around(values, centre, ceiling))
+        else:
+            counts = histogram(values, ceiling)[0]
+        return counts, float(np.sum(values / n_units))  # a sum may overflow
 
     counts, share = table.reduce_units(losses, summarise)
     return counts, min(ceiling, share * (n_units / int(counts.sum()))) if counts.any() else None
@@ -121,21 +171,50 @@ class Mean:
     charges: Charges = field(default_factory=dict)  # beyond those that single out the model
     is_rate: bool = False  # whether losses of 0 and 1 alone get the binomial tail
     observed: Column | None = None  # where ``column`` takes the worst of what is unsure
+    centre: float = 0.0  # the loss around which its histogram is finest
+    share: float = 1.0  # of δ, beside the others of a call
+    # Where a label is unsure, the best of its losses, in the place of the worst.
+    at_best: Callable[[], "Mean"] | None = None
+
+    @property
+    def shown(self) -> Column:
+        return self.column if self.observed is None else self.observed
 
     def claim(self, scope: Scope) -> Claim:
         """Bound the mean on new units, with the whole of δ."""
         counts, _ = self._tally(scope.certified, self.column)
         kl, charges = scope.fixed.kl, {**scope.fixed.charges, **self.charges}
+        if self.centre:
+            return centred_claim(counts, self.centre, self.ceiling, kl, charges)
         if self.is_rate:
             return error_rate_claim(counts, kl, charges)
         return tail_claim(counts, self.ceiling, kl, charges)
 
     def estimate(self, table: Table) -> float | None:
         """Return the mean on some rows, or None if none of them counts."""
-        return self._tally(table, self.column if self.observed is None else self.observed)[1]
+        return self._tally(table, self.shown)[1]
+
+    def mirrored(self) -> "Mean":
+        """Return the mean of the ceiling less the loss. A bound on it is a floor on this mean."""
+        best = self if self.at_best is None else self.at_best()
+        return replace(
+            best,
+            name=f"{self.name}, from below",
+            loss=partial(_mirrored, best.loss, self.ceiling),
+            centre=0.0 if self.is_rate else self.ceiling - self.centre,
+        )
+
+    def losses(self, table: Table, column: Column) -> Column:
+        """Return the loss of each of a table's rows, given `column` or `shown`."""
+        loss = self.loss
+        return table.with_column(column).column(lambda rows: 1.0 * loss(rows.X[:, 0], rows.y))
 
     def _tally(self, table: Table, column: Column) -> tuple[Array, float | None]:
-        loss = self.loss
-        return tally(
-            table.with_column(column), lambda rows: loss(rows.X[:, 0], rows.y), self.ceiling
-        )
+        loss, rows = self.loss, table.with_column(column)
+        return tally(rows, lambda each: loss(each.X[:, 0], each.y), self.ceiling, self.centre)
+
+
+def _mirrored(
+    loss: Callable[[Array, Array], Array], ceiling: float, values: Array, y: Array
+) -> Array:
+    return np.maximum(ceiling - loss(values, y).astype(float), 0)

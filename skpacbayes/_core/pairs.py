@@ -1,6 +1,9 @@
-"""Means over pairs of rows: misranked pairs for ROC AUC, and the target's variance for R²."""
+"""Means over pairs of rows: those that rank scores, and the target's variance for R²."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +13,11 @@ from .._typing import Array, Column
 from .claims import Claim, Inequality
 from .deal import Dealer
 from .fixed_model import Scope
-from .means import Mean, histogram, tail_claim
+from .means import Mean, centred_claim, centred_histogram, histogram, tail_claim
 
 _KNOT_ROWS = 16  # for each stretch of the scores, so that the stretches are about even
+_N_STEPS = 512  # thresholds behind average precision, which then loses under 0.001 to its steps
+_BLOCK_ROWS = 2  # of the rarer class: fewer leave more noise in a block, and more leave few blocks
 _LARGEST_TERM = 50  # times the pairs' mean. A higher ceiling would coarsen their histogram
 
 
@@ -38,30 +43,140 @@ class Misranked(Mean):
     def estimate(self, table: Table) -> float | None:
         return self._share(table)[0]
 
+    def mirrored(self) -> Mean:
+        column = rowwise(np.negative, self.column)
+        return replace(self, name=f"{self.name}, from below", column=column)
+
     def _share(self, table: Table) -> tuple[float | None, int]:
         """Return the share of the pairs, and the size of the rarer class."""
         if not table.n_rows:
             return None, 0
-        table, position, size = table.with_column(self.column), self.position, n_lots(table.n_rows)
-        own = rowwise(lambda y: y == position, table.target_column())
-        counted = rowwise(
-            lambda scores, own: _by_score(scores, own, ~own), table.column(_score), own
-        )
-        # Each stretch of the scores is ranked by itself, and the stretches are in order.
-        sample = (
-            np.sort(table.sample(_KNOT_ROWS * size).collect(_score)) if size > 1 else np.empty(0)
-        )
-        knots = sample[np.arange(1, size) * len(sample) // size]
-        lots = rowwise(lambda rows: np.searchsorted(knots, rows[:, 0]), counted)
         halves = n_own = n_others = 0
-        for within, more_own, more_others in summed(
-            np.ndarray.tolist, in_lots(_pairs, size, lots, counted)
-        ):
+        for within, more_own, more_others in _Stretches(self, table).each(_pairs):
             halves += within + 2 * n_own * more_others
             n_own, n_others = n_own + more_own, n_others + more_others
         if not (n_own and n_others):
             return None, 0
         return halves / (2 * n_own * n_others), min(n_own, n_others)
+
+
+@dataclass(frozen=True, eq=False)
+class Imprecision(Mean):
+    """One minus the average precision of the scores in ``column``."""
+
+    position: int = 1
+
+    def claim(self, scope: Scope) -> Claim:
+        if not scope.certified.n_rows:
+            return Claim((), 1.0)
+        table = scope.certified.with_column(self.column)
+        positives = table.where(own := _is_own(table, self.position))
+        if not positives.n_rows:
+            return Claim((), 1.0)
+        # The bound holds at all thresholds together, so these may be read off the rows.
+        sample = np.sort(positives.sample(_KNOT_ROWS * _N_STEPS).collect(_score))
+        knots = np.unique(sample[np.arange(_N_STEPS) * len(sample) // _N_STEPS])
+        above, tied, alarms = summed(partial(_steps, knots), table.column(_score), own).tolist()
+        part = Inequality.of(
+            "precision_steps",
+            n_samples=positives.n_rows,
+            kl=scope.fixed.kl,
+            charges={**scope.fixed.charges, **self.charges},
+            above_counts=tuple(above),
+            tied_counts=tuple(tied),
+            alarm_counts=tuple(alarms),
+        )
+        return Claim((part,), 1.0)
+
+    def estimate(self, table: Table) -> float | None:
+        if not table.n_rows:
+            return None
+        stretches = _Stretches(self, table)
+        sizes = np.array(stretches.each(lambda rows, _: rows[:, 1:].sum(axis=0)[None]))
+        higher = sizes.sum(axis=0) - np.cumsum(sizes, axis=0)
+        before = dict(zip(stretches.each(lambda _, lot: np.array([lot])), higher, strict=True))
+
+        def precisions(rows: Array, lot: int) -> Array:
+            counts = _by_score(*rows.T)[::-1, 1:]
+            reached = before[lot] + np.cumsum(counts, axis=0)
+            return np.array([counts[:, 0] @ (reached[:, 0] / reached.sum(axis=1))])
+
+        n_own = sizes[:, 0].sum()
+        return 1 - sum(stretches.each(precisions)) / n_own if n_own else None
+
+
+def _steps(knots: Array, scores: Array, own: Array) -> Array:
+    """Count rows from the top knot down: the class's above each, the class's at it, the others."""
+    steps = np.searchsorted(knots, scores, "right")
+    tied = (steps > 0) & (scores == knots[steps - 1])
+    kinds = own & ~tied, own & tied, ~own
+    return np.array([np.bincount(steps[each], minlength=len(knots) + 1)[::-1] for each in kinds])
+
+
+class _Stretches:
+    """Rising stretches of the scores, each of which is small enough to be ranked by itself."""
+
+    def __init__(self, mean: Misranked | Imprecision, table: Table) -> None:
+        table, self.size = table.with_column(mean.column), n_lots(table.n_rows)
+        own, knots = _is_own(table, mean.position), np.empty(0)
+        self.counted = rowwise(
+            lambda scores, own: _by_score(scores, own, ~own), table.column(_score), own
+        )
+        if self.size > 1:
+            sample = np.sort(table.sample(_KNOT_ROWS * self.size).collect(_score))
+            knots = sample[np.arange(1, self.size) * len(sample) // self.size]
+        self.lots = rowwise(lambda rows: np.searchsorted(knots, rows[:, 0]), self.counted)
+
+    def each(self, function: Callable[[Array, int], Array]) -> list[Any]:
+        """Return what a function makes of each stretch's `_by_score` rows, and its number."""
+
+        def apply(rows: Array, lots: Array) -> Array:
+            return function(rows, int(lots.max(initial=-1)))
+
+        found = in_lots(apply, self.size, self.lots, self.counted, self.lots)
+        return list(summed(np.ndarray.tolist, found))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MisrankedMore(Mean):
+    """One plus the share of pairs that ``column`` ranks wrongly, less that of ``other``.
+
+    Given the labels, blocks that share no row are independent, and each has that mean.
+    """
+
+    other: Column
+    position: int
+
+    def claim(self, scope: Scope) -> Claim:
+        table, fixed = scope.certified, scope.fixed
+        if not table.n_rows:
+            return Claim((), 2.0)
+        scores = (table.with_column(each).column(_score) for each in (self.column, self.other))
+        own = _is_own(table, self.position)
+        counts = summed(centred_histogram, _dealt(_blocks, fixed.dealer, "blocks", own, *scores))
+        return centred_claim(counts, 1.0, 2.0, fixed.kl, {**fixed.charges, **self.charges})
+
+
+def _blocks(own: Array, *scores: Array) -> Array:
+    """Cut shuffled rows into blocks. Return the first scores' loss on each, less the second's."""
+    rare, sign = (own, 1) if 2 * own.sum() <= len(own) else (~own, -1)
+    n_rare = int(rare.sum())
+    if not n_rare:
+        return np.empty(0)
+    depth = min(_BLOCK_ROWS, n_rare)
+    size = n_rare // depth
+    blocks = np.arange(len(own) - n_rare) % size
+
+    def leads(values: Array) -> Array:
+        few, many = values[rare][: depth * size].reshape(depth, size)[:, blocks], values[~rare]
+        return np.bincount(blocks, (few > many).sum(axis=0) - (few < many).sum(axis=0))
+
+    differences: Array = sign * (leads(scores[1]) - leads(scores[0]))
+    return differences / (2 * depth * np.bincount(blocks))
+
+
+def _is_own(table: Table, position: int) -> Column:
+    return rowwise(lambda y: y == position, table.target_column())
 
 
 def _score(rows: Chunk) -> Array:
@@ -74,7 +189,7 @@ def _by_score(scores: Array, own: Array, others: Array) -> Array:
     return np.column_stack([distinct, np.bincount(index, own), np.bincount(index, others)])
 
 
-def _pairs(rows: Array) -> Array:
+def _pairs(rows: Array, _: int) -> Array:
     """Return twice the number of misranked pairs, and the numbers of rows of each kind."""
     own, others = _by_score(*rows.T)[:, 1:].T.astype(np.int64)
     return np.array([[others @ (2 * np.cumsum(own) - own), own.sum(), others.sum()]])
@@ -88,7 +203,7 @@ class Shortfall(Mean):
     """
 
     def claim(self, scope: Scope) -> Claim:
-        terms = _pair_terms(scope.every_row.target_column(), scope.fixed.dealer)
+        terms = _dealt(_pair_terms, scope.fixed.dealer, "pairs", scope.every_row.target_column())
         total, n_pairs = summed(lambda each: (float(each.sum()), len(each)), terms)
         largest = summed(lambda each: float(each.max(initial=0)), terms, combine=max)
         ceiling = min(largest, _LARGEST_TERM * (total / n_pairs)) if n_pairs else 0.0
@@ -100,14 +215,23 @@ class Shortfall(Mean):
         return tail_claim(counts, ceiling, 0.0, scope.fixed.searches)
 
 
-def _pair_terms(y: Column, dealer: Dealer) -> Column:
-    """Deal the rows into lots, and those of each lot into pairs. Return (y − y′)²/2 for each."""
-    size = n_lots(len(y))
-    deal = dealer.deal("pairs", len(y), [len(y) // size] * (size - 1))
+def _pair_terms(y: Array) -> Array:
+    """Cut shuffled rows into pairs. Return (y − y′)²/2 for each."""
+    half = len(y) // 2
+    return np.square(np.minimum(np.abs(y[:half] - y[half : 2 * half]), 1e140)) / 2
 
-    def terms(y: Array, lots: Array) -> Array:
-        y, half = deal.generator(0, int(lots.max(initial=0))).permutation(y), len(y) // 2
-        return np.square(np.minimum(np.abs(y[:half] - y[half : 2 * half]), 1e140)) / 2
 
-    lots = rowwise(lambda rows: deal.hands_of(rows) if len(rows) else rows, positions(y))
-    return persisted(in_lots(terms, size, lots, y, lots))
+def _dealt(
+    function: Callable[..., Array], dealer: Dealer, purpose: str, *columns: Column
+) -> Column:
+    """Deal the rows into lots, shuffle each, and join what a function makes of their columns."""
+    n_rows = len(columns[0])
+    size = n_lots(n_rows)
+    deal = dealer.deal(purpose, n_rows, [n_rows // size] * (size - 1))
+
+    def shuffled(lots: Array, *each: Array) -> Array:
+        order = deal.generator(0, int(lots.max(initial=0))).permutation(len(lots))
+        return function(*(values[order] for values in each))
+
+    lots = rowwise(lambda rows: deal.hands_of(rows) if len(rows) else rows, positions(columns[0]))
+    return persisted(in_lots(shuffled, size, lots, lots, *columns))

@@ -47,7 +47,8 @@ class GibbsClassification(Classification):
         self.certificate, self.estimator = certificate, fixed.scorer.model
 
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
-        allowed = ["accuracy", "balanced_accuracy", "recall"]
+        _check_plain(metric, self.fixed, self.estimator)
+        allowed = ["accuracy", "balanced_accuracy", "recall", "recall_macro"]
         if len(self.labels) == 2:
             allowed += ["specificity", "false_positive_rate"]
             allowed += [] if self.fixed.data.groups else ["precision", "f1"]
@@ -109,6 +110,7 @@ class GibbsRegression(Regression):
         super().__init__(fixed, *limits, capped=capped)
 
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
+        _check_plain(metric, self.fixed, self.estimator)
         if metric.own_loss:
             raise _refusal(repr(metric.name), self.estimator)
         recipe = super().recipe(metric, position)
@@ -169,6 +171,13 @@ class GibbsRegression(Regression):
         terms["empirical_log_loss"] = rows.reduce(total, per_row=width) / rows.n_units
         part = replace(part, n_samples=rows.n_units, terms=tuple(terms.items()))
         return replace(claim, parts=(part,))
+
+
+def _check_plain(metric: Metric, fixed: FixedModel, estimator: Any) -> None:
+    if metric.comparison:
+        raise _refusal(repr(metric.name), estimator)
+    if fixed.data.weights is not None:
+        raise _refusal("A weighted metric", estimator)
 
 
 def _subgroup(scope: Scope) -> Table:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import is_outlier_detector
@@ -16,11 +17,11 @@ from .._core.claims import Charges
 from .._core.fixed_model import FixedModel
 from .._core.ladders import cap_ladder, cap_rung
 from .._core.means import Mean
-from .._core.pairs import Misranked
+from .._core.pairs import Imprecision, Misranked
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
 from .._rows.places import row_name
-from .._rows.table import Chunk, Table
+from .._rows.table import Table
 from .._storage.labels import stored_label
 from .._typing import Array, Column
 from .bounded_loss import BoundedLoss, unchecked_losses
@@ -29,6 +30,7 @@ from .metric import Means, Metric
 # The four kinds of row, for one class: whether a row is of it, and whether it is predicted.
 TP, FN, FP, TN = (True, True), (True, False), (False, True), (False, False)
 Kinds: TypeAlias = tuple[tuple[bool, bool], ...]
+LabelLoss: TypeAlias = Callable[[Array, Array], Array]  # of the predicted labels, and the true ones
 
 
 class Rate(NamedTuple):
@@ -47,6 +49,14 @@ class Rate(NamedTuple):
             table[int(own), [int(called), 2]] = 1
         return table[(y == position).astype(np.intp), (labels == position) + 2 * (labels == UNSURE)]
 
+    def counted(self) -> "Rate | None":
+        """Return the share of all rows that count, unless the labels alone decide that."""
+        kinds = self.failures + self.successes
+        if all((own, not called) in kinds for own, called in kinds):
+            return None
+        others = tuple(kind for kind in (TP, FN, FP, TN) if kind not in kinds)
+        return Rate(f"rows that count for {self.name}", kinds, others)
+
 
 MISSES = Rate("misses", failures=(FN,), successes=(TP,))
 WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
@@ -55,9 +65,9 @@ WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
 class Classification(Means):
     """The targets are positions among the model's classes. One more stands for any other label."""
 
-    def __init__(self, fixed: FixedModel, pos_label: Any = None) -> None:
+    def __init__(self, fixed: FixedModel, pos_label: Any = None, classes: Any = None) -> None:
         model, data = fixed.responses.model, fixed.data
-        known = [-1, 1] if _finds_outliers(model) else getattr(model, "classes_", None)
+        known = _classes_of(model) if classes is None else classes
         self.classes = np.asarray(data.classes if known is None else known)
         self.labels = tuple(plain_labels(self.classes))
         places = label_positions(data.classes, self.labels, len(self.labels))
@@ -68,10 +78,12 @@ class Classification(Means):
             self.assumptions = self.assumptions | KNOWN_LABELS
         self._check_given(is_exact=_finds_outliers(model))
         self._asked = self._positions_asked_for(pos_label)
+        self._rates: dict[Mean, tuple[Rate, int]] = {}
+        self._peers = [self]  # the models whose log losses share a cap
 
     def positions(self, metric: Metric) -> Sequence[int | None]:
         # With two classes, either has the same area under its ROC curve.
-        is_whole = metric.name == "roc_auc" and len(self.labels) == 2
+        is_whole = (metric.base or metric).name == "roc_auc" and len(self.labels) == 2
         return self._asked if metric.of_one_class and not is_whole else [None]
 
     @cached_property
@@ -99,24 +111,39 @@ class Classification(Means):
 
     @cached_property
     def errors(self) -> Mean:
-        return self._of_labels("errors", np.not_equal)
+        return self._of_labels("errors", np.not_equal, _surely_wrong)
 
     def rate(self, rate: Rate, position: int) -> Mean:
         self._need_known_labels()
         if len(self.labels) == 2 and (rate.failures, rate.successes) == ((FP,), (TN,)):
             rate, position = MISSES, 1 - position  # so that they share one bound
         name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
-        mean: Mean = self.once((rate, position), lambda: self._of_labels(name, loss))
+        opposite = partial(Rate(name, rate.successes, rate.failures).losses, position)
+        mean: Mean = self.once(
+            (rate, position),
+            lambda: self._of_labels(name, loss, lambda labels, y: 1 - opposite(labels, y)),
+        )
+        self._rates[mean] = rate, position
         return mean
+
+    def counted(self, mean: Mean) -> Mean | None:
+        if mean not in self._rates:
+            return None
+        rate, position = self._rates[mean]
+        share = rate.counted()
+        return None if share is None else self.rate(share, position)
 
     def misranked(self, position: int | None) -> Mean:
         self._need_known_labels()
-        if position is None:
-            position, scores = 1, self.fixed.scorer.binary_scores
-        else:
-            scores = rowwise(itemgetter((slice(None), position)), self._probabilities)
-        name = f"misranked pairs of class {self.labels[position]}"
+        position = 1 if position is None else position
+        name, scores = f"misranked pairs of class {self.labels[position]}", self._scores(position)
         return Misranked(name, scores, charges=self.fixed.calibration, position=position)
+
+    def imprecision(self, position: int) -> Mean:
+        name = f"wrong predictions at the scores of class {self.labels[position]}"
+        return Imprecision(
+            name, self._scores(position), charges=self.fixed.calibration, position=position
+        )
 
     @cached_property
     def brier(self) -> Mean:
@@ -142,21 +169,18 @@ class Classification(Means):
             is_rate=is_binary,
         )
 
-    @cached_property
     def log_loss(self) -> Mean:
         """Its cap reaches the certified losses, but is at most where scikit-learn clips."""
-        chances, rows = self._probabilities, self.fixed.certified
-        least = summed(lambda values: float(np.finfo(values.dtype).eps), chances, combine=min)
-
-        def uncapped(chances: Array, codes: Array) -> Array:
-            return -np.log(np.clip(chances[np.arange(len(codes)), codes].astype(float), least, 1))
-
-        losses = rowwise(uncapped, chances, self.codes)
-        largest = summed(lambda each, rows: each[rows].max(initial=1e-6), losses, rows, combine=max)
+        rows, (losses, _) = self.fixed.certified, self._log_losses
+        columns, clips = zip(*(peer._log_losses for peer in self._peers), strict=True)
+        largest = max(
+            summed(lambda each, rows: each[rows].max(initial=1e-6), column, rows, combine=max)
+            for column in columns
+        )
         # The least of m calibrated probabilities is about 1/m. With groups, only m is fixed.
         ladder = cap_ladder(1 + math.log(self.table.where(rows).n_units), rough=True)
         rung = cap_rung(ladder, float(largest) * (1 + 1e-9))
-        cap, charges = min(ladder.value(rung), -math.log(least)), {CAP: ladder.charge(rung)}
+        cap, charges = min(ladder.value(rung), *clips), {CAP: ladder.charge(rung)}
         return Mean(
             "log_loss",
             losses,
@@ -168,23 +192,27 @@ class Classification(Means):
     def own(self, loss: BoundedLoss) -> Mean:
         classes, y = self.classes, self.fixed.data.y
 
-        def worst(y: Array, observed: Array, sure: Array) -> Array:
+        def extreme(pick: Any, y: Array, observed: Array, sure: Array) -> Array:
             losses, rows = observed.copy(), np.flatnonzero(sure == UNSURE)
             for position in range(len(classes)) if len(rows) else ():
                 other = unchecked_losses(loss, y[rows], classes[np.full(len(rows), position)])
-                losses[rows] = np.maximum(losses[rows], np.fmin(other, loss.maximum))
+                losses[rows] = pick(losses[rows], np.fmin(np.maximum(other, 0), loss.maximum))
             return losses
 
         _ = self.predicted  # which checks the predictions
         observed = evaluated_now(rowwise(loss.values, y, self.fixed.responses.predictions))
-        return Mean(
-            loss.name,
-            rowwise(worst, y, observed, self.sure),
-            ceiling=loss.maximum,
-            charges=self.label_charges,
-            is_rate=loss.maximum == 1,
-            observed=observed,
-        )
+
+        def mean(pick: Any) -> Mean:
+            return Mean(
+                loss.name,
+                rowwise(partial(extreme, pick), y, observed, self.sure),
+                ceiling=loss.maximum,
+                charges=self.label_charges,
+                is_rate=loss.maximum == 1,
+                observed=observed,
+            )
+
+        return replace(mean(np.maximum), at_best=partial(mean, np.minimum))
 
     @property
     def label_charges(self) -> Charges:
@@ -195,12 +223,17 @@ class Classification(Means):
         """Return each class's share of some rows, above its share of their predictions."""
         size = len(self.labels)
 
-        def count(chunk: Chunk) -> Array:
-            both = chunk.y, chunk.X[:, 0]
-            return np.array([np.bincount(each, chunk.weight, size + 2)[:size] for each in both])
+        def count(labels: Column, weights: Column) -> Array:
+            table = rows.with_target(rows.with_column(labels).column(lambda each: each.X[:, 0]))
+            totals = table.with_column(weights).reduce(
+                lambda each: np.bincount(each.y, each.X[:, 0] * each.weight, size + 2)
+            )
+            shares: Array = totals[:size] / (totals.sum() or 1)
+            return shares
 
         return self.once(
-            rows, lambda: rows.with_column(self.predicted).reduce(count) / rows.n_units
+            rows,
+            lambda: np.array([count(each, self.weights) for each in (self.codes, self.predicted)]),
         )
 
     def shuffled(self, rate: Rate, rows: Table, position: int) -> float | None:
@@ -218,28 +251,51 @@ class Classification(Means):
 
     def best_constant(self, loss: BoundedLoss, rows: Table) -> float | None:
         classes = self.classes
-        if rows.reduce_targets(lambda codes, _: codes.max(), max) >= len(classes):
-            return None
+        shares = self.shares(rows)[0]
+        if not math.isclose(shares.sum(), 1):
+            return None  # some rows have a label that the model lacks, or none has any weight
+        y = classes[shares > 0]
+        constants = (classes[np.full(len(y), each)] for each in range(len(classes)))
+        return min(
+            float(unchecked_losses(loss, y, each) @ shares[shares > 0]) for each in constants
+        )
 
-        def totals(codes: Array, weight: Array) -> Array:
-            y = classes[codes]
-            constants = (classes[np.full(len(y), each)] for each in range(len(classes)))
-            return np.array([unchecked_losses(loss, y, each) @ weight for each in constants])
+    def _joined_by(self, fixed: FixedModel) -> Self:
+        other = type(self)(fixed, classes=self.classes)
+        self._peers = other._peers = [self, other]
+        return other
 
-        return min(rows.reduce_targets(totals).tolist()) / rows.n_units
+    def _scores(self, position: int) -> Column:
+        """Return the scores that should be high for a class."""
+        self._need_scores()
+        if len(self.labels) > 2:
+            return rowwise(itemgetter((slice(None), position)), self._probabilities)
+        scores = self.fixed.scorer.binary_scores
+        return scores if position else rowwise(np.negative, scores)
+
+    @cached_property
+    def _log_losses(self) -> tuple[Column, float]:
+        """Each row's, and the largest that scikit-learn's clipping allows."""
+        chances = self._probabilities
+        least = summed(lambda values: float(np.finfo(values.dtype).eps), chances, combine=min)
+
+        def losses(chances: Array, codes: Array) -> Array:
+            return -np.log(np.clip(chances[np.arange(len(codes)), codes].astype(float), least, 1))
+
+        return rowwise(losses, chances, self.codes), -math.log(least)
 
     @cached_property
     def _probabilities(self) -> Column:
-        self._need_known_labels()
+        self._need_scores()
         chances, size = self.fixed.scorer.probabilities, len(self.labels)
         if summed(lambda each: each.shape[1] != size, chances):
             raise ValueError(f"predict_proba must give each row {size} probabilities, from 0 to 1.")
         return chances
 
-    def _of_labels(self, name: str, loss: Callable[[Array, Array], Array]) -> Mean:
-        return Mean(
-            name, self.sure, loss, 1.0, self.label_charges, is_rate=True, observed=self.predicted
-        )
+    def _of_labels(self, name: str, worst: LabelLoss, best: LabelLoss) -> Mean:
+        charges, seen = self.label_charges, self.predicted
+        mean = Mean(name, self.sure, worst, 1.0, charges, is_rate=True, observed=seen)
+        return replace(mean, at_best=partial(replace, mean, loss=best))
 
     def _positions_asked_for(self, pos_label: Any) -> list[int]:
         if pos_label is None:
@@ -260,6 +316,15 @@ class Classification(Means):
                 "predicts."
             )
 
+    def _need_scores(self) -> None:
+        self._need_known_labels()
+        own = _classes_of(self.fixed.responses.model) if len(self._peers) > 1 else None
+        if own is not None and tuple(plain_labels(own)) != self.labels:
+            raise ValueError(
+                f"The rival's classes are {plain_labels(own)}, and the model's are "
+                f"{list(self.labels)}. Their scores can be compared only if those are the same."
+            )
+
     def _need_known_labels(self) -> None:
         if len(self.labels) < 2:
             raise ValueError(
@@ -268,6 +333,14 @@ class Classification(Means):
         if self.unknown:
             checked(partial(_refuse_unknown, self.labels), self.fixed.data.y, self.codes)
         self.assumptions = self.assumptions | KNOWN_LABELS
+
+
+def _surely_wrong(labels: Array, y: Array) -> Array:
+    return np.logical_and(labels != y, labels != UNSURE)
+
+
+def _classes_of(model: Any) -> Any:
+    return [-1, 1] if _finds_outliers(model) else getattr(model, "classes_", None)
 
 
 def _finds_outliers(model: Any) -> bool:

@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from .._core.claims import Claim, choice_among
 from .._core.fixed_model import Scope
+from .._core.means import Mean
 from .._rows.reading.labelled import Subgroups
-from .._rows.table import Table
+from .._storage.claims import check_effort
 from .._storage.labels import stored_label
 from .._typing import Column
-from .formulas import FLOORS, FORMULAS, combine
+from .comparisons import spread
+from .formulas import FLOORS, GAP, RATIO, combine
 from .metric import Means, Metric
 
 METRIC_SHARE, SUBGROUP_SHARE = "metrics", "subgroups"
 MAX_BOUNDS = 2_000  # each takes a few milliseconds to verify
+_ACROSS = (GAP, RATIO)
+_FEWER = "Ask for fewer metrics or subgroups, or for one class with pos_label."
 
 
 class Figure(NamedTuple):
@@ -29,6 +34,14 @@ class Figure(NamedTuple):
     cap: float | None
     formula: str
     claims: tuple[int, ...]  # the formula's arguments, as positions in the certificate's claims
+    comparison: str = ""  # "gain", "gap" or "ratio", which then ends the metric's name
+    between: tuple[Any, ...] = ()  # the subgroups that a gap or a ratio compares
+    max_weight: float | None = None  # if the metric is weighted
+
+    @property
+    def base(self) -> str:
+        """The metric that is compared, or else the metric itself."""
+        return self.metric.removesuffix(f"_{self.comparison}") if self.comparison else self.metric
 
     @property
     def is_floor(self) -> bool:
@@ -38,15 +51,23 @@ class Figure(NamedTuple):
     def direction(self) -> str:
         return "at least" if self.is_floor else "at most"
 
+    def combined(self, own: Sequence[Claim], bounds: Sequence[float]) -> float:
+        """Return the bound that follows from those of its own claims."""
+        return combine(self.formula, own, bounds, self.estimate, len(self.between))
+
     def evaluated(self, claims: Sequence[Claim], bounds: Sequence[float]) -> "Figure":
         """Return the figure with the bound that follows from those of a certificate's claims."""
         own, values = [claims[i] for i in self.claims], [bounds[i] for i in self.claims]
-        return self._replace(bound=combine(self.formula, own, values, self.estimate))
+        return self._replace(bound=self.combined(own, values))
+
+    def worst(self, claims: Sequence[Claim]) -> float:
+        """Return the bound that holds with no rows at all."""
+        own = [claims[i] for i in self.claims]
+        return self._replace(estimate=None).combined(own, [each.ceiling for each in own])
 
     def says_nothing(self, claims: Sequence[Claim]) -> bool:
-        own = [claims[i] for i in self.claims]
-        return self.bound == combine(
-            self.formula, own, [each.ceiling for each in own], self.estimate
+        return (
+            self.bound <= self.worst(claims) if self.is_floor else self.bound >= self.worst(claims)
         )
 
 
@@ -54,54 +75,79 @@ def bound_metrics(
     means: Means, metrics: Sequence[Metric], delta: float
 ) -> tuple[list[Figure], list[Claim], list[str]]:
     """Return the figures, the claims that they follow from, and what each claim is about."""
-    asked = [(metric, position) for metric in metrics for position in means.positions(metric)]
-    recipes = [means.recipe(metric, position) for metric, position in asked]
-    used = {mean: i for i, mean in enumerate(dict.fromkeys(m for r in recipes for m in r.means))}
-    subgroups = means.fixed.data.subgroups
-    n_scopes = 1 + len(subgroups.labels if subgroups else ())
-    if (count := n_scopes * max(len(used), len(recipes))) > MAX_BOUNDS:
+    asked = [
+        (metric, position, means.recipe(metric, position))
+        for metric in metrics
+        for position in means.positions(metric)
+    ]
+    plain = [recipe for metric, _, recipe in asked if metric.comparison not in _ACROSS]
+    across = [recipe for metric, _, recipe in asked if metric.comparison in _ACROSS]
+    # A gap or a ratio can fail through one pair of subgroups only, so it pays for no others.
+    used = [*dict.fromkeys(mean for each in plain for mean in each.means)]
+    used += [mean for each in across for mean in each.means]
+    total = math.fsum(mean.share for mean in used)
+    scopes = [
+        (label, Scope(means.fixed, means.table, members), n_shares)
+        for label, members, n_shares in _scopes(means.fixed.data.subgroups)
+    ]
+    if (count := len(scopes) * max(len(used), len(asked))) > MAX_BOUNDS:
         raise ValueError(
-            f"That makes {count:,} bounds, and a certificate holds at most {MAX_BOUNDS:,}. Ask for "
-            "fewer metrics or subgroups, or for one class with pos_label."
+            f"That makes {count:,} bounds, and a certificate holds at most {MAX_BOUNDS:,}. {_FEWER}"
         )
-    figures: list[Figure] = []
     claims: list[Claim] = []
     names: list[str] = []
-    for subgroup, members, n_shares in _scopes(subgroups):
-        scope = Scope(means.fixed, means.table, members)
-        for (metric, position), recipe in zip(asked, recipes, strict=True):
-            estimate, guess = _shown(metric, means, scope.shown, position)
-            figure = Figure(
-                metric=metric.name,
-                label=None if position is None else stored_label(means.labels[position]),
-                subgroup=subgroup,
-                bound=math.nan,
-                estimate=estimate,
-                guess=guess,
-                cap=recipe.cap,
-                formula=recipe.formula,
-                claims=tuple(len(claims) + used[mean] for mean in recipe.means),
+    places: dict[tuple[Mean, Scope, int], int] = {}
+
+    def place(mean: Mean, label: Any, scope: Scope, n_shares: int) -> int:
+        if (mean, scope, n_shares) not in places:
+            places[mean, scope, n_shares] = len(claims)
+            shares = {METRIC_SHARE: math.log(total / mean.share)} if len(used) > 1 else {}
+            claims.append(
+                mean.claim(scope).charged(shares | choice_among(SUBGROUP_SHARE, n_shares))
             )
-            figures.append(figure)
-        shares = choice_among(METRIC_SHARE, len(used)) | choice_among(SUBGROUP_SHARE, n_shares)
-        claims += [mean.claim(scope).charged(shares) for mean in used]
-        names += [mean.name + ("" if subgroup is None else f", in {subgroup}") for mean in used]
+            names.append(mean.name + ("" if label is None else f", in {label}"))
+        return places[mean, scope, n_shares]
+
+    figures = []
+    between: tuple[Any, ...]
+    for (subgroup, scope, n_shares), (metric, position, recipe) in product(scopes, asked):
+        if metric.comparison not in _ACROSS:
+            parts, between = [(subgroup, scope, n_shares)], ()
+            estimate = means.estimate(metric, scope.shown, position)
+        elif subgroup is None and metric.base:
+            parts = [(label, each, 1) for label, each, _ in scopes[1:]]
+            between = tuple(label for label, _, _ in parts)
+            values = (means.estimate(metric.base, each.shown, position) for _, each, _ in parts)
+            estimate = spread(metric.comparison, [each for each in values if each is not None])
+        else:
+            continue
+        figure = Figure(
+            metric=metric.name,
+            label=None if position is None else stored_label(means.labels[position]),
+            subgroup=subgroup,
+            bound=math.nan,
+            estimate=_finite(estimate),
+            guess=_finite(
+                metric.guess(means, scope.shown, position) if scope.shown.n_rows else None
+            ),
+            cap=recipe.cap,
+            formula=recipe.formula,
+            claims=tuple(place(mean, *part) for part in parts for mean in recipe.means),
+            comparison=metric.comparison,
+            between=between,
+            max_weight=means.fixed.data.max_weight,
+        )
+        figures.append(figure)
+    try:
+        check_effort(claims)
+    except ValueError as error:
+        raise ValueError(f"That certificate could not be stored: {error}. {_FEWER}") from None
     bounds = [claim.evaluate(delta) for claim in claims]
     return [figure.evaluated(claims, bounds) for figure in figures], claims, names
 
 
-def _shown(metric: Metric, means: Means, rows: Table, position: int | None) -> list[float | None]:
-    """Return a metric on some rows, and what guessing would score."""
-    if not rows.n_rows:
-        return [None, None]
-    if metric.estimate is None:
-        recipe = metric.recipe(means, position)
-        found = [value for mean in recipe.means if (value := mean.estimate(rows)) is not None]
-        estimate = FORMULAS[recipe.formula](*found) if found else None
-    else:
-        estimate = metric.estimate(means, rows)
-    values = estimate, metric.guess(means, rows, position)
-    return [float(each) if each is not None and math.isfinite(each) else None for each in values]
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
 
 
 def _scopes(subgroups: Subgroups | None) -> Iterator[tuple[Any, Column | None, int]]:

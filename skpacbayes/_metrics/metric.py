@@ -1,15 +1,23 @@
 """What a metric is: some mean losses, a formula of them, and what guessing would score."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from .._core.fixed_model import FixedModel
 from .._core.means import Mean
+from .._core.responses import Responses
+from .._core.weights import Weighted
+from .._rows.columns import rowwise
 from .._rows.table import Table
 from .._rows.tables import target_table
 from .._typing import Column
 from .bounded_loss import BoundedLoss
+from .formulas import FLOORS, FORMULAS
 
 
 class Recipe(NamedTuple):
@@ -18,6 +26,10 @@ class Recipe(NamedTuple):
     formula: str
     means: Sequence[Mean]
     cap: float | None = None
+
+    @property
+    def is_floor(self) -> bool:
+        return self.formula in FLOORS
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,24 +40,29 @@ class Metric:
     recipe: Callable[[Any, Any], Recipe]
     guess: Callable[[Any, Table, Any], float | None]
     # On some rows, where that is not the formula of the means on those rows.
-    estimate: Callable[[Any, Table], float | None] | None = None
+    estimate: Callable[[Any, Table, Any], float | None] | None = None
     own_loss: BoundedLoss | None = None  # if it is the user's own
     words: str = ""  # for a report, if not the name with spaces
     aliases: tuple[str, ...] = ()
     of_one_class: bool = False
     of_labels: bool = False  # whether it is a share of rows that follows from predicted labels
     guess_is_shuffled: bool = False  # or else guessing is the best constant
-    for_groups: bool = True  # whether it has a meaning where each group counts equally
+    for_groups: bool = True  # whether it follows from means over rows, as groups and weights need
+    is_pooled: bool = False  # whether its rows are pooled over any groups, each group weighing 1
+    one_sided: str = ""  # why it has no gain, gap or ratio, if it has none
+    base: "Metric | None" = None  # the metric that it compares, if it is a gain, a gap or a ratio
+    comparison: str = ""
 
 
 class Means:
     """The mean losses of one fixed model. Each is made once, so that metrics share it."""
 
     labels: tuple[Any, ...] = ()
+    rival: Responses | None = None  # what gains are measured against
 
     def __init__(self, fixed: FixedModel, target: Column) -> None:
         self.fixed, self.table = fixed, target_table(target, fixed.data.groups)
-        self.assumptions = fixed.assumptions
+        self.target, self.assumptions = target, fixed.assumptions
         self._made: dict[Hashable, Any] = {}
 
     def positions(self, metric: Metric) -> Sequence[int | None]:
@@ -53,7 +70,61 @@ class Means:
         return [None]
 
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
-        return metric.recipe(self, position)
+        """Return the recipe of a metric's bound."""
+        return self.weighted(metric, position)
+
+    def unweighted(self, metric: Metric, position: int | None) -> Recipe:
+        recipe: Recipe = self.once((metric.name, position), lambda: metric.recipe(self, position))
+        return recipe
+
+    def weighted(self, metric: Metric, position: int | None) -> Recipe:
+        recipe = self.unweighted(metric, position)
+        if not self.pools(metric):
+            return recipe
+        each = (
+            self.once((mean, "weighted"), partial(Weighted.of, mean, self.weights))
+            for mean in recipe.means
+        )
+        return recipe._replace(means=list(each))
+
+    def pools(self, metric: Metric) -> bool:
+        """Say whether a metric's means are ratios of weighted sums."""
+        data = self.fixed.data
+        return data.weights is not None or (metric.is_pooled and data.groups is not None)
+
+    @cached_property
+    def weights(self) -> Column:
+        given = self.fixed.data.weights
+        return rowwise(lambda y: np.ones(len(y)), self.target) if given is None else given
+
+    def estimate(self, metric: Metric, rows: Table, position: int | None) -> float | None:
+        """Return a metric on some rows, or None where they leave it undefined."""
+        if not rows.n_rows:
+            return None
+        if metric.estimate is not None:
+            return metric.estimate(self, rows, position)
+        recipe = self.weighted(metric, position)
+        found = [value for mean in recipe.means if (value := mean.estimate(rows)) is not None]
+        return FORMULAS[recipe.formula](*found) if found else None
+
+    def counted(self, mean: Mean) -> Mean | None:
+        """Return the share of the rows that count in a mean, if the predictions sway it."""
+        return None
+
+    @cached_property
+    def pair(self) -> tuple[Self, Self]:
+        """The model's means and the rival's, under the same caps."""
+        assert self.rival is not None
+        own = copy(self)
+        own._made = {}
+        fixed = FixedModel(
+            data=self.fixed.data, certified=self.fixed.certified, responses=self.rival
+        )
+        return own, own._joined_by(fixed)
+
+    def _joined_by(self, fixed: FixedModel) -> Self:
+        """Return a rival's means, and raise any automatic cap to reach its losses too."""
+        raise NotImplementedError
 
     def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
         if key not in self._made:

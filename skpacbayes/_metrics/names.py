@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.metrics import get_scorer_names
 
 from .bounded_loss import BoundedLoss
+from .comparisons import COMPARISONS, compared
 from .metric import Metric, Recipe
 from .table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 
@@ -16,47 +17,96 @@ _SPELLINGS = {
     for metric in METRICS.values()
     for spelling in (metric.name, f"{metric.name}_score", *metric.aliases)
 }
+_FAIRNESS = {
+    "demographic_parity_difference": "selection_rate_gap",
+    "demographic_parity_ratio": "selection_rate_ratio",
+    "equal_opportunity_difference": "recall_gap",
+    "equal_opportunity_ratio": "recall_ratio",
+}
 
 
-def find_metric(name: str) -> Metric | None:
-    """Return the metric of a name or an alias, however it is capitalised or spaced."""
-    return _SPELLINGS.get(re.sub(r"[\s-]+", "_", name.strip().lower()))
+def find_metric(name: str, losses: Mapping[str, BoundedLoss] | None = None) -> Metric | None:
+    """Return the metric of a name or an alias, however it is capitalised or spaced.
+
+    A gain, a gap or a ratio may be that of one of the user's ``losses``.
+    """
+    spelling = _plain(name)
+    spelling = _FAIRNESS.get(spelling, spelling)
+    if spelling in _SPELLINGS:
+        return _SPELLINGS[spelling]
+    (stem, _, ending), given = spelling.rpartition("_"), name.rpartition("_")[0]
+    base = _own_metric(losses[given]) if losses and given in losses else _SPELLINGS.get(stem)
+    return compared(base, ending) if base and ending in COMPARISONS else None
 
 
-def check_metrics(given: Any, *, numeric: bool, grouped: bool) -> list[Metric]:
-    """Return the distinct metrics in their order, having checked that each has a meaning."""
+def is_negated(name: object) -> bool:
+    """Say whether a name is that of a scikit-learn scorer which is minus one of our losses."""
+    return isinstance(name, str) and _plain(name).startswith("neg_") and _plain(name) in _SPELLINGS
+
+
+def check_metrics(
+    given: Any, *, numeric: bool, grouped: bool, weighted: bool = False, beside: Iterable[Any] = ()
+) -> list[Metric]:
+    """Return the distinct metrics in their order, having checked that each has a meaning.
+
+    The losses that are listed ``beside`` them can be named in a gain, a gap or a ratio.
+    """
     own = OF_REGRESSORS if numeric else OF_CLASSIFIERS
-    choices = f"Choose from {', '.join(each.name for each in own)}, or pass a BoundedLoss."
+    choices = (
+        f"Choose from {', '.join(each.name for each in own)}, or pass a BoundedLoss. Add _gain, "
+        "_gap or _ratio to a name for a comparison."
+    )
     is_many = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    given = list(given) if is_many else [given]
+    losses = {each.name: each for each in (*beside, *given) if isinstance(each, BoundedLoss)}
     found: dict[str, Metric] = {}
-    losses: dict[str, BoundedLoss] = {}
-    for asked in given if is_many else [given]:
+    for asked in given:
         if isinstance(asked, BoundedLoss):
-            if asked.name in METRICS or losses.setdefault(asked.name, asked) != asked:
-                raise ValueError(f"Two metrics are named {asked.name!r}. Rename the BoundedLoss.")
             metric: Metric | None = _own_metric(asked)
         elif not isinstance(asked, str):
             raise ValueError(f"A metric is a name or a BoundedLoss; got {asked!r}. {choices}")
-        elif (metric := find_metric(asked)) and metric not in own:
-            kind = "regressor" if numeric else "classifier"
-            raise ValueError(f"{asked!r} has no meaning for a {kind}. {choices}")
+        else:
+            metric = find_metric(asked, losses)
         if metric is None:
             raise ValueError(f"Unknown metric {asked!r}.{_suggestion(str(asked), own)} {choices}")
-        if grouped and not metric.for_groups:
-            raise ValueError(
-                f"{asked!r} is not a mean over rows, so it has no meaning where each group counts "
-                "equally. Leave it out, or certify it on one row of each group."
-            )
-        found[metric.name] = metric
+        if not metric.own_loss and (metric.base or metric) not in own:
+            kind = "regressor" if numeric else "classifier"
+            raise ValueError(f"{asked!r} has no meaning for a {kind}. {choices}")
+        first = found.setdefault(metric.name, metric)
+        is_taken = metric.own_loss and metric.name in METRICS
+        if is_taken or (first.own_loss, first.comparison) != (metric.own_loss, metric.comparison):
+            raise ValueError(f"Two metrics are named {metric.name!r}. Rename the BoundedLoss.")
+        _check_meaning(asked, metric, grouped=grouped, weighted=weighted)
     if not found:
         raise ValueError(f"metrics is empty. {choices}")
     return list(found.values())
 
 
+def _check_meaning(asked: Any, metric: Metric, *, grouped: bool, weighted: bool) -> None:
+    if metric.comparison and metric.one_sided:
+        reason = metric.one_sided.format(metric.comparison)
+        raise ValueError(f"{asked!r} cannot be certified: {reason}.")
+    opening = f"{asked!r} is not a mean over rows: it sets rows against each other, so"
+    if grouped and not metric.for_groups:
+        raise ValueError(
+            f"{opening} it has no one meaning where each group counts equally. Leave it out, or "
+            "certify it on one row of each group."
+        )
+    if weighted and not metric.for_groups:
+        raise ValueError(
+            f"{opening} the bound on a weighted mean does not cover it. Certify it in a call "
+            "without sample_weight."
+        )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
 def _own_metric(loss: BoundedLoss) -> Metric:
     return Metric(
         loss.name,
-        lambda means, _: Recipe("itself", [means.once(loss.name, lambda: means.own(loss))]),
+        lambda means, _: Recipe("itself", [means.own(loss)]),
         lambda means, rows, _: means.best_constant(loss, rows),
         own_loss=loss,
     )

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from .._core.assumptions import within_range
-from .._core.caps import Cap, absolute_errors, automatic_cap, pilot_side
+from .._core.caps import CAP, Cap, absolute_errors, automatic_cap, pilot_side
 from .._core.fixed_model import FixedModel
 from .._core.guessing import constant_risk
 from .._core.means import Mean
@@ -69,7 +70,7 @@ class Regression(Means):
     def largest_error(self) -> float:
         return float(summed(np.max, self.errors, combine=max))
 
-    def r2_score(self, rows: Table) -> float | None:
+    def r2_score(self, rows: Table, _: None = None) -> float | None:
         centre = rows.reduce_targets(lambda y, _: y.sum()) / rows.n_rows
         scatter = rows.reduce_targets(lambda y, _: np.square(y - centre).sum())
         errors = rows.with_column(self.errors).reduce(lambda chunk: np.square(chunk.X).sum())
@@ -78,7 +79,9 @@ class Regression(Means):
     def guess(self, power: int, rows: Table) -> float:
         return constant_risk(rows, self.cap.loss(power))
 
-    def best_constant(self, loss: BoundedLoss, rows: Table) -> float:
+    def best_constant(self, loss: BoundedLoss, rows: Table) -> float | None:
+        if self.fixed.data.weights is not None:
+            return None
         y = rows.target_sample().y
         constants = (*np.quantile(y, _CONSTANTS), y.mean())
 
@@ -89,6 +92,15 @@ class Regression(Means):
 
         with np.errstate(all="ignore"):
             return float(np.fmin.reduce(rows.reduce_targets(totals))) / rows.n_units
+
+    def _joined_by(self, fixed: FixedModel) -> Self:
+        other, cap = type(self)(fixed, capped=False), self.cap
+        if not (cap.is_declared or cap.target_range) and cap.value < math.inf:
+            # Each rung of the model's own ladder has a ladder of its own, and both are paid for.
+            raised = cap.reaching(other.largest_error)
+            self.cap = replace(raised, charges={CAP: raised.charges[CAP] + cap.charges.get(CAP, 0)})
+        other.cap = self.cap
+        return other
 
     def _capped(self, name: str, power: int, cap: Cap) -> Mean:
         return Mean(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 from .._checks import check_number
 from .._core.claims import Claim, Inequality
 from .figures import Figure
-from .formulas import combine
 from .metric import Metric
+from .names import is_negated
 
 Requirements: TypeAlias = tuple[tuple[str, float], ...]  # each metric's name, and its level
 REQUIRED_IN_ADVANCE = {
@@ -30,6 +30,8 @@ def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Req
     for key, given in require.items():
         name = check([key])[0].name
         level = check_number(f"The required {name}", given)
+        if is_negated(key):
+            level = 0.0 - check_number(f"The required {key}", given, high=0, closed="right")
         if levels.setdefault(name, level) != level:
             raise ValueError(f"require gives {name} two levels, under two of its names.")
     return tuple(levels.items())
@@ -37,8 +39,7 @@ def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Req
 
 def check_level(figure: Figure, claims: Sequence[Claim], level: float) -> None:
     """Refuse a level that the metric cannot take, such as a percentage."""
-    own = [claims[i] for i in figure.claims]
-    worst = combine(figure.formula, own, [claim.ceiling for claim in own])
+    worst = figure.worst(claims)
     if figure.is_floor:
         low, high = worst, max(1.0, -worst) if math.isfinite(worst) else 1.0
     else:
@@ -108,7 +109,7 @@ def growth_needed(
             bounds = [claim.evaluate(delta) for claim in grown]
         except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError):
             return None  # terms that are tied to the number of rows, or damaged
-        after = slack(figure, combine(figure.formula, grown, bounds, figure.estimate), level)
+        after = slack(figure, figure.combined(grown, bounds), level)
         if after >= 0:
             # Between two sizes, a bound is nearly linear in one over the root of the size.
             back = after / (after - before) if after > before else 0.0
@@ -121,6 +122,6 @@ def _repeated(part: Inequality, factor: int) -> Inequality:
     terms = dict(part.terms)
     if "n_errors" in terms:
         terms["n_errors"] *= factor
-    if "counts" in terms:
-        terms["counts"] = tuple(factor * count for count in terms["counts"])
+    for name in [name for name in terms if name.endswith("counts")]:
+        terms[name] = tuple(factor * count for count in terms[name])
     return replace(part, n_samples=factor * part.n_samples, terms=tuple(terms.items()))

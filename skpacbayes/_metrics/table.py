@@ -1,11 +1,14 @@
 """The table of metrics. Adding one is an entry here."""
 
+from collections.abc import Iterable
+from itertools import compress
+
 import numpy as np
 from scipy.special import entr
 
 from .._rows.table import Table
 from .classification import FN, FP, MISSES, TN, TP, WRONG_CALLS, Classification, Rate
-from .formulas import FORMULAS, ONE_MINUS
+from .formulas import F1, FORMULAS, ONE_MINUS, ROOT
 from .metric import Metric, Recipe
 from .regression import Regression
 
@@ -32,13 +35,55 @@ def _rate(name: str, rate: Rate, *, is_score: bool = True, aliases: tuple[str, .
     )
 
 
+def _macro(name: str, rate: Rate, formula: str, words: str) -> Metric:
+    """Return the mean over the classes of a rate. As in scikit-learn, an undefined one is 0."""
+
+    def averaged(means: Classification, rows: Table, rates: Iterable[float | None]) -> float | None:
+        seen = compress(rates, means.shares(rows).any(axis=0))
+        losses = [1.0 if each is None else each for each in seen]
+        return FORMULAS[formula](*losses) if losses else None
+
+    def estimate(means: Classification, rows: Table, _: None) -> float | None:
+        each = means.weighted(metric, None).means
+        return averaged(means, rows, (mean.estimate(rows) for mean in each))
+
+    def guess(means: Classification, rows: Table, _: None) -> float | None:
+        return averaged(means, rows, (means.shuffled(rate, rows, c) for c in _classes(means)))
+
+    metric = Metric(
+        name,
+        lambda means, _: Recipe(formula, [means.rate(rate, c) for c in _classes(means)]),
+        guess,
+        estimate,
+        words=words,
+        aliases=("macro_" + name.removesuffix("_macro"),),
+        of_labels=True,
+        guess_is_shuffled=True,
+        is_pooled=formula == F1,
+    )
+    return metric
+
+
+def _classes(means: Classification) -> range:
+    return range(len(means.labels))
+
+
 def _error(name: str, power: int, formula: str, alias: str) -> Metric:
+    def guess(means: Regression, rows: Table, _: None) -> float | None:
+        is_weighted = means.fixed.data.weights is not None
+        return None if is_weighted else FORMULAS[formula](means.guess(power, rows))
+
     return Metric(
         name,
         lambda means, _: Recipe(formula, [means.error(power)], means.loss_cap),
-        lambda means, rows, _: FORMULAS[formula](means.guess(power, rows)),
+        guess,
         aliases=(alias, f"neg_{name}"),
     )
+
+
+def _log_loss(means: Classification, _: None) -> Recipe:
+    mean = means.log_loss()
+    return Recipe("itself", [mean], mean.ceiling)
 
 
 def _best_f1(means: Classification, rows: Table, position: int) -> float:
@@ -59,13 +104,13 @@ OF_CLASSIFIERS = (
         "accuracy",
         lambda means, _: Recipe(ONE_MINUS, [means.errors]),
         lambda means, rows, _: means.shares(rows)[0].max(),
+        # With one label to a row, each of these is the share of rows that are right.
+        aliases=("f1_micro", "precision_micro", "recall_micro", "recall_weighted"),
         of_labels=True,
     ),
     Metric(
         "balanced_accuracy",
-        lambda means, _: Recipe(
-            ONE_MINUS, [means.rate(MISSES, c) for c in range(len(means.labels))]
-        ),
+        lambda means, _: Recipe(ONE_MINUS, [means.rate(MISSES, c) for c in _classes(means)]),
         lambda means, rows, _: 1 / max(1, int(np.count_nonzero(means.shares(rows)[0]))),
         of_labels=True,
     ),
@@ -86,13 +131,17 @@ OF_CLASSIFIERS = (
     ),
     Metric(
         "f1",
-        lambda means, c: Recipe("f1 from jaccard", [means.rate(_JACCARD, c)]),
+        lambda means, c: Recipe(F1, [means.rate(_JACCARD, c)]),
         _best_f1,
         words="F1",
+        aliases=("f_measure", "dice"),
         of_one_class=True,
         of_labels=True,
-        for_groups=False,
+        is_pooled=True,
     ),
+    _macro("precision_macro", WRONG_CALLS, ONE_MINUS, "macro precision"),
+    _macro("recall_macro", MISSES, ONE_MINUS, "macro recall"),
+    _macro("f1_macro", _JACCARD, F1, "macro F1"),
     Metric(
         "roc_auc",
         lambda means, c: Recipe(ONE_MINUS, [means.misranked(c)]),
@@ -103,6 +152,15 @@ OF_CLASSIFIERS = (
         for_groups=False,
     ),
     Metric(
+        "average_precision",
+        lambda means, c: Recipe(ONE_MINUS, [means.imprecision(c)]),
+        lambda means, rows, c: means.shares(rows)[0, c],
+        aliases=("ap", "pr_auc", "auprc"),
+        of_one_class=True,
+        for_groups=False,
+        one_sided="only a floor on average precision is known, and no ceiling. Use roc_auc_{0}",
+    ),
+    Metric(
         "brier_score",
         lambda means, _: Recipe("itself", [means.brier]),
         _best_brier,
@@ -111,7 +169,7 @@ OF_CLASSIFIERS = (
     ),
     Metric(
         "log_loss",
-        lambda means, _: Recipe("itself", [means.log_loss], means.log_loss.ceiling),
+        _log_loss,
         lambda means, rows, _: entr(means.shares(rows)[0]).sum(),
         aliases=("neg_log_loss", "cross_entropy"),
     ),
@@ -119,14 +177,17 @@ OF_CLASSIFIERS = (
 OF_REGRESSORS = (
     _error("mean_absolute_error", 1, "itself", "mae"),
     _error("mean_squared_error", 2, "itself", "mse"),
-    _error("root_mean_squared_error", 2, "square root", "rmse"),
+    _error("root_mean_squared_error", 2, ROOT, "rmse"),
     Metric(
         "r2",
         lambda means, _: means.r2(),
         lambda means, rows, _: None if means.r2_score(rows) is None else 0.0,
         Regression.r2_score,
         words="R2",
+        aliases=("r_squared",),
         for_groups=False,
+        one_sided="R2 divides by the target's variance, on which no sample puts a ceiling. Use "
+        "mean_squared_error_{0}",
     ),
 )
 METRICS = {metric.name: metric for metric in (*OF_CLASSIFIERS, *OF_REGRESSORS)}

@@ -21,6 +21,7 @@ from .reading.features import as_features, check_columns, check_features, chunk_
 from .reading.labelled import Subgroups, read_certified_rows, read_groups, read_subgroups
 from .reading.matching import NO_ROWS, matched
 from .reading.target import check_target
+from .reading.weights import read_weights
 from .sketch import Sketch, sketch_rows
 from .table import Table
 from .tables import table_of, target_table
@@ -39,6 +40,8 @@ class Dataset:
     groups: Groups | None = None
     subgroups: Subgroups | None = None
     outside_fold: Column | None = None  # the rows that ``prior_rows`` leaves to certify
+    max_weight: float | None = None  # as declared, if the rows have weights
+    weights: Column | None = None  # each row's, as a share of that
     is_numbers: bool = False  # whether X has been checked to be a matrix of finite numbers
 
     def __len__(self) -> int:
@@ -81,11 +84,19 @@ class Dataset:
 
 
 def read_dataset(
-    model: Any, X: Any, y: Any, *, numeric: bool, numbers_only: bool = False, **beside: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    numeric: bool,
+    numbers_only: bool = False,
+    max_weight: float | None = None,
+    **beside: Any,
 ) -> Dataset:
     """Read X, y and the columns ``beside`` them: groups, by, prior_rows and any others.
 
     With ``numbers_only``, X must be numeric, and the ``model`` records its columns for a fit.
+    With a ``max_weight``, the column sample_weight gives the rows their weights.
     """
     if numbers_only and is_dask(X):
         check_columns(model, X, reset=True)
@@ -118,6 +129,8 @@ def read_dataset(
         groups=read("groups", read_groups),
         subgroups=read("by", read_subgroups),
         outside_fold=read("prior_rows", read_certified_rows),
+        max_weight=max_weight,
+        weights=max_weight and read("sample_weight", partial(read_weights, max_weight)),
         is_numbers=numbers_only,
     )
 

@@ -19,6 +19,8 @@ MAX_ROOT_ERRORS = 200_000
 MAX_LEVELS = 4_096
 MAX_TAILS = 2_000
 _INTEGRALS = ("closed_form", "linear_sbc", "linear_softened_clip", "linear_softened_sqrt")
+# About how many Dirichlet tails take as long as each of these.
+_TAILS = {"dirichlet_tail": 1, "centred_tail": 1, "weighted_tail": 8, "precision_steps": 8}
 _COUNTS = listed(count(), MAX_LEVELS + 1)
 
 
@@ -31,7 +33,7 @@ def _write_term(value: Any) -> Any:
 def _read_term(value: Any, name: str) -> Any:
     if name == "n_levels":
         return count(1, MAX_LEVELS).read(value, name)
-    if name in ("levels", "counts"):
+    if name.endswith(("levels", "counts")):
         return _COUNTS.read(value, name)
     number = read_number(value, "terms")
     return value if type(value) is int else number  # the inequalities tell counts from the rest
@@ -39,8 +41,10 @@ def _read_term(value: Any, name: str) -> Any:
 
 def _inequality(**fields: Any) -> Inequality:
     terms = dict(fields["terms"])
-    if {"levels", "counts"} <= terms.keys() and len(terms["levels"]) != len(terms["counts"]):
-        raise ValueError('"levels" and "counts" must have the same length')
+    for name in (name for name in terms if name.endswith("counts")):
+        levels = name.removesuffix("counts") + "levels"
+        if isinstance(terms.get(levels), tuple) and len(terms[levels]) != len(terms[name]):
+            raise ValueError(f'"{levels[:40]}" and "{name[:40]}" must have the same length')
     return Inequality(**fields)
 
 
@@ -61,12 +65,13 @@ def check_effort(claims: Iterable[Claim]) -> None:
     """Refuse claims that would take more than some seconds to evaluate."""
     parts = [part for claim in claims for part in claim.parts]
     terms: list[tuple[str, Any]] = [term for part in parts for term in part.terms]
-    errors = (abs(value) for name, value in terms if name == "n_errors")
+    errors = [abs(value) for name, value in terms if name == "n_errors"]
+    errors += [sum(value) for name, value in terms if name == "alarm_counts"]
     if len(parts) > MAX_CLAIMS + 2 * MAX_PARTS or sum(map(math.sqrt, errors)) > MAX_ROOT_ERRORS:
         raise ValueError("it counts too many classes or errors to be verified quickly")
     if sum(part.name in _INTEGRALS for part in parts) > 2 * MAX_PARTS:
         raise ValueError("it holds too many integrals to be verified quickly")
-    if sum(part.name == "dirichlet_tail" for part in parts) > MAX_TAILS:
+    if sum(_TAILS.get(part.name, 0) for part in parts) > MAX_TAILS:
         raise ValueError("it holds too many histograms of losses to be verified quickly")
 
 

@@ -10,6 +10,7 @@ from .._certificate.metrics_report import bound_text
 from .._certificate.views import ALTERED
 from .._checks import check_count
 from .._metrics.figures import Figure
+from .._metrics.formulas import GAIN
 from .._printing import confidence
 from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, pyplot
 from ._panels import Panel, panels, unit
@@ -152,11 +153,14 @@ def _draw(ax: Any, panel: Panel, certificate: MetricsCertificate) -> None:
     estimates = np.array([figure.estimate for figure in panel.figures], dtype=float)
     both = np.isfinite(bounds) & np.isfinite(estimates)
     ax.hlines(rows[both], bounds[both], estimates[both], PRICE, lw=3, zorder=1)
-    kind = _FLOOR if panel.figures[0].is_floor else _CEILING
-    for label, values in (_ESTIMATE, estimates), (kind, bounds):
+    kinds = np.array([_FLOOR if figure.is_floor else _CEILING for figure in panel.figures])
+    marks = ((kind, np.where(kinds == kind, bounds, np.nan)) for kind in (_FLOOR, _CEILING))
+    for label, values in (_ESTIMATE, estimates), *marks:
         if np.isfinite(values).any():
             ax.plot(values, rows, linestyle="", label=label, **_STYLES[label])
-    for row, figure in zip(rows, panel.figures, strict=True):
+    if panel.figures[0].comparison == GAIN:
+        ax.axvline(0, color=REFERENCE, lw=1, zorder=0)
+    for row, figure, kind in zip(rows, panel.figures, kinds, strict=True):
         ax.annotate(
             _note(figure, certificate),
             (1, row),

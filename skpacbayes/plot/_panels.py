@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from .._certificate.metrics_report import title
 from .._metrics.figures import Figure
+from .._metrics.formulas import RATIO
 from .._metrics.table import METRICS
 from .._printing import label_text
 from ._drawing import literal
 
 _SHARED_UNITS = {
     **dict.fromkeys(
-        (*(name for name in METRICS if METRICS[name].of_labels), "roc_auc"), "accuracy"
+        (*(name for name in METRICS if METRICS[name].of_labels), "roc_auc", "average_precision"),
+        "accuracy",
     ),
     "root_mean_squared_error": "mean_absolute_error",
 }
@@ -26,7 +28,9 @@ class Panel(NamedTuple):
 
 def unit(figure: Figure) -> str:
     """Return a key that two figures share only if one axis can measure both."""
-    return _SHARED_UNITS.get(figure.metric, figure.metric)
+    if figure.comparison == RATIO:
+        return f" {RATIO}"
+    return f"{_SHARED_UNITS.get(figure.base, figure.base)} {figure.comparison}"
 
 
 def panels(figures: Sequence[Figure], units: str, max_rows: int) -> list[Panel]:

@@ -22,6 +22,10 @@ REFERENCES = {
     "selection_rate": lambda y, p, s: p.mean(),
     "negative_predictive_value": lambda y, p, s: metrics.precision_score(y, p, pos_label=0),
     "f1": lambda y, p, s: metrics.f1_score(y, p),
+    "precision_macro": lambda y, p, s: metrics.precision_score(y, p, average="macro"),
+    "recall_macro": lambda y, p, s: metrics.recall_score(y, p, average="macro"),
+    "f1_macro": lambda y, p, s: metrics.f1_score(y, p, average="macro"),
+    "average_precision": lambda y, p, s: metrics.average_precision_score(y, s),
     "roc_auc": lambda y, p, s: metrics.roc_auc_score(y, s),
     "brier_score": lambda y, p, s: metrics.brier_score_loss(y, s),
     "log_loss": lambda y, p, s: metrics.log_loss(y, s),
@@ -45,9 +49,9 @@ def test_the_estimate_is_scikit_learns_and_every_alias_finds_it(name):
     for spelling in (name, name.upper(), *METRICS[name].aliases):
         found = certify_metrics(model, X, y, spelling, held_out=True)
         assert found.metrics == (name,)
-        assert found.estimate(spelling) == pytest.approx(
-            REFERENCES[name](y, model.predict(X), scores)
-        )
+        expected = REFERENCES[name](y, model.predict(X), scores)
+        sign = -1 if spelling.startswith("neg_") else 1
+        assert found.estimate(spelling) == pytest.approx(sign * expected)
 
 
 def test_the_negative_predictive_value_is_clopper_pearson_on_the_dismissed_rows():
@@ -67,7 +71,7 @@ def test_the_negative_predictive_value_is_clopper_pearson_on_the_dismissed_rows(
         ("false_negative_rate_", False, None),
         ("f2", False, None),
         ("jaccard", False, None),
-        ("recall_micro", False, None),
+        ("f1_weighted", False, None),
         ("mape", True, None),
         ("median_absolute_error", True, None),
         ("mean_squared_log_error", True, None),

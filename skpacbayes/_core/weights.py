@@ -1,0 +1,83 @@
+"""Weighted means, E[wℓ] / E[w], for weights that never exceed a declared one."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._rows.table import Table
+from .._rows.units import UnitLosses
+from .._typing import Array, Column
+from .claims import Claim, Inequality
+from .fixed_model import Scope
+from .means import N_LEVELS, Mean, centred_histogram, centred_terms, masses_around, occupied
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Weighted(Mean):
+    """A mean over the rows that count. A row's weight is divided by the size of its group."""
+
+    plain: Mean
+    weights: Column  # as shares of the largest that a row may have
+
+    @classmethod
+    def of(cls, mean: Mean, weights: Column) -> "Weighted":
+        return cls(
+            mean.name,
+            mean.column,
+            ceiling=mean.ceiling,
+            share=mean.share,
+            plain=mean,
+            weights=weights,
+        )
+
+    def claim(self, scope: Scope) -> Claim:
+        rows = self._rows(scope.certified, self.plain.column)
+        if rows is None or (centre := self._mean(rows)) is None:
+            return Claim((), self.ceiling)
+        masses, rests = _reduce(rows, partial(_histograms, centre, self.ceiling))
+        part = Inequality.of(
+            "weighted_tail",
+            n_samples=masses.sum(),
+            kl=scope.fixed.kl,
+            charges={**scope.fixed.charges, **self.plain.charges},
+            **centred_terms(masses, centre, self.ceiling),
+            **occupied(rests, "rest_"),
+        )
+        return Claim((part,), self.ceiling)
+
+    def estimate(self, table: Table) -> float | None:
+        rows = self._rows(table, self.plain.shown)
+        return None if rows is None else self._mean(rows)
+
+    def _rows(self, table: Table, column: Column) -> Table | None:
+        """Return the rows with their weights as the feature, and their losses as the target."""
+        if not table.n_rows:
+            return None
+        return table.with_target(self.plain.losses(table, column)).with_column(self.weights)
+
+    def _mean(self, rows: Table) -> float | None:
+        total, weight = _reduce(rows, lambda weights, losses: (weights @ losses, weights.sum()))
+        return min(self.ceiling, float(total / weight)) if weight else None
+
+
+def _reduce(rows: Table, summarise: Any) -> Any:
+    """Add up summaries of the weight and the weighted mean loss of each unit that has a weight."""
+
+    def of_units(units: UnitLosses) -> Any:
+        each = np.where(np.isnan(units.y), 0.0, units.losses)
+        weights, totals = (
+            UnitLosses(values, units.y, units.numbers).overall()
+            for values in (each, each * np.nan_to_num(units.y))
+        )
+        return summarise(weights[weights > 0], totals[weights > 0] / weights[weights > 0])
+
+    return rows.reduce_units(lambda chunk: chunk.X[:, 0], of_units)
+
+
+def _histograms(centre: float, ceiling: float, weights: Array, losses: Array) -> tuple[Array, ...]:
+    """Count each unit's mass at an end of the range, and the rest of its weight."""
+    masses = weights * masses_around(losses, centre, ceiling)
+    rests = np.floor(N_LEVELS * np.sqrt(weights - np.abs(masses))).astype(np.intp)
+    return centred_histogram(masses), np.bincount(rests, minlength=N_LEVELS + 1)
