@@ -16,6 +16,7 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from .grouped_worlds import few_large_groups, grouped_worlds
+from .learners import LEARNERS
 from .modes import FITS, HOLD_OUTS, MODES, PAPER, SIDES, ByPosition, Mode
 from .sorted_worlds import SEEDS, reshuffled, sorted_worlds, worlds_of_little_variety
 from .tally import CLAIMS, DELTAS, NO_GROUPS, Counts, exceeds, false_too_often, tally
@@ -82,6 +83,19 @@ class Simulation:
             cells = self._cells([mode], each, repeats, [NO_GROUPS])
             _row(name, _samples(cells), *_shares(cells, NO_GROUPS))
             yield from _failures(f"{name}, with groups", cells, NO_GROUPS)
+
+    def learners(self) -> Iterator[str]:
+        """Any model, at δ = 0.05 / 0.5: on rows, on groups, and on coin flips with its controls."""
+        _header("inside", "rows", "groups", NO_GROUPS, "coin flips", "side unpaid")
+        for name, mode in LEARNERS.items():
+            cells = self._cells([mode], worlds(), self.repeats)
+            grouped = self._cells([mode], grouped_worlds(), self.repeats // 3, [NO_GROUPS])
+            flips = self._cells([mode], [coin_flips()], 5 * self.repeats, ["side unpaid"])
+            columns = [(cells, CLAIMS), (grouped, CLAIMS), (grouped, [NO_GROUPS])]
+            columns += [(flips, CLAIMS), (flips, ["side unpaid"])]
+            _row(name, *(_both_levels(*each) for each in columns))
+            yield from _failures(name, cells + grouped)
+            yield from _failures(name, flips, "" if mode.only else "side unpaid")
 
     def sorted(self) -> Iterator[str]:
         """Sorted rows, at δ = 0.05 / 0.5. The parts `shuffled` and `fresh` hold the control."""
@@ -151,7 +165,7 @@ class Simulation:
 
 PARTS: dict[str, Callable[[Simulation], Iterator[str]]] = {
     name: getattr(Simulation, name)
-    for name in ("modes", "choices", "groups", "sorted", "shuffled", "fresh", "variety")
+    for name in ("modes", "choices", "groups", "learners", "sorted", "shuffled", "fresh", "variety")
 }
 
 
@@ -181,8 +195,8 @@ def _shares(cells: list[Counts], control: str) -> list[str]:
     return [_largest_share(cells, each, delta) for delta in DELTAS for each in (CLAIMS, [control])]
 
 
-def _both_levels(cells: list[Counts]) -> str:
-    return " / ".join(_largest_share(cells, CLAIMS, delta) for delta in DELTAS) if cells else ""
+def _both_levels(cells: list[Counts], claims: Sequence[str] = CLAIMS) -> str:
+    return " / ".join(filter(None, (_largest_share(cells, claims, delta) for delta in DELTAS)))
 
 
 def _columns(deltas: Sequence[float]) -> list[str]:

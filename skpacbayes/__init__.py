@@ -3,6 +3,8 @@
 from . import bounds, exceptions, plot
 from ._certificate.certificate import Certificate
 from ._certificate.metrics import MetricsCertificate
+from ._compose.any_model.classifier import CertifiedClassifier
+from ._compose.any_model.regressor import CertifiedRegressor
 from ._compose.audit import certify
 from ._compose.holdout import holdout_certificate
 from ._compose.metrics import certify_metrics
@@ -19,7 +21,9 @@ from .exceptions import UncertifiableError, VacuousBoundWarning
 __all__ = [
     "BoundedLoss",
     "Certificate",
+    "CertifiedClassifier",
     "CertifiedPipeline",
+    "CertifiedRegressor",
     "MetricsCertificate",
     "PACBayesLinearRegressor",
     "PACBayesLogisticClassifier",

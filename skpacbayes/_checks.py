@@ -38,6 +38,10 @@ def check_count(name: str, value: object, low: int = 1) -> int:
     raise ValueError(f"{name} must be an integer of at least {low}; got {value!r}.")
 
 
+def check_verbose(value: object) -> int:
+    return check_count("verbose", int(value) if isinstance(value, bool | np.bool_) else value, 0)
+
+
 def complexity(kl: float, delta: float) -> float:
     """Return KL + log(1/δ), after checking both."""
     kl = check_number("kl", kl, 0, closed="both")

@@ -69,3 +69,8 @@ def _rounded(value: float, rounding: str) -> str:
         return str(value)
     # Starting from the shortest digits that identify the float keeps 0.1 from becoming 0.1001.
     return exact(float(Context(prec=_DIGITS, rounding=rounding).create_decimal(exact(value))))
+
+
+def progress(verbose: int, message: str) -> None:
+    if verbose:
+        print(f"[skpacbayes] {message}", flush=True)

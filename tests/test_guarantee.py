@@ -10,6 +10,7 @@ from synthetic import Regressor, may_be_vacuous
 from benchmarks.gibbs import gibbs_losses
 from benchmarks.grouped_worlds import GroupedWorld, few_large_groups, grouped_worlds
 from benchmarks.guarantee import BY_POSITION, CHOICES, DEALT, TWO_SIDES
+from benchmarks.learners import LEARNERS
 from benchmarks.modes import FITS, HOLD_OUTS, MODES, PAPER, SEARCHES
 from benchmarks.sorted_worlds import reshuffled, sorted_worlds
 from benchmarks.tally import DELTAS, NO_GROUPS, can_exceed, exceeds, false_too_often, tally
@@ -93,6 +94,23 @@ def test_picking_the_best_must_be_paid_for(control, repeats):
     counts = tally(MODES[CHOICES[control]], coin_flips(), repeats, [HIGH], [control])
     assert_true_often_enough([counts], [HIGH])
     assert exceeds(counts, control, HIGH)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_any_model(name):
+    mode = LEARNERS[name]
+    on_noise = 8 if mode.only else 3
+    cells = [tally(mode, world, on_noise if world in NOISE else 1) for world in WORLDS + GROUPED]
+    assert_true_often_enough(cells, DELTAS)
+
+
+def test_any_model_must_pay_for_its_side_and_know_its_groups():
+    counts = tally(LEARNERS["a deep tree, 5 sides"], coin_flips(), 50, [HIGH], ["side unpaid"])
+    assert_true_often_enough([counts], [HIGH])
+    assert exceeds(counts, "side unpaid", HIGH)
+    counts = tally(LEARNERS["one nearest neighbour"], GROUPED[4], 5, [LOW], [NO_GROUPS])
+    assert_true_often_enough([counts], [LOW])
+    assert exceeds(counts, NO_GROUPS, LOW)
 
 
 def search_over_seeds():

@@ -19,7 +19,7 @@ LAYERS = [
 # Where a user's data comes in, and Dask data is sent on or refused.
 ENTRY_POINTS = {
     *("_linear.base", "_linear.classifier", "_linear.regressor", "_compose.pipeline"),
-    *("plot._refit", "plot._subsets", "plot._thresholds"),
+    *("_compose.any_model.base", "plot._refit", "plot._subsets", "plot._thresholds"),
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

@@ -13,6 +13,7 @@ from .._core.assumptions import GIVEN_FOLD, KNOWN_LABELS, NO_LEAK, Assumptions, 
 from .._core.fixed_model import FitRecord
 from .._core.responses import Responses
 from .._core.sides import Side
+from .._printing import rounded, rounded_up
 from .._rows.dataset import Dataset
 from .._rows.sketch import sketch_rows
 from .._storage.masks import recalled_mask, stored_mask
@@ -127,3 +128,16 @@ def fit_assumptions(data: Dataset, own: Assumptions) -> Assumptions:
     labels = {} if data.classes is None else KNOWN_LABELS
     fold = {} if data.outside_fold is None else GIVEN_FOLD
     return sampling(data.groups) | labels | own | NO_LEAK | fold
+
+
+def verdict_on_bound(certificate: Certificate) -> str | None:
+    """Return what is wrong with a bound that does not show that the model beats guessing."""
+    bound = rounded_up(certificate.bound)
+    if certificate.is_vacuous:
+        return f"The bound, {bound}, is vacuous: no risk can be larger."
+    if certificate.bound >= certificate.constant_risk:
+        return (
+            f"The bound, {bound}, is true but no better than guessing: the best constant "
+            f"prediction scores {rounded(certificate.constant_risk)}."
+        )
+    return None

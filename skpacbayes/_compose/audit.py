@@ -183,7 +183,7 @@ def _check_folds(route: Route) -> bool:
 def _check_steps(route: Route, names: list[str], remedies: Remedies) -> Assumptions:
     """Refuse any doubted step that nobody vouches for. Return what remains assumed."""
     inspection = Inspection.of(route.steps, affine_invariant=route.record.affine_invariant)
-    vouched = [_resolve(name, inspection.paths) for name in names]
+    vouched = [resolve_step(name, inspection.paths) for name in names]
     doubts = [
         (path, doubt)
         for path, doubt in reversed(inspection.doubts)
@@ -213,11 +213,11 @@ def step_names(assume_fixed: Any) -> list[str]:
     return names
 
 
-def _resolve(name: str, paths: list[str]) -> str:
+def resolve_step(name: str, paths: list[str]) -> str:
     matches = [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
     if len(matches) != 1:
         raise ValueError(
-            f"assume_fixed names {name!r}, which matches {len(matches)} of the steps before the "
-            f"estimator. Name one of {sorted(paths)}."
+            f"assume_fixed names {name!r}, which matches {len(matches)} of the model's steps. "
+            f"Name one of {sorted(paths)}."
         )
     return matches[0]

@@ -7,7 +7,7 @@ from sklearn import config_context
 
 from .._certificate.body import charged
 from .._certificate.certificate import Certificate
-from .._certificate.estimator import adopt_certificate
+from .._certificate.estimator import adopt_certificate, is_own_estimator
 from .._core.claims import choice_among
 from .._core.sides import SIDE
 from .._linear.base import is_linear
@@ -15,7 +15,7 @@ from .._nesting.layers import grids, join, layers
 from .._printing import rounded_up
 from .._typing import Array
 from .._warnings import warn
-from ..exceptions import VacuousBoundWarning
+from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .route import follow, refusal
 from .splitters import ROUTING_LINE, was_grouped
 from .stand_ins import adopt_fit, is_routing, taking_fold
@@ -29,6 +29,11 @@ class FinalStep:
         for layer in nest:
             if layer.kind not in ("search", "pipeline") or not layer.is_known:
                 raise refusal(layer)
+        if is_own_estimator(end.model) and not is_linear(end.model):
+            raise UncertifiableError(
+                f"{end.label} draws its own folds, and needs no CertifiedPipeline. Put a plain "
+                "Pipeline of all the steps inside it."
+            )
         if not is_linear(end.model):
             raise refusal(end)
         searches = [layer for layer in nest if layer.kind == "search"]

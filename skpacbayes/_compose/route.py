@@ -117,13 +117,15 @@ def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableErro
     if hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "error_score"):
         other = (
             "may choose its candidates from earlier scores, so they cannot be counted. Use "
-            "scikit-learn's own grid, randomised or halving search."
+            "scikit-learn's own grid, randomised or halving search, or put this one inside a "
+            "CertifiedClassifier or a CertifiedRegressor."
         )
     else:
         other = (
-            "makes predictions that no certificate covers. The model must end in "
-            "PACBayesLogisticClassifier or PACBayesLinearRegressor, with no wrapper around it but "
-            "one that sets a threshold or transforms the target."
+            "makes predictions that no certificate covers. Put it inside a CertifiedClassifier or "
+            "a CertifiedRegressor. The model must end in one of those or of the PACBayes "
+            "estimators, with no wrapper around it but one that sets a threshold or transforms "
+            "the target."
         )
     reason = next((reason for kinds, reason in _REASONS if isinstance(model, kinds)), other)
     return UncertifiableError(f"{layer.label} {reason} {remedies.holding_out}")

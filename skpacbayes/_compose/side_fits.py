@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._checks import check_number
-from .._core.deal import Dealer
-from .._core.sides import Side, SideFit, best_side, dealt_sides, side_sizes
+from .._core.sides import Side, SideFit, best_side, sides_with_folds
 from .._nesting.layers import innermost
 from .._rows.dataset import Dataset
 from .._storage.step_state import state_digest
@@ -28,22 +27,10 @@ class FittedSteps(NamedTuple):
 
 def pipeline_sides(data: Dataset, steps: Steps, estimator: Any, seed: int) -> Iterable[Side]:
     """Return the sides, from the parameters as they are before any search has run."""
-    if len(data) < 2:
-        raise ValueError(
-            f"Found {len(data)} sample(s), but a CertifiedPipeline needs one row for its "
-            "transformers and another to certify."
-        )
-    if data.outside_fold is not None:
-        if data.outside_fold.all():
-            raise ValueError(
-                "prior_rows marks no row, which leaves none to fit the transformers on."
-            )
-        return [Side(data.table, data.outside_fold)]
     fraction = check_number("prior_fraction", estimator.prior_fraction, 0, 1)
     splits = isinstance(estimator.split_prior, bool | np.bool_) and estimator.split_prior
     crossed = bool(splits) and estimator.bound == "tight" and _can_copy(steps)
-    sizes = side_sizes(data.table.n_units, fraction, crossed=crossed)
-    return dealt_sides(data.table, sizes, Dealer(seed, data.digest))
+    return sides_with_folds(data, fraction, seed, crossed=crossed)
 
 
 def fit_sides(

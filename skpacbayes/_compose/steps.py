@@ -16,7 +16,10 @@ from .._nesting.layers import is_pipeline, is_placeholder, join, parts
 from .copies import is_prefitted
 from .functions import own_function
 
-_ON_FOLD = "Fit it on the prior fold alone, as a step of a CertifiedPipeline."
+_ON_FOLD = (
+    "Fit it on the prior fold alone: as a step of a CertifiedPipeline, or of a Pipeline inside a "
+    "CertifiedClassifier or a CertifiedRegressor."
+)
 _LEARNS = f"is not known to learn nothing from the certified rows. {_ON_FOLD}"
 _PREFITTED = "was fitted elsewhere, perhaps on the certified rows."
 _FUNCTION = "runs a function, which may hold or compute statistics of the certified rows."

@@ -83,7 +83,10 @@ def threshold_cell(wrapper: Any, record: FitRecord) -> tuple[Cell, Array | None]
     """Return the cell that holds a wrapper's threshold, and any counts of the certified rows."""
     threshold = threshold_of(wrapper)
     scores = record.counts or {}
-    return cell_around(scores["knots"], *threshold.log_odds()), scores.get("counts")
+    # A linear model's two responses are one score. Any other's counts are of one of them.
+    is_counted = scores.get("on_probability") in (None, threshold.on_probability)
+    counts = scores.get("counts") if is_counted else None
+    return cell_around(scores["knots"], *threshold.log_odds()), counts
 
 
 def threshold_text(wrapper: Any) -> str:
@@ -114,8 +117,9 @@ def _thresholded(
     (cell, counts), (kl, charges) = threshold_cell(wrapper, record), prior_mass(inner)
     if counts is None:
         raise UncertifiableError(
-            "A threshold on a model that was fitted with groups cannot be certified without the "
-            'rows. Use certify_metrics(model, X, y, "accuracy", groups=groups).'
+            "A threshold on a model that was fitted with groups, or on the decision_function of "
+            "another library's model that has probabilities too, cannot be certified without the "
+            'rows. Use certify_metrics(model, X, y, "accuracy"), with any groups=groups.'
         )
     counts = right_and_wrong(counts, cell)
     errors = ErrorCounts(counts.sum(axis=0), counts, float(counts[:, 1].sum() / counts.sum()))

@@ -11,12 +11,13 @@ from .._rows.table import Table
 from .._typing import Array, Column
 from .claims import Charges
 from .deal import Dealer
-from .ladders import cap_ladder, cap_rung
+from .ladders import Ladder, cap_ladder, cap_rung
 from .losses import CappedError
 from .sides import Side, dealt_sides
 
 CAP = "cap"
 _LARGEST_ERROR = 1e150  # its square is still a float
+_SHARE_OF_SPREAD = 0.85  # a fair model's largest error, against its fold's farthest target
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,25 @@ def automatic_cap(errors: Column, y: Column, side: Side) -> Cap:
     n_rows = side.fold.n_rows * side.table.n_units / max(side.fold.n_units, 1)
     # Under an exponential tail, the largest of n errors grows like log n.
     guess = on_pilot * math.log1p(n_rows) / math.log(2 + side.fold.n_rows)
+    ladder, rung = _reaching(guess, size, overall)
+    return Cap(ladder.value(rung), {CAP: ladder.charge(rung)})
+
+
+def caps_from_targets(fold_targets: Array, largest_error: float) -> list[Cap]:
+    """Return the caps worth trying, from a ladder that a fold's targets fix.
+
+    A model may know its fold by heart, so its errors there say nothing of those to come.
+    """
+    spread = float(np.abs(fold_targets - np.median(fold_targets)).max())
+    size = float(np.abs(fold_targets).max())
+    ladder, rung = _reaching(_SHARE_OF_SPREAD * spread, size, largest_error)
+    lowest = math.ceil(ladder.position(max(largest_error, 1e-6 * ladder.guess) * (1 + 1e-9)))
+    return [Cap(ladder.value(j), {CAP: ladder.charge(j)}) for j in sorted({lowest, rung})]
+
+
+def _reaching(guess: float, size: float, largest_error: float) -> tuple[Ladder, int]:
+    """Return the ladder around a guess, or else the targets' size, and a rung above the errors."""
     if not guess > 1 / _LARGEST_ERROR:
         guess = size if size > 1 / _LARGEST_ERROR else 1.0
     ladder = cap_ladder(guess, rough=True)
-    rung = cap_rung(ladder, max(overall, 1e-6 * guess) * (1 + 1e-9))
-    return Cap(ladder.value(rung), {CAP: ladder.charge(rung)})
+    return ladder, cap_rung(ladder, max(largest_error, 1e-6 * guess) * (1 + 1e-9))

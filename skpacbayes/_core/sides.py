@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from .._rows.dataset import Dataset
 from .._rows.table import Table
 from .._typing import Column
 from .._warnings import Held, held_warnings, warn
@@ -72,6 +73,22 @@ def dealt_sides(
     hands = table.unit_values(deal.hands_of)
     for hand in range(len(sizes)):
         yield Side(table, hands == hand, len(sizes), (deal, hand))
+
+
+def sides_with_folds(
+    data: Dataset, fraction: float, seed: int, *, crossed: bool = True
+) -> Iterable[Side]:
+    """Return the sides of a model that learns from its fold alone: the given one, or dealt ones."""
+    if len(data) < 2:
+        raise ValueError(
+            f"Found {len(data)} sample(s), but the fold needs one row, and the certificate another."
+        )
+    if data.outside_fold is None:
+        sizes = side_sizes(data.table.n_units, fraction, crossed=crossed)
+        return dealt_sides(data.table, sizes, Dealer(seed, data.digest))
+    if data.outside_fold.all():
+        raise ValueError("prior_rows marks no row, which leaves none to fit on.")
+    return [Side(data.table, data.outside_fold)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,10 +37,12 @@ def take_rows(X: Any, index: Array) -> Any:
 
 def take_if_per_row(value: Any, index: Array, n_rows: int) -> Any:
     """Take the rows of a fit parameter that has one entry a row, as cross-validation does."""
+    return take_rows(indexable(value), index) if is_per_row(value, n_rows) else value
+
+
+def is_per_row(value: Any, n_rows: int) -> bool:
     is_sized = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
-    if is_sized and count_rows(value) == n_rows:
-        return take_rows(indexable(value), index)
-    return value
+    return is_sized and count_rows(value) == n_rows
 
 
 def interleave(inside: Any, outside: Any, mask: Array) -> Any:

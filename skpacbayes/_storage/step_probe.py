@@ -63,7 +63,7 @@ def probe(step: Any, width: int) -> tuple[Any, list[float]]:
         used = copy.deepcopy(step)
         for rows in _inputs(step, width):
             with suppress(Exception):
-                first, second = (_summary(used.transform(rows.copy())) for _ in range(2))
+                first, second = (summary(used.transform(rows.copy())) for _ in range(2))
                 return used, first if agree([first], [second]) else []
     return used, []
 
@@ -128,7 +128,7 @@ def _inputs(step: Any, width: int) -> Iterator[Any]:
         yield from (frame(rows, columns=step.feature_names_in_) for rows in candidates)
 
 
-def _summary(output: Any) -> list[float]:
+def summary(output: Any) -> list[float]:
     values = np.asarray(output.toarray() if sparse.issparse(output) else output, dtype=float)
     values = np.nan_to_num(values.reshape(len(values), -1), nan=0.5, posinf=1e30, neginf=-1e30)
     # Rounding errors scale with a row's largest entry, and no row may drown the others.

@@ -69,7 +69,9 @@ def test_a_label_that_the_model_never_saw_is_an_error():
     expected = {0: 1, 1: 1 - 0.025 ** (1 / 25), 2: 1}
     assert dict(certificate.class_bounds) == pytest.approx(expected)
     with pytest.warns(VacuousBoundWarning):
-        assert holdout_certificate(model, X, NAMES).bound == 1
+        assert holdout_certificate(model, X[100:], y[100:]).bound == 1
+    with pytest.raises(ValueError, match="in the form that the model was fitted on"):
+        holdout_certificate(model, X, NAMES)
 
 
 def test_a_declared_cap():

@@ -1,0 +1,123 @@
+"""The estimator inside the wrapper: what it may not bring with it, and its copy for each side."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..._core.assumptions import Assumptions
+from ..._nesting.layers import contents, parts
+from ..._warnings import warn
+from ...exceptions import UncertifiableError
+from ..audit import resolve_step, step_names
+from ..copies import is_prefitted
+from ..splitters import grouped_splitter, refuse_time_order
+
+_ITS_ROWS_ALONE = {
+    "row by row": "The inner estimator learns from the rows of its fit alone, its settings owe "
+    "nothing to the certified rows, and it predicts every row by itself."
+}
+
+
+def check_kind(estimator: Any, kind: str) -> None:
+    """Refuse what is no classifier, or no regressor, or cannot be fitted on a fold."""
+    if isinstance(estimator, type) or not all(
+        hasattr(estimator, name) for name in ("fit", "predict", "get_params")
+    ):
+        raise TypeError(
+            f"estimator must be an instance of a scikit-learn compatible {kind}, with fit, predict "
+            f"and get_params; got {estimator!r}. A search has predict only with refit=True."
+        )
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return
+    tags = get_tags(estimator)
+    if tags.estimator_type not in (kind, None):
+        other = {"classifier": "CertifiedClassifier", "regressor": "CertifiedRegressor"}
+        raise ValueError(
+            f"estimator must be a {kind}, but {type(estimator).__name__} is of the type "
+            f"{tags.estimator_type!r}."
+            + (f" Use {other[tags.estimator_type]}." if tags.estimator_type in other else "")
+        )
+    if tags.input_tags.pairwise:
+        raise UncertifiableError(
+            f"{type(estimator).__name__} takes precomputed pairwise values, whose columns are the "
+            "certified rows themselves. Give it the features, and a kernel or a metric by name."
+        )
+
+
+def check_splitters(estimator: Any, *, has_groups: bool) -> None:
+    refuse_time_order(estimator)
+    if not has_groups and (splitter := grouped_splitter(estimator)) is not None:
+        raise UncertifiableError(
+            f"The model cross-validates with {type(splitter).__name__}, so its rows come in "
+            "groups, and a bound that counted every row as independent would be false. Pass "
+            "groups= to fit."
+        )
+
+
+def fresh_learner(estimator: Any) -> Any:
+    """Return an unfitted copy. Only a deep one keeps the fit that a ``prefit`` part needs."""
+    return copy.deepcopy(estimator) if _has_prefit(estimator) else clone(estimator)
+
+
+def learner_assumptions(estimator: Any, assume_fixed: Any) -> Assumptions:
+    """Refuse each part that brings a fit with it, unless it is vouched for."""
+    paths = {"estimator": estimator}
+    paths |= {f"estimator__{key}": value for key, value in estimator.get_params().items()}
+    found = list(_fits_brought(estimator))
+    # A part among a search's candidates has no path, and goes by the name of its class.
+    names = [
+        next((path for path in paths if paths[path] is part), type(part).__name__) for part in found
+    ]
+    vouched = [resolve_step(name, [*{*paths, *names}]) for name in step_names(assume_fixed)]
+    doubted = [name for name in names if not any(f"{name}__".startswith(f"{v}__") for v in vouched)]
+    if doubted:
+        raise UncertifiableError(
+            f"{', '.join(map(repr, doubted))} holds a model that was fitted elsewhere, perhaps on "
+            "the certified rows. Let it be fitted inside. Only if it owes nothing to these rows, "
+            f"vouch for it: assume_fixed={[*vouched, *doubted]}."
+        )
+    if not found and _is_fitted(estimator):
+        warn(
+            f"This {type(estimator).__name__} is already fitted, and will be fitted afresh on each "
+            "fold. If its settings were tuned on these rows, the bound is false: put the search "
+            "itself inside the wrapper, where it costs nothing.",
+            UserWarning,
+        )
+    return _ITS_ROWS_ALONE | {
+        f"step {path}": f"The fit that {path!r} holds owes nothing to the certified rows. The user "
+        "vouched for that."
+        for path in vouched
+    }
+
+
+def _fits_brought(estimator: Any) -> Iterator[Any]:
+    """Yield the outermost parts whose fit outlives `fresh_learner`."""
+    is_deep, covered = _has_prefit(estimator), set()
+    shared = {id(part) for part in parts(fresh_learner(estimator))}  # as a frozen one is
+    for part in contents(estimator):
+        is_warm = is_deep and getattr(part, "warm_start", False) and _is_fitted(part)
+        is_method = hasattr(getattr(part, "__self__", None), "fit")
+        is_part = hasattr(part, "get_params") and not isinstance(part, type)
+        is_kept = is_part and (id(part) in shared or is_prefitted(part) or is_warm)
+        if (is_kept or is_method) and id(part) not in covered:
+            covered |= set(map(id, contents(part)))
+            yield part
+
+
+def _has_prefit(estimator: Any) -> bool:
+    return any(map(is_prefitted, parts(estimator)))
+
+
+def _is_fitted(estimator: Any) -> bool:
+    if not hasattr(estimator, "__sklearn_tags__") or not get_tags(estimator).requires_fit:
+        return False
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
