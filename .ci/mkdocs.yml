@@ -33,6 +33,7 @@ nav:
   - index.md
   - meaning.md
   - settings.md
+  - any_model.md
   - pipelines.md
   - groups.md
   - metrics.md
