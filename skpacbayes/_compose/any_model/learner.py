@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._core.assumptions import Assumptions
-from ..._nesting.layers import contents, parts
+from ..._nesting.layers import contents, is_search, parts
 from ..._warnings import warn
 from ...exceptions import UncertifiableError
 from ..audit import resolve_step, step_names
@@ -25,13 +25,15 @@ _ITS_ROWS_ALONE = {
 
 def check_kind(estimator: Any, kind: str) -> None:
     """Refuse what is no classifier, or no regressor, or cannot be fitted on a fold."""
-    if isinstance(estimator, type) or not all(
-        hasattr(estimator, name) for name in ("fit", "predict", "get_params")
-    ):
+    # A stack has no predict until it is fitted.
+    predicts = hasattr(type(estimator), "predict") or hasattr(estimator, "predict")
+    if isinstance(estimator, type) or not (predicts and hasattr(estimator, "get_params")):
         raise TypeError(
             f"estimator must be an instance of a scikit-learn compatible {kind}, with fit, predict "
-            f"and get_params; got {estimator!r}. A search has predict only with refit=True."
+            f"and get_params; got {estimator!r}."
         )
+    if any(is_search(part) and not part.refit for part in parts(estimator)):
+        raise ValueError("The search has refit=False, so it ships no model. Set refit=True.")
     if not hasattr(estimator, "__sklearn_tags__"):
         return
     tags = get_tags(estimator)

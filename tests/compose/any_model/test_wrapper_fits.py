@@ -13,7 +13,11 @@ from scipy import sparse, stats
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+)
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -225,6 +229,8 @@ def test_methods_follow_the_estimator():
     assert not hasattr(CertifiedClassifier(LinearSVC()), "predict_proba")
     assert not hasattr(CertifiedClassifier(forest()), "decision_function")
     assert not hasattr(CertifiedClassifier(forest()), "transform")
+    stack = CertifiedClassifier(StackingClassifier([("tree", DecisionTreeClassifier())], cv=2))
+    assert stack.fit(X, y).predict_proba(X).shape == (900, 2)
 
 
 @pytest.mark.parametrize(

@@ -175,7 +175,7 @@ def test_a_fitted_estimator_warns_and_starts_afresh():
         (CertifiedClassifier(KMeans()), ValueError, "must be a classifier"),
         (CertifiedClassifier(SVC), TypeError, "an instance"),
         (CertifiedClassifier(None), TypeError, "an instance"),
-        (CertifiedClassifier(GridSearchCV(SVC(), GRID, refit=False)), TypeError, "refit=True"),
+        (CertifiedClassifier(GridSearchCV(SVC(), GRID, refit=False)), ValueError, "refit=True"),
         (CertifiedClassifier(SVC(kernel="precomputed")), UncertifiableError, "pairwise"),
         (CertifiedClassifier(grouped_search()), UncertifiableError, "Pass groups="),
         (CertifiedClassifier(GridSearchCV(SVC(), GRID, cv=TimeSeriesSplit())), ValueError, "time"),
