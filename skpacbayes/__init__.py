@@ -3,6 +3,7 @@
 from . import bounds, exceptions, plot
 from ._certificate.certificate import Certificate
 from ._certificate.metrics import MetricsCertificate
+from ._certificate.reading import read_certificate
 from ._compose.any_model.classifier import CertifiedClassifier
 from ._compose.any_model.regressor import CertifiedRegressor
 from ._compose.audit import certify
@@ -39,6 +40,7 @@ __all__ = [
     "holdout_certificate",
     "make_certified_pipeline",
     "plot",
+    "read_certificate",
 ]
 
 _released_names.restore_old_names()

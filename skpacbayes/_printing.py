@@ -64,6 +64,14 @@ def label_text(label: object) -> str:
     return one_line(text) if text and text == text.strip() else repr(text)
 
 
+def threshold_text(label: object, response: str, value: float) -> str:
+    """Print a threshold's rule. A probability near 1 keeps the digits that tell it from 1."""
+    digits = _DIGITS - (math.ceil(math.log10(1 - value)) if 0.9 < value < 1 else 0)
+    short = float(f"{value:.{digits}g}")
+    figure = exact(short) + ("" if short == value else " (rounded)")
+    return f"{label!r} is predicted where its {response} is at least {figure}"
+
+
 def _rounded(value: float, rounding: str) -> str:
     if not math.isfinite(value):
         return str(value)

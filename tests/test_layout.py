@@ -15,6 +15,7 @@ PACKAGE = Path(skpacbayes.__file__).parent
 LAYERS = [
     *("_version", "_typing", "exceptions", "_checks", "_printing", "_warnings", "bounds", "_rows"),
     *("_core", "_nesting", "_storage", "_metrics", "_certificate", "_linear", "_compose", "plot"),
+    "__main__",
 ]
 # Where a user's data comes in, and Dask data is sent on or refused.
 ENTRY_POINTS = {

@@ -5,7 +5,8 @@ import platform
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Self, TypeVar
+from datetime import date
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import scipy
@@ -21,10 +22,17 @@ from .._storage.fingerprint import fingerprint, matches
 from .._storage.pickling import read_state, write_state
 from .._storage.strict_json import digest, parse, read_version, write_document
 from .._version import __version__
+from .description import description
 from .fields import FORMAT_VERSION, Fields
+from .frame import as_frame
 from .origin import note_section, origin_sections
+from .page import as_page
 from .parameters import described
-from .views import ALTERED, Report, as_html, as_markdown, as_text
+from .report import Report
+from .views import ALTERED, as_html, as_markdown, as_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_NOTE = 100_000
 # What an inequality raises for terms that are not its own.
@@ -151,15 +159,13 @@ class Body(Fields, ABC):
                 f"from_json takes text or bytes, such as Path(name).read_bytes(); got "
                 f"{type(text).__name__}."
             )
-        try:
-            document = parse(text)
-            certificate = cls._from_document(document)
-            del document["digest"]
-            is_whole = digest(document) == digest(certificate._content())
-        except (ValueError, OverflowError) as error:
-            raise ValueError(f"Cannot read this certificate: {error}.") from error
-        # The file repeats some figures for its readers. An edit to one must not be lost on loading.
-        return certificate if is_whole else replace(certificate, _digest="altered")
+        if isinstance(text, str) and text.lower().endswith(".json"):
+            raise ValueError(
+                "Cannot read this certificate: pass the file's contents alone, not its name. "
+                "read_certificate takes a name."
+            )
+        certificate: Self = read_json(text, cls)
+        return certificate
 
     def verify(self, model: Any = None) -> bool:
         """Check that the certificate is as it was issued, and that its terms give its bounds.
@@ -171,7 +177,8 @@ class Body(Fields, ABC):
         ----------
         model : estimator, default=None
             One of this library's estimators, or a pipeline or a fitted search around one. If
-            given, that estimator must predict with the very numbers that were certified. If
+            given, a linear estimator must predict with the very numbers that were certified, and
+            a `CertifiedClassifier` or `CertifiedRegressor` must answer its probes as it did. If
             a pipeline was certified, its steps must be the same too, except under a certificate
             that was stored in format 1.
 
@@ -193,7 +200,8 @@ class Body(Fields, ABC):
         if self._fingerprint is None:
             raise ValueError(
                 f"This certificate has no fingerprint of its {self.model}: only skpacbayes's own "
-                "estimators have one. Call verify() without a model to check the figures."
+                "estimators have one, CertifiedClassifier and CertifiedRegressor among them. Call "
+                "verify() without a model to check the figures."
             )
         return matches(model, self._fingerprint)
 
@@ -232,6 +240,45 @@ class Body(Fields, ABC):
         """
         return as_html(self._whole_report())
 
+    def to_page(self, title: str | None = None) -> str:
+        """Return the whole report as a web page, to be saved and handed over, or printed.
+
+        It has the verdict on each requirement, the model's steps, features and threshold, each
+        bound with a picture, the assumptions, and then the terms, for an auditor.
+
+        Parameters
+        ----------
+        title : str, default=None
+            The page's title, which is shown as plain text. None names the model.
+
+        Returns
+        -------
+        str
+            One HTML document, in ASCII. It has no script and loads nothing. It is dated today,
+            since a certificate holds no date: `with_note` can record that of the fit.
+        """
+        if not isinstance(title, str | None):
+            raise TypeError(f"The title must be a str or None; got {type(title).__name__}.")
+        title = title if title and title.strip() else f"Certificate for a {self.model}"
+        return as_page(self._whole_report(), title, date.today())
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the bounds as a pandas data frame, with a row for each, at full precision.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are metric, class, subgroup, direction ("at least" or "at most"), bound,
+            estimate, guessing, n_samples, cap, says_nothing, required and met. A value that does
+            not apply is missing. A `Certificate` has its risk, and then each class's error rate.
+
+        Warns
+        -----
+        UserWarning
+            If the certificate fails `verify`.
+        """
+        return as_frame(self._whole_report())
+
     def __repr__(self) -> str:
         remark = "" if self.verify() else ", fails verify()"
         return f"<{type(self).__name__}: {one_line(self._headline())}{remark}>"
@@ -243,7 +290,7 @@ class Body(Fields, ABC):
         report = self._report()
         if not self.verify():
             statement = f"{ALTERED} It reads: {report.statement}"
-            report = replace(report, statement=statement, warns=True)
+            report = replace(report, statement=statement, warns=True, is_altered=True)
         return replace(
             report,
             sections=(note_section(self), *report.sections),
@@ -305,6 +352,20 @@ class Body(Fields, ABC):
 AnyBody = TypeVar("AnyBody", bound=Body)
 
 
+def read_json(text: str | bytes | bytearray, *kinds: type[Body]) -> Any:
+    """Return the certificate that a document holds, which must be of one of these classes."""
+    try:
+        document = parse(text)
+        kind = next((each for each in kinds if document.get("format") == each._FORMAT), kinds[0])
+        certificate = kind._from_document(document)
+        del document["digest"]
+        is_whole = digest(document) == digest(certificate._content())
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"Cannot read this certificate: {error}.") from error
+    # The file repeats some figures for its readers. An edit to one must not be lost on loading.
+    return certificate if is_whole else replace(certificate, _digest="altered")
+
+
 def sealed(certificate: AnyBody) -> AnyBody:
     return replace(certificate, _digest=digest(certificate._content()))
 
@@ -352,6 +413,7 @@ def identified(certificate: AnyBody, model: Any) -> AnyBody:
         replace(
             certificate,
             model=type(model).__name__,
+            **description(model),
             _fingerprint=fingerprint(model),
             _versions=versions,
             _format_version=FORMAT_VERSION,

@@ -17,7 +17,7 @@ from .._storage.codecs import Entry
 from . import risk_report
 from .body import Body
 from .fields import RISK_ENTRIES, RiskFields
-from .views import Report
+from .report import Report
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -31,6 +31,7 @@ from .._storage.codecs import (
     write_entries,
 )
 from .._storage.strict_json import typed
+from .description import MAX_FEATURES, MAX_STEPS
 from .parameters import MAX_PARAMETERS, Parameter
 
 FORMAT_VERSION = 3
@@ -54,6 +55,10 @@ class Fields:
     model: str = ""
     _estimator: str = ""  # the class that has the parameters: in a pipeline, its last step's
     _parameters: tuple[tuple[str, Parameter], ...] = ()
+    _steps: tuple[str, ...] = ()
+    _features: tuple[str, ...] = ()  # the first of their names, if they have any
+    _n_features: int | None = None
+    _threshold: tuple[Any, str, float] | None = None  # a class, its response, and the least value
     _seed: int | None = None
     _n_rows: int | None = None  # that were given
     _n_fitted_rows: int | None = None  # that the shipped weights were fitted on
@@ -126,6 +131,8 @@ class MetricFields(Fields):
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
     _requirements: Requirements = ()
+    # A subgroup whose label was a tuple is stored as its text. This pairs that with a better name.
+    _subgroup_names: tuple[tuple[str, str], ...] = ()
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
 
@@ -138,11 +145,22 @@ class MetricFields(Fields):
         return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
 
     def _verdicts(self) -> list[Verdict]:
-        figures = self._each()
+        figures = self._each_named()
         return [Verdict.of(figures, metric, level) for metric, level in self._requirements]
 
     def _each(self) -> list[Figure]:
         return [Figure(*figure) for figure in self._figures]
+
+    def _each_named(self) -> list[Figure]:
+        """Return the figures with their subgroups as a reader is shown them."""
+        names = dict(self._subgroup_names)
+        return [
+            each._replace(
+                subgroup=names.get(each.subgroup, each.subgroup),
+                between=tuple(names.get(label, label) for label in each.between),
+            )
+            for each in self._each()
+        ]
 
     def _claims_of(self, figure: Figure) -> list[Claim]:
         return [self._claims[position] for position in figure.claims]
@@ -151,6 +169,14 @@ class MetricFields(Fields):
 _TEXTS, _OPTIONAL_COUNT = listed(TEXT, 100_000), optional(count())
 _DELTA = Entry("delta", within(0, 1, "neither"))
 _LIMITS = Entry("loss_cap", optional(NUMBER)), Entry("target_range", optional(listed(NUMBER, 2, 2)))
+_THRESHOLD = Codec(
+    lambda rule: {**LABEL.write(rule[0]), "response": rule[1], "at_least": NUMBER.write(rule[2])},
+    lambda rule, key: (
+        LABEL.read(rule, key),
+        TEXT.read(rule["response"], "response"),
+        NUMBER.read(rule["at_least"], "at_least"),
+    ),
+)
 _ORIGIN = (
     Entry("note", TEXT, "_note", since=2),
     Entry("grouped", FLAG, "_grouped", since=2),
@@ -160,6 +186,10 @@ _ORIGIN = (
     Entry("seed", _OPTIONAL_COUNT, "_seed", since=2),
     Entry("estimator", TEXT, "_estimator", since=2),
     Entry("parameters", named(SCALAR, MAX_PARAMETERS, sort=True), "_parameters", since=2),
+    Entry("steps", listed(TEXT, MAX_STEPS), "_steps", since=3),
+    Entry("features", listed(TEXT, MAX_FEATURES), "_features", since=3),
+    Entry("n_features", _OPTIONAL_COUNT, "_n_features", since=3),
+    Entry("threshold", optional(_THRESHOLD), "_threshold", since=3),
     Entry("data_fingerprint", optional(TEXT), "_data_fingerprint", since=2),
     Entry("versions", named(TEXT, MAX_PARAMETERS, sort=True), "_versions"),
     Entry("fingerprint", optional(TEXT), "_fingerprint"),
@@ -258,6 +288,7 @@ METRIC_ENTRIES = (
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("subgroup_names", named(TEXT, MAX_CLAIMS, sort=True), "_subgroup_names", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),
     Entry("claims", listed(_NAMED_CLAIM, MAX_CLAIMS), ("_claim_names", "_claims")),

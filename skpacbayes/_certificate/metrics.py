@@ -13,12 +13,13 @@ from .._metrics.metric import Means, Metric
 from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
 from .._metrics.requirements import Requirements, at_least_as_required, check_level
+from .._printing import label_text
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
 from .body import Body
 from .fields import METRIC_ENTRIES, MetricFields
-from .views import Report
+from .report import Report
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -192,6 +193,17 @@ def _one_or_each(values: dict[Any, float]) -> Any:
     return values if len(values) > 1 else next(iter(values.values()))
 
 
+def _crossed_names(labels: Sequence[Any]) -> tuple[tuple[str, str], ...]:
+    """Name each tuple by its items, as in "F / over 60", unless two would then read alike."""
+    names = {
+        stored_label(label): " / ".join(map(label_text, label))
+        for label in labels
+        if isinstance(label, tuple)
+    }
+    shown = {names.get(label, label) for label in map(stored_label, labels)}
+    return tuple(sorted(names.items())) if len(shown) == len(labels) else ()
+
+
 def metrics_certificate(
     means: Means,
     metrics: Sequence[Metric],
@@ -219,6 +231,7 @@ def metrics_certificate(
         _claims=tuple(claims),
         _claim_names=tuple(names),
         _requirements=requirements,
+        _subgroup_names=_crossed_names(fixed.data.subgroups.labels if fixed.data.subgroups else ()),
         _grouped=rows.groups is not None,
         _n_certified_rows=rows.n_rows,
     )

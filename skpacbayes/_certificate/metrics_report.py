@@ -7,11 +7,17 @@ from .._metrics.formulas import F1, GAIN, GAP, ONE_MINUS, RATIO
 from .._metrics.table import METRICS
 from .._printing import cap_text, confidence, exact, label_text, rounded, rounded_up
 from .fields import MetricFields
-from .origin import describe_rows
+from .origin import assumptions_section, describe_rows, explain_costs, model_section
+from .report import Line, Report, Section
 from .verdicts import verdict_section, verdict_sentence, verdict_words
-from .views import Report, Section
 
 _MOST_IN_A_SENTENCE = 4
+_TABLES = _OVERALL, _GAINS, _GAPS, _BY_SUBGROUP = (
+    "Bounds",
+    "Gains over the rival",
+    "Gaps between subgroups",
+    "Bounds by subgroup",
+)
 _COUNTS = {
     "roc_auc": "For ROC AUC, it counts the rarer class.",
     "roc_auc_gain": "For a gain in ROC AUC, it counts blocks of rows.",
@@ -20,15 +26,10 @@ _COUNTS = {
 
 
 def describe(terms: MetricFields) -> Report:
-    figures = terms._each()
+    figures = terms._each_named()
     overall = [figure for figure in figures if figure.subgroup is None]
     warns = all(figure.says_nothing(terms._claims) for figure in overall)
-    header = ("metric", "bound", "estimate", "guessing", terms._units)
-    by_subgroup = tuple(
-        (label_text(figure.subgroup), *_row(terms, figure))
-        for figure in figures
-        if figure.subgroup is not None
-    )
+    reasons = {reason for claim in terms._claims for reason in claim.charges}
     return Report(
         statement=_statement(terms, overall)
         + (" That is vacuous: any model does as well." if warns else "")
@@ -36,16 +37,17 @@ def describe(terms: MetricFields) -> Report:
         opening=(describe_rows(terms, terms.n_samples), *terms._remarks),
         sections=(
             verdict_section(terms, title, _claim),
-            Section("Bounds", tuple(_row(terms, figure) for figure in overall), header),
-            Section("Bounds by subgroup", by_subgroup, ("subgroup", *header)),
+            model_section(terms),
+            *_tables(terms),
             Section("How to read them", tuple((text,) for text in _legend(terms, overall))),
-            Section("Assumptions", tuple((text,) for text in terms.assumptions)),
+            assumptions_section(terms),
         ),
         audit=(
             Section(
                 f"Inequalities, at delta = {exact(terms.delta)}",
                 tuple(_inequalities(terms)),
                 ("mean of", "inequality", terms._units, "KL (nats)", "charges (nats)"),
+                lead=explain_costs(reasons),
             ),
         ),
         warns=warns or terms.meets_requirements is False,
@@ -101,6 +103,41 @@ def _statement(terms: MetricFields, overall: list[Figure]) -> str:
     return f"{opening} has {listed} on new {terms._units}{rest}."
 
 
+def _tables(terms: MetricFields) -> Iterator[Section]:
+    header = ("metric", "bound", "estimate", "guessing", terms._units)
+    tables: dict[str, list[tuple[tuple[str, ...], Line]]] = {name: [] for name in _TABLES}
+    for stored, figure in zip(terms._each(), terms._each_named(), strict=True):
+        row = _row(terms, figure)
+        if figure.subgroup is None:
+            name = _GAINS if figure.comparison == GAIN else _GAPS if figure.between else _OVERALL
+        else:
+            name, row = _BY_SUBGROUP, (label_text(figure.subgroup), *row)
+        tables[name].append((row, _line(terms, stored)))
+    for name, entries in tables.items():
+        rows, lines = tuple(row for row, _ in entries), tuple(line for _, line in entries)
+        if name == _BY_SUBGROUP:
+            yield Section(name, rows, ("subgroup", *header), lines=lines, heading_column=1)
+        else:
+            yield Section(name, rows, header, lines=lines)
+
+
+def _line(terms: MetricFields, figure: Figure) -> Line:
+    return Line(
+        metric=figure.metric,
+        label=figure.label,
+        subgroup=figure.subgroup,
+        direction=figure.direction,
+        bound=figure.bound,
+        estimate=figure.estimate,
+        guessing=figure.guess,
+        n_samples=_count(terms, figure),
+        cap=figure.cap,
+        says_nothing=figure.says_nothing(terms._claims),
+        worst=figure.worst(terms._claims),
+        required=dict(terms._requirements).get(figure.metric),
+    )
+
+
 def _row(terms: MetricFields, figure: Figure) -> tuple[str, ...]:
     estimate, guess = (
         "none" if value is None else rounded(float(value))
@@ -137,7 +174,7 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
     notes = [note for name, note in _COUNTS.items() if name in names]
     if any(figure.between for figure in overall):
         notes.append("For a gap or a ratio, it is the fewest in any subgroup.")
-    yield " ".join([f"The last column counts the {terms._units} behind each bound.", *notes])
+    yield " ".join([f'The column "{terms._units}" counts those behind each bound.', *notes])
     yield from _comparisons(terms, overall)
     balanced = (figure for figure in terms._each() if figure.metric == "balanced_accuracy")
     if any(not claim.n_samples for figure in balanced for claim in terms._claims_of(figure)):
@@ -194,7 +231,10 @@ def _beats_guessing(figure: Figure) -> bool:
 
 
 def _inequalities(terms: MetricFields) -> Iterator[tuple[str, ...]]:
+    readable = dict(terms._subgroup_names)
     for name, claim in zip(terms._claim_names, terms._claims, strict=True):
+        if stored := next((text for text in readable if name.endswith(text)), None):
+            name = name.removesuffix(stored) + readable[stored]
         for part in claim.parts:
             charges = ", ".join(f"{reason} {rounded(nats)}" for reason, nats in part.charges)
             yield name, part.name, f"{part.n_samples:,}", rounded(part.kl), charges or "none"

@@ -1,10 +1,22 @@
 """What any certificate says of its origin: the model, the rows and the libraries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from .._printing import exact, share_text
+from .._core.sides import SIDE
+from .._printing import exact, label_text, share_text, threshold_text
 from .fields import Fields
-from .views import Section
+from .report import Section
+
+_MOST_FEATURES = 50  # that a report names
+_NATS = (
+    "A nat measures how much was chosen with the help of the certified rows: keeping the best of k "
+    "costs ln k. The KL divergence is that cost for the model's weights, and a charge is that of "
+    "any other choice. Each nat loosens a bound about as much as dividing delta by e."
+)
+_SIDES = (
+    "A side is one way to deal the rows into a fold, which is fitted, and the rest, which are "
+    "certified. The side with the smallest bound was kept, and that choice is paid for."
+)
 
 
 def describe_rows(source: Fields, n_samples: int) -> str:
@@ -23,6 +35,34 @@ def describe_rows(source: Fields, n_samples: int) -> str:
     if source._grouped:
         text += " Each group counts equally, whatever its size, and the risk is about new groups."
     return text
+
+
+def model_section(source: Fields) -> Section:
+    return Section("The model", tuple(_model(source)), ("part", "value"))
+
+
+def _model(source: Fields) -> Iterator[tuple[str, str]]:
+    if source._n_features:
+        shown = source._features[:_MOST_FEATURES]
+        names = ", ".join(map(label_text, shown)) or "with no names"
+        rest = source._n_features - len(shown)
+        more = f" and {rest:,} more" if shown and rest > 0 else ""
+        yield _counted(source._n_features, "features"), names + more
+    for number, step in enumerate(source._steps, 1):
+        yield f"step {number}" if len(source._steps) > 1 else "estimator", step
+    if source._threshold:
+        yield "threshold", threshold_text(*source._threshold)
+
+
+def assumptions_section(source: Fields) -> Section:
+    lead = "The bounds rest on these being true. They are assumed, and were not checked."
+    rows = tuple((text,) for text in source.assumptions)
+    return Section("Assumptions", rows, lead=(lead,), is_assumed=True)
+
+
+def explain_costs(charges: Iterable[str]) -> tuple[str, ...]:
+    """Explain the terms in a table of what the bounds pay for, given the reasons in it."""
+    return (_NATS, _SIDES) if SIDE in charges else (_NATS,)
 
 
 def note_section(source: Fields) -> Section:
@@ -46,6 +86,7 @@ def _items(source: Fields) -> Iterator[tuple[str, str]]:
         "rows given": source._n_rows,
         "rows fitted": source._n_fitted_rows,
         "rows certified": source._n_certified_rows,
+        "threshold, in full": source._threshold and exact(source._threshold[2]),
         "seed": source._seed,
         "data fingerprint": source._data_fingerprint,
     }

@@ -44,7 +44,7 @@ def plain_parameters(estimator: Any) -> tuple[tuple[str, Parameter], ...]:
         return ()
     is_known = record_of(estimator) is not None or type(estimator).__module__.startswith("sklearn.")
     shown = (
-        (name, _plain(value))
+        (name, plain_value(value))
         for name, value in given
         if name not in _INCIDENTAL
         and (is_known or value is None or isinstance(value, Real | np.bool_))
@@ -52,7 +52,7 @@ def plain_parameters(estimator: Any) -> tuple[tuple[str, Parameter], ...]:
     return tuple(islice(shown, MAX_PARAMETERS))
 
 
-def _plain(value: Any) -> Parameter:
+def plain_value(value: Any) -> Parameter:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, Integral):
@@ -62,7 +62,10 @@ def _plain(value: Any) -> Parameter:
         return float(value) if math.isfinite(value) else str(float(value))
     if value is None:
         return None
-    text = str.__str__(value) if isinstance(value, str) else _text(value, _DEEPEST)
+    return shortened(str.__str__(value) if isinstance(value, str) else _text(value, _DEEPEST))
+
+
+def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."
 
 
@@ -71,7 +74,7 @@ def _text(value: Any, depth: int) -> str:
     if isinstance(value, np.ndarray) and value.size <= _MOST_ITEMS:
         value = value.tolist()
     if value is None or isinstance(value, str | Integral | float | np.floating | np.bool_):
-        plain = _plain(value)
+        plain = plain_value(value)
         return exact(plain) if isinstance(plain, float) else repr(plain)
     if depth and isinstance(value, Mapping) and len(value) <= _MOST_ITEMS:
         pairs = (f"{_text(key, 0)}: {_text(item, depth - 1)}" for key, item in value.items())

@@ -4,27 +4,44 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._core.claims import Claim
-from .._printing import cap_text, complement, confidence, exact, label_text, rounded, rounded_up
+from .._printing import (
+    cap_text,
+    complement,
+    confidence,
+    exact,
+    label_text,
+    prints_as_ceiling,
+    rounded,
+    rounded_up,
+)
 from .fields import RiskFields
-from .origin import describe_rows
-from .views import Report, Section
+from .origin import assumptions_section, describe_rows, explain_costs, model_section
+from .report import Line, Report, Section
+
+_GIBBS = (
+    "The fit also learns a posterior: a Gaussian spread of weights. The Gibbs risk is the mean "
+    "risk of a model drawn from it. No such draw predicts, so this bound is only for comparison."
+)
 
 
 def describe(terms: RiskFields) -> Report:
     verdict, warns = _verdict(terms)
     estimate, rows = _estimate(terms), describe_rows(terms, terms.n_samples)
+    header = ("term", "value")
     return Report(
         statement=_statement(terms),
         # Bad news comes straight after the claim.
         opening=(verdict, estimate, rows) if warns else (estimate, verdict, rows),
         sections=(
+            model_section(terms),
+            _bound(terms),
             _classes(terms),
-            Section("Assumptions", tuple((text,) for text in terms.assumptions)),
+            assumptions_section(terms),
         ),
         audit=(
-            Section("Terms", tuple(_terms(terms)), ("term", "value")),
+            Section("Terms", tuple(_terms(terms)), header, lead=explain_costs(terms.charges)),
             _charges(terms),
-            Section("Gibbs risk", tuple(_gibbs(terms)), ("term", "value")),
+            Section("Gibbs risk", tuple(_gibbs(terms)), header, lead=(_GIBBS,)),
         ),
         warns=warns,
     )
@@ -114,17 +131,53 @@ def _charges(terms: RiskFields) -> Section:
     return Section("Charges", rows, ("choice paid for", "nats"))
 
 
+def _bound(terms: RiskFields) -> Section:
+    estimate = terms.empirical_risk if terms.estimated_risk is None else terms.estimated_risk
+    line = Line(
+        metric=terms.risk.replace(" ", "_"),
+        direction="at most",
+        bound=terms.bound,
+        estimate=estimate,
+        guessing=terms.constant_risk,
+        n_samples=terms.n_samples,
+        cap=terms.loss_cap,
+        says_nothing=terms.is_vacuous,
+        worst=terms._claim.ceiling,
+    )
+    bound = f"at most {rounded_up(terms.bound)}" + (" (says nothing)" if terms.is_vacuous else "")
+    figures = bound, rounded(estimate), rounded(terms.constant_risk), f"{terms.n_samples:,}"
+    header = ("risk", "bound", "estimate", "guessing", terms._units)
+    row = terms.risk + limits(terms), *figures
+    return Section("Bound", (row,), header, lines=(line,), repeats_opening=True)
+
+
 def _classes(terms: RiskFields) -> Section:
-    each = zip(terms._labels, terms._class_claims, terms._class_bounds, strict=True)
+    lines = tuple(
+        Line(
+            metric="error_rate",
+            label=label,
+            direction="at most",
+            bound=bound,
+            n_samples=claim.n_samples,
+            says_nothing=prints_as_ceiling(bound, 1.0),
+            worst=1.0,
+        )
+        for label, claim, bound in zip(
+            terms._labels, terms._class_claims, terms._class_bounds, strict=True
+        )
+    )
     return Section(
-        f"Class bounds, which hold together with {confidence(terms.delta)} confidence, separately "
-        "from the bound"
-        + (". Each group that has the class counts equally" if terms._grouped else ""),
+        "Class bounds",
         tuple(
-            (label_text(label), str(claim.n_samples), rounded_up(bound), complement(bound))
-            for label, claim, bound in each
+            (label_text(e.label), str(e.n_samples), rounded_up(e.bound), complement(e.bound))
+            for e in lines
         ),
         ("class", f"certified {terms._units}", "error rate at most", "recall at least"),
+        lines=lines,
+        lead=(
+            f"These hold together with {confidence(terms.delta)} confidence, separately from the "
+            "bound." + (" Each group that has the class counts equally." if terms._grouped else ""),
+        ),
     )
 
 

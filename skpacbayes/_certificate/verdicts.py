@@ -9,7 +9,7 @@ from .._metrics.figures import Figure
 from .._metrics.requirements import Verdict, growth_needed, slack
 from .._printing import exact, label_text, rounded
 from .fields import MetricFields
-from .views import Section
+from .report import Section
 
 Words: TypeAlias = Callable[[Figure], str]
 
@@ -45,7 +45,9 @@ def verdict_section(terms: MetricFields, title: Words, bound: Words) -> Section:
             text += " " + shortfall(figure, terms._claims, verdict.level, terms.delta, *size)
         return f"{_requirement(verdict, title)}: {text}"
 
-    return Section("Requirements", tuple((line(verdict),) for verdict in terms._verdicts()))
+    verdicts = terms._verdicts()
+    rows, passes = tuple((line(each),) for each in verdicts), tuple(e.is_met for e in verdicts)
+    return Section("Requirements", rows, passes=passes)
 
 
 def shortfall(

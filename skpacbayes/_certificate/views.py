@@ -3,9 +3,9 @@
 import html
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from .._printing import one_line
+from .report import Report, Section
 
 ALTERED = "This certificate fails verify(): it is not as it was issued. Do not rely on it."
 _FOR_THE_AUDITOR = "The rest is for an auditor."
@@ -36,27 +36,6 @@ _TABLE = "width:100%;margin:0;border-collapse:collapse;font:inherit;font-size:.9
 _CELL = f"text-align:left;vertical-align:top;padding:.2em 1em .2em 0;border-bottom:{_RULE}"
 
 
-@dataclass(frozen=True)
-class Section:
-    """A table if there is a ``header``; or else a list, or paragraphs. With no rows, nothing."""
-
-    title: str
-    rows: tuple[tuple[str, ...], ...]
-    header: tuple[str, ...] = ()
-    is_prose: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """The parts of a report, in their order. All text is plain, with no markup."""
-
-    statement: str
-    opening: tuple[str, ...]  # paragraphs
-    sections: tuple[Section, ...]  # for any reader
-    audit: tuple[Section, ...]
-    warns: bool = False  # whether the statement is bad news
-
-
 def as_text(report: Report) -> str:
     return "\n\n".join(_blocks(report, lambda text, _: one_line(text), _text_section))
 
@@ -80,14 +59,14 @@ def _blocks(
     return [
         paragraph(report.statement, _STATEMENT.format(_RED if report.warns else _BLUE)),
         *(paragraph(text, "") for text in report.opening),
-        *(section(each) for each in report.sections if each.rows),
+        *(section(each) for each in report.sections if each.rows and not each.repeats_opening),
         paragraph(_FOR_THE_AUDITOR, _DIVIDER),
         *(section(each) for each in report.audit if each.rows),
     ]
 
 
 def _text_section(section: Section) -> str:
-    title = one_line(section.title)
+    title = "\n  ".join(map(one_line, (section.title, *section.lead)))
     if not section.header:
         mark = "" if section.is_prose else "- "
         return "\n".join([title, *(f"  {mark}{one_line(text)}" for (text,) in section.rows)])
@@ -108,7 +87,7 @@ def _markdown_section(section: Section) -> str:
         text = "\n>\n".join(f"> {_markdown(line)}" for (line,) in section.rows)
     else:
         text = "\n".join(f"- {_markdown(line)}" for (line,) in section.rows)
-    return f"**{_markdown(section.title)}**\n\n{text}"
+    return "\n\n".join([f"**{_markdown(section.title)}**", *map(_markdown, section.lead), text])
 
 
 def _markdown(text: str) -> str:
@@ -121,6 +100,7 @@ def _markdown(text: str) -> str:
 
 def _html_section(section: Section) -> str:
     title = _element("p", section.title, _TITLE)
+    title += "".join(_element("p", text, "margin:.3em 0;opacity:.75") for text in section.lead)
     if section.is_prose:
         return title + "".join(_element("p", text, "margin:.3em 0") for (text,) in section.rows)
     if not section.header:

@@ -26,7 +26,6 @@ from ..exceptions import VacuousBoundWarning
 from .audit import step_names
 from .fixing import on_fitted_rows, on_held_out_rows, read_for
 from .rival import rival_of
-from .wrappers import threshold_text
 
 _LISTED = "The metrics and their settings were listed before looking at the certified rows."
 _SUBGROUPS = (
@@ -185,9 +184,8 @@ def certify_metrics(
     else:
         fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
         gibbs = None if checked.route.record.is_point_mass else checked.own
-        if fixed.cell and (wrapper := checked.route.wrapper):
-            text = threshold_text(wrapper.model)
-            remarks.append(f"The class {text}. The bounds hold however that threshold was chosen.")
+        if fixed.cell:
+            remarks.append("The bounds hold however the threshold was chosen.")
     fixed = replace(fixed, delta=delta or fixed.delta)
     means: Means
     if data.classes is not None:

@@ -18,7 +18,7 @@ from .._core.means import ErrorCounts, tail_claim
 from .._linear.advice import point_mass_advice
 from .._nesting.layers import Layer, innermost, join, layers
 from .._nesting.wrappers import target_function, threshold_of
-from .._printing import exact
+from .._printing import threshold_text
 from .._typing import Array
 from ..exceptions import UncertifiableError
 from .route import Route
@@ -89,11 +89,11 @@ def threshold_cell(wrapper: Any, record: FitRecord) -> tuple[Cell, Array | None]
     return cell_around(scores["knots"], *threshold.log_odds()), counts
 
 
-def threshold_text(wrapper: Any) -> str:
+def _rule_text(wrapper: Any) -> str:
     value, on_probability, position = threshold_of(wrapper)
     response = "probability" if on_probability else "score"
     label = innermost(wrapper).classes_.tolist()[position]
-    return f"{label!r} is predicted where its {response} is at least {exact(value)}"
+    return threshold_text(label, response, value)
 
 
 def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -> Certificate:
@@ -126,7 +126,7 @@ def _thresholded(
     claim, by_class = errors.claims(
         kl, {**charges, **calibration_charges(record), THRESHOLD: cell.charge}
     )
-    method = f"{inner.method}, at every threshold; {threshold_text(wrapper)}"
+    method = f"{inner.method}, at every threshold; {_rule_text(wrapper)}"
     return claim, errors.risk, {"_class_claims": by_class, "method": method}
 
 

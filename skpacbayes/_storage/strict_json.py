@@ -22,10 +22,14 @@ T = TypeVar("T")
 def parse(source: str | bytes | bytearray) -> Any:
     if len(source) > MAX_SIZE:
         raise ValueError(f"it is too large, at over {MAX_SIZE:,} characters")
-    text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+    try:
+        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is no text in Unicode ({error})") from error
     text = text.removeprefix("\ufeff")
     if not text.lstrip().startswith("{"):
-        raise ValueError("it does not start with {. Pass the file's contents alone, not its name")
+        cause = "it is no JSON object" if text.strip() else "it is empty"
+        raise ValueError(f"{cause}, as it does not start with {{")
     brackets = _ALL_BUT_BRACKETS.sub("", text)
     steps = (1 if bracket in "[{" else -1 for bracket in brackets)
     if any(depth > _MAX_DEPTH for depth in accumulate(steps)):

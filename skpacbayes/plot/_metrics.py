@@ -94,7 +94,9 @@ class MetricsDisplay:
             )
         if not certificate.verify():
             raise ValueError(ALTERED)
-        found = panels(certificate._each(), certificate._units, check_count("max_rows", max_rows))
+        found = panels(
+            certificate._each_named(), certificate._units, check_count("max_rows", max_rows)
+        )
         self.axes_ = _lay_out(found, ax)
         first: dict[str, Any] = {}
         for panel, own in zip(found, self.axes_, strict=True):

@@ -1,0 +1,108 @@
+"""A reviewer with only the JSON: `read_certificate` and ``python -m skpacbayes``."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from skpacbayes import PACBayesLogisticClassifier, certify_metrics, read_certificate
+from skpacbayes.__main__ import main
+
+X = np.random.default_rng(0).normal(size=(400, 2))
+Y = np.where(X[:, 0] > 0, "陽性", "négatif")
+MODEL = PACBayesLogisticClassifier(split_prior=True).fit(X, Y)
+METRICS = certify_metrics(MODEL, X, Y, "recall", require={"recall": 0.9999})
+TESTS = Path(__file__).parents[1]
+RELEASED = [
+    path for path in sorted(TESTS.glob("fixtures/**/*.json")) if b'"digest"' in path.read_bytes()
+]
+
+
+@pytest.fixture
+def file(tmp_path):
+    (path := tmp_path / "certificate.json").write_text(METRICS.to_json())
+    return path
+
+
+@pytest.mark.parametrize("certificate", [MODEL.certificate_, METRICS])
+def test_a_path_text_or_bytes_gives_the_stored_class(certificate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, path = certificate.to_json(), Path("{run 1}.json")
+    path.write_text(text, "utf-16")
+    one_line = json.dumps(json.loads(text))
+    for source in (path, str(path), text, one_line, "\ufeff" + text, text.encode()):
+        assert read_certificate(source) == certificate
+
+
+def test_what_is_no_certificate_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        read_certificate(str(tmp_path / "absent.json"))
+    with pytest.raises(TypeError, match="a path, text or bytes; got dict"):
+        read_certificate({})
+    with pytest.raises(ValueError, match="it is empty"):
+        read_certificate("")
+
+
+def test_every_released_file_verifies_and_makes_a_page(tmp_path):
+    assert len(RELEASED) > 10
+    for path in RELEASED:
+        assert main(["show", str(path), "--html", str(tmp_path / "page.html")]) == 0
+        assert len(read_certificate(path).to_frame()) == (tmp_path / "page.html").read_text().count(
+            "<td><svg"
+        )
+
+
+def test_verify_is_about_the_file_and_prints_the_verdict(file, capsys):
+    assert main(["verify", str(file)]) == 0
+    (line,) = capsys.readouterr().out.splitlines()
+    assert "Verified: recall" in line and line.endswith("requirements not shown.")
+
+
+@pytest.mark.parametrize("command", ["verify", "show"])
+@pytest.mark.parametrize(
+    "edit", [{"meets_requirements": True}, {"steps": ["Other"]}, {"delta": 0.01}]
+)
+def test_an_edited_file_gets_status_1(file, command, edit, capsys):
+    file.write_text(json.dumps(json.loads(file.read_text()) | edit))
+    assert main([command, str(file)]) == 1
+    assert "Do not rely on it" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "it is empty"),
+        (b"<!DOCTYPE html>", "no JSON object"),
+        (b"\x80\x04\x95 a pickle", "no text"),
+        (METRICS.to_json().encode()[:900], "not valid JSON"),
+        (b'{"a": 1}', '"format_version" is missing'),
+        (b'{"format": "skpacbayes certificate", "format_version": 99}', "Upgrade"),
+        (b"{" + b" " * 5_000_000, "too large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_one_line_and_status_2(contents, cause, tmp_path, capsys):
+    path = tmp_path / "bad.json"
+    if contents is not None:
+        path.write_bytes(contents)
+    assert main(["verify", str(path)]) == 2
+    out, err = capsys.readouterr()
+    assert not out and len(err.splitlines()) == 1 and cause in err and "bad.json" in err
+
+
+def test_the_page_never_overwrites_the_certificate(file, capsys):
+    assert main(["show", str(file), "--html", str(file)]) == 2
+    assert "overwrite" in capsys.readouterr().err and read_certificate(file) == METRICS
+
+
+def test_show_runs_in_a_terminal_that_lacks_the_labels_letters(file):
+    command = [sys.executable, "-m", "skpacbayes", "show", str(file)]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, capture_output=True, env=ascii_only, cwd=TESTS.parent)
+    assert done.returncode == 0
+    assert done.stdout.strip() == METRICS.summary().encode("ascii", "backslashreplace")
