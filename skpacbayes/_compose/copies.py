@@ -7,7 +7,8 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from .._nesting.layers import is_certified_pipeline, parts
+from .._linear.base import is_linear
+from .._nesting.layers import is_certified_pipeline, layers, parts
 
 
 class UncopyableError(Exception):
@@ -23,6 +24,13 @@ def fresh(step: Any) -> Any:
         with suppress(Exception):
             return method(step)
     raise UncopyableError
+
+
+def may_overwrite(model: Any) -> bool:
+    """Say whether any code meets a model's rows but that of our linear estimators."""
+    *around, end = layers(model)
+    is_plain = all(layer.is_known and layer.kind != "pipeline" for layer in around)
+    return not (is_plain and is_linear(end.model))
 
 
 def is_prefitted(part: Any) -> bool:

@@ -24,7 +24,9 @@ from .._storage.masks import recalled_mask
 from .._typing import Column
 from ..exceptions import UncertifiableError
 from .audit import Audit, audit
+from .copies import may_overwrite
 from .route import Remedies, Route
+from .safety.refits import refuse_changed_answers
 from .safety.seen_rows import fitted_responses, refuse_seen_rows
 from .splitters import grouped_splitter, was_grouped
 from .wrappers import calibration_charges, prior_mass, threshold_cell
@@ -71,8 +73,12 @@ def read_for(
     return data, cap, limits
 
 
+def responses_on(model: Any, data: Dataset) -> Responses:
+    return Responses(model, data.X, data.y, may_overwrite=may_overwrite(model))
+
+
 def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel:
-    responses = Responses(model, data.X, data.y)
+    responses = responses_on(model, data)
     _ = responses.predictions  # a model that cannot take these rows says so best itself
     refuse_seen_rows(model, data)
     assumptions = sampling(data.groups) | _UNSEEN
@@ -117,11 +123,12 @@ def on_fitted_rows(
         certified = recalled_mask(record.certified_rows, len(data), data.table)
     except AttributeError as error:
         raise UncertifiableError(f"{error} {_REMEDIES.holding_out}") from None
+    refuse_changed_answers(inner, certified, record.losses)
     kl, charges = prior_mass(own)
     fixed = FixedModel(
         data=data,
         certified=certified,
-        responses=inner if wrapper is None else Responses(model, data.X, data.y),
+        responses=inner if wrapper is None else responses_on(model, data),
         inner=inner,
         kl=kl,
         charges=charges,

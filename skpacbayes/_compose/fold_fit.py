@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils.metadata_routing import process_routing
 
 from .._nesting.layers import parts
-from .._rows.containers import count_rows, indexable, interleave, take_if_per_row, take_rows
+from .._rows.containers import count_rows, indexable, interleave, own_rows, take_if_per_row
 from .._typing import Array
 from .safety.fitted_steps import snapshot
 from .stand_ins import is_routing
@@ -77,7 +77,7 @@ class Transformers:
         )
         try:
             on_fold = self.head.fit_transform(
-                take_rows(X, inside), take_rows(y, inside), **self._take(params, inside, len(fold))
+                own_rows(X, inside), own_rows(y, inside), **self._take(params, inside, len(fold))
             )
         except ValueError as error:
             error.add_note(note)
@@ -86,7 +86,7 @@ class Transformers:
         params = self._consumed("transform", params) if is_routing() else {}
         try:
             certified = self.head.transform(
-                take_rows(X, outside), **self._take(params, outside, len(fold))
+                own_rows(X, outside), **self._take(params, outside, len(fold))
             )
         except ValueError as error:
             if "unknown categories" not in str(error):

@@ -13,11 +13,11 @@ from .._core.assumptions import Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
 from .._nesting.layers import final_estimator
-from .._rows.containers import indexable, take_rows
+from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dataset import Dataset
 from .._warnings import warn
 from ..exceptions import UncertifiableError
-from .fixing import predicts_numbers
+from .fixing import predicts_numbers, responses_on
 from .safety.seen_rows import refuse_seen_rows
 
 _LONGEST_NAME = 200
@@ -50,7 +50,7 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
     if not _is_fitted(against):
         against, n_rows = _fitted_on_fold(fixed, against)
         how = f"which was fitted on the model's own fold of {n_rows:,} rows"
-    responses = Responses(against, data.X, data.y)
+    responses = responses_on(against, data)
     try:
         _ = responses.predictions
     except Exception as error:
@@ -105,7 +105,7 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     given = {}
     if data.groups is not None and has_fit_parameter(rival, "groups"):
         given["groups"] = data.groups.numbers[fold]
-    return clone(rival).fit(take_rows(indexable(data.X), fold), data.y[fold], **given), len(fold)
+    return clone(rival).fit(own_rows(indexable(data.X), fold), data.y[fold], **given), len(fold)
 
 
 def _certified_rows(fixed: FixedModel) -> Dataset:

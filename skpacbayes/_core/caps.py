@@ -26,15 +26,19 @@ class Cap:
     charges: Charges = field(default_factory=dict)
     is_declared: bool = False  # if so, errors may lie beyond it
     target_range: tuple[float, float] | None = None  # if predictions are clipped to it
+    reaches_all: bool = False  # whether its rule always reaches the errors of all the given rows
 
     def loss(self, power: int) -> CappedError:
         return CappedError(power, self.value, self.target_range)
 
     def reaching(self, largest: float) -> "Cap":
-        """Return a cap that no error exceeds, from the ladder whose guess is this declared one."""
+        """Return a cap that no error exceeds, from the ladder whose guess is this one.
+
+        If this one is a rung, every rung has such a ladder, so the weights multiply.
+        """
         ladder = replace(cap_ladder(1.0), guess=self.value)
         rung = math.ceil(ladder.position(largest * (1 + 1e-9))) if largest > self.value else 0
-        return Cap(ladder.value(rung), {CAP: ladder.charge(rung)})
+        return Cap(ladder.value(rung), {CAP: self.charges.get(CAP, 0) + ladder.charge(rung)})
 
 
 def absolute_errors(predictions: Column, y: Column) -> Column:
@@ -73,7 +77,7 @@ def automatic_cap(errors: Column, y: Column, side: Side) -> Cap:
     # Under an exponential tail, the largest of n errors grows like log n.
     guess = on_pilot * math.log1p(n_rows) / math.log(2 + side.fold.n_rows)
     ladder, rung = _reaching(guess, size, overall)
-    return Cap(ladder.value(rung), {CAP: ladder.charge(rung)})
+    return Cap(ladder.value(rung), {CAP: ladder.charge(rung)}, reaches_all=True)
 
 
 def caps_from_targets(fold_targets: Array, largest_error: float) -> list[Cap]:

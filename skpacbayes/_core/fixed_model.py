@@ -37,6 +37,8 @@ class FitRecord:
     calibration_charge: float = 0.0
     # What a wrapper's bound needs of the certified rows: their scores, or their errors.
     counts: dict[str, Any] | None = None
+    # Another library's total losses on the certified rows, each with what rounding may move it by.
+    losses: list[list[float]] | None = None
     # Whether an affine change of each column would have left the whole fit as it is.
     affine_invariant: bool = False
     loss: str = "absolute_error"  # a regressor's

@@ -8,14 +8,18 @@ import numpy as np
 from scipy.special import logit
 
 from .._rows.columns import evaluated_now, rowwise
+from .._rows.containers import own_copy
 from .._typing import Array, Column
 
 
 class Responses:
-    """A model's own methods are taken at their word: each is a function of the row."""
+    """A model's own methods are taken at their word: each is a function of the row.
 
-    def __init__(self, model: Any, X: Column, y: Column) -> None:
-        self.model, self.X, self.y = model, X, y
+    Each gets its own copy of the rows, unless it is known that none ``may_overwrite`` them.
+    """
+
+    def __init__(self, model: Any, X: Column, y: Column, *, may_overwrite: bool = True) -> None:
+        self.model, self.X, self.y, self.may_overwrite = model, X, y, may_overwrite
 
     @cached_property
     def predictions(self) -> Column:
@@ -45,12 +49,13 @@ class Responses:
         return rowwise(_either_side, self.binary_scores)
 
     def _respond(self, method: str, check: Callable[[Array, int], Array]) -> Column:
-        model = self.model
-        return evaluated_now(
-            rowwise(
-                lambda X, y: check(np.asarray(getattr(model, method)(X)), len(y)), self.X, self.y
-            )
-        )
+        model, may_overwrite = self.model, self.may_overwrite
+
+        def respond(X: Any, y: Array) -> Array:
+            rows = own_copy(X) if may_overwrite else X
+            return check(np.asarray(getattr(model, method)(rows)), len(y))
+
+        return evaluated_now(rowwise(respond, self.X, self.y))
 
 
 def _one_each(values: Array, n_rows: int) -> Array:

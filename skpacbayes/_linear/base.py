@@ -219,7 +219,7 @@ class LinearEstimator(CertifiedEstimator):
         return state
 
     def _responses(self, X: Column, y: Column) -> Responses:
-        return LinearResponses(self, X, y)
+        return LinearResponses(self, X, y, may_overwrite=False)
 
     def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
         return new_features(self, X), model_target(self, y)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._core.assumptions import within_range
-from .._core.caps import CAP, Cap, absolute_errors, automatic_cap, pilot_side
+from .._core.caps import Cap, absolute_errors, automatic_cap, pilot_side
 from .._core.fixed_model import FixedModel
 from .._core.guessing import constant_risk
 from .._core.means import Mean
@@ -55,7 +55,8 @@ class Regression(Means):
     def r2(self) -> Recipe:
         """A cap must flatter no error here, since the variance that it is set beside has none."""
         shortfall = Shortfall("pairs' shortfalls from the largest variance", self.errors)
-        if not self.cap.is_declared:
+        # Whether a second ladder is paid for may not depend on the errors.
+        if self.cap.reaches_all or self.loss_cap is None:
             return Recipe(WITHIN_ESTIMATE, (self.error(2), shortfall), self.loss_cap)
         cap = self.cap.reaching(self.largest_error)
         squares = self._capped("squared errors under a cap that none exceeds", 2, cap)
@@ -96,9 +97,7 @@ class Regression(Means):
     def _joined_by(self, fixed: FixedModel) -> Self:
         other, cap = type(self)(fixed, capped=False), self.cap
         if not (cap.is_declared or cap.target_range) and cap.value < math.inf:
-            # Each rung of the model's own ladder has a ladder of its own, and both are paid for.
-            raised = cap.reaching(other.largest_error)
-            self.cap = replace(raised, charges={CAP: raised.charges[CAP] + cap.charges.get(CAP, 0)})
+            self.cap = cap.reaching(other.largest_error)
         other.cap = self.cap
         return other
 

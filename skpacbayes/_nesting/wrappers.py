@@ -66,6 +66,6 @@ def target_function(wrapper: Any) -> str | None:
 
 def transformed_target(wrapper: Any, y: Any) -> Array:
     """Return the target as a wrapper passes it on. A logarithm depends on the very type of y."""
-    column = check_array(y, ensure_2d=False).reshape(-1, 1)
+    column = check_array(y, ensure_2d=False, copy=True).reshape(-1, 1)
     with np.errstate(all="ignore"):
         return np.asarray(wrapper.transformer_.transform(column), dtype=float).ravel()

@@ -1,7 +1,10 @@
 """Taking and rejoining rows, in whichever container a pipeline's steps expect."""
 
+import copy
+import pickle
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,9 +38,28 @@ def take_rows(X: Any, index: Array) -> Any:
     return X.take(index) if library(X) in ("pandas", "pyarrow") else X[index]
 
 
+def own_copy(value: Any) -> Any:
+    """Return a copy for a model that may work in place, with the same layout in memory."""
+    # The copy that pandas makes shares the objects in its cells, and may change the layout.
+    if isinstance(value, list) or library(value) == "pandas":
+        with suppress(pickle.PicklingError, AttributeError, TypeError):
+            return pickle.loads(pickle.dumps(value, protocol=5))
+    with suppress(TypeError):  # it holds a file or a lock
+        return copy.deepcopy(value)
+    return value
+
+
+def own_rows(X: Any, index: Array) -> Any:
+    """Take rows for a model that may work in place. Only Python objects need another copy."""
+    rows = take_rows(X, index)
+    types = np.ravel(rows.dtypes) if library(rows) == "pandas" else [getattr(rows, "dtype", None)]
+    holds_objects = isinstance(rows, list) or any(str(each) == "object" for each in types)
+    return own_copy(rows) if holds_objects else rows
+
+
 def take_if_per_row(value: Any, index: Array, n_rows: int) -> Any:
     """Take the rows of a fit parameter that has one entry a row, as cross-validation does."""
-    return take_rows(indexable(value), index) if is_per_row(value, n_rows) else value
+    return own_rows(indexable(value), index) if is_per_row(value, n_rows) else value
 
 
 def is_per_row(value: Any, n_rows: int) -> bool:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from .._certificate.certificate import Certificate
 from .._core.losses import CappedError
-from .._rows.containers import indexable, take_rows
+from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
 from .._rows.reading.matching import matched
@@ -77,7 +77,7 @@ class Subsets:
             train_groups,
             assume_fixed,
         )
-        losses = _losses(certificate, y[test], model.predict(take_rows(self.X, test)))
+        losses = _losses(certificate, y[test], model.predict(own_rows(self.X, test)))
         return certificate, float(UnitLosses(losses, y[test], test_groups).overall().mean())
 
 

@@ -8,7 +8,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
-from skpacbayes import MetricsCertificate, certify_metrics
+from skpacbayes import CertifiedRegressor, MetricsCertificate, certify_metrics
 from skpacbayes._metrics.table import METRICS, OF_REGRESSORS
 
 # From the true values, the predictions and the probabilities of class 1.
@@ -129,6 +129,21 @@ def test_nor_does_an_estimators_own_cap(split_prior):
     found, rows = certify_metrics(model, X, y, "r2"), model.certified_rows_
     assert found.bound("r2") < found.estimate("r2") == pytest.approx(model.score(X[rows], y[rows]))
     assert MetricsCertificate.from_json(found.to_json()).verify()
+
+
+@may_be_vacuous
+@pytest.mark.parametrize("model", [CertifiedRegressor(LinearRegression()), Regressor()], ids=str)
+@pytest.mark.parametrize("outlier", [0, 30])
+def test_the_cap_of_r2_reaches_an_outlier_in_the_fold_and_is_paid_for(model, outlier):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 1))
+    y = X[:, 0] + rng.uniform(-0.5, 0.5, size=900) + outlier * (np.arange(900) == 0)
+    own = model.fit(X, y, prior_rows=np.arange(900) < 450).certificate_
+    found = certify_metrics(model, X, y, "r2")
+    assert found.bound("r2") < model.score(X, y)
+    assert found.bound("r2") > 0.8 or outlier
+    # The first rung of the second ladder weighs 0.77, and is paid for even where it is enough.
+    assert found.charges["cap"] > own.charges["cap"] + 0.26
 
 
 def test_r2_holds_on_rows_that_are_sorted_by_their_target():

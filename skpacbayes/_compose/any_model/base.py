@@ -43,8 +43,9 @@ from ..._storage.step_state import state_digest
 from ..._typing import Array, Column
 from ..._warnings import warn
 from ...exceptions import VacuousBoundWarning
-from .behaviour import behaviour, probes_for, warn_if_rows_mix
-from .fit_parameters import FitParameters, addressed_groups
+from ..safety.refits import total_losses
+from .behaviour import behaviour, fitted_state, importances, probes_for, warn_if_rows_mix
+from .fit_parameters import FitParameters, check_same_groups, inner_groups
 from .learner import check_kind, check_splitters, fresh_learner, learner_assumptions
 
 ON_THE_FOLD = "for a fit to the fold"
@@ -187,11 +188,11 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         check_number("delta", self.delta, 0, 1)
         check_verbose(self.verbose)
         fraction = check_number("prior_fraction", self.prior_fraction, 0, 1)
-        groups = addressed_groups(given) if groups is None else groups
+        groupings = inner_groups(self.estimator, given)
+        groups = next(iter(groupings.values()), None) if groups is None else groups
         for each in (X, y, prior_rows, groups, *given.values()):
             refuse_dask(each, _IN_MEMORY)
         check_splitters(self.estimator, has_groups=groups is not None)
-        assumptions = learner_assumptions(self.estimator, self.assume_fixed)
         X = indexable(X)
         # Those with an index are named here so that it is compared with that of X.
         beside = {
@@ -200,6 +201,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         data = read_dataset(
             self, X, y, numeric=is_regressor(self), groups=groups, prior_rows=prior_rows, **beside
         )
+        check_same_groups(groupings, data)
+        assumptions = learner_assumptions(self.estimator, given, self.assume_fixed, data)
         seed = draw_seed(self.random_state)
         sides = sides_with_folds(data, fraction, seed)
         self._record_ = self._begin(data)
@@ -215,7 +218,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             # One of our estimators inside has a bound of its own, which nobody will read.
             warnings.simplefilter("ignore", VacuousBoundWarning)
             best = best_side(sides, partial(self._fit_side, data, parameters), run)
-        self.estimator_, side, certificate, assumed = best.fitted
+        self.estimator_, side, certificate, assumed, losses = best.fitted
         self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:10_000]))
         of_record, of_certificate = fit_fields(data, side, seed)
         self._record_ = replace(
@@ -223,6 +226,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             **of_record,
             assumptions=fit_assumptions(data, assumed | assumptions),
             counts=self._counts(data, side),
+            losses=losses,
         )
         # Each side may have its own cap.
         estimate = best.estimate and min(best.estimate, certificate._claim.ceiling)
@@ -233,7 +237,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
 
     def _fit_side(
         self, data: Dataset, parameters: FitParameters, side: Side
-    ) -> SideFit[tuple[Any, Side, Certificate, Assumptions]]:
+    ) -> SideFit[tuple[Any, Side, Certificate, Assumptions, list[list[float]]]]:
         """The learner is handed the fold, and nothing of the other rows."""
         fold, rest, y = np.flatnonzero(~side.mask), np.flatnonzero(side.mask), data.y
         name = f"side {side.hand[1] + 1 if side.hand else 1} of {side.n_sides}"
@@ -258,7 +262,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         )
         certificate, assumed = model._certify(fixed, data.y[fold])
         progress(self.verbose, f"{name}: bound {certificate.bound:.6g}")
-        fitted = model.estimator_, side, certificate, assumed
+        losses = total_losses(fixed.responses, rows.y, fixed.certified)
+        fitted = model.estimator_, side, certificate, assumed, losses
         return SideFit(fitted, certificate.bound, certificate.empirical_risk)
 
     def _hashed_state(self) -> dict[str, Any]:
@@ -267,11 +272,16 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             "features": [str(name) for name in getattr(self, "feature_names_in_", ())],
             "classes": [write_label(each) for each in plain_labels(getattr(self, "classes_", ()))],
             "range": state_digest(self._record_.clips_to),
-            "state": state_digest(self._probes_["scale"] if self._probes_ else self.estimator_),
+            "scale": state_digest(self._probes_ and self._probes_["scale"]),
+            "state": state_digest([] if self._probes_tell() else [*fitted_state(self.estimator_)]),
         }
 
     def _behaviour(self) -> list[list[float]]:
-        return [behaviour(self, self._probes_)] if self._probes_ else []
+        answers = [behaviour(self, self._probes_)] if self._probes_ else []
+        return answers if self._probes_tell() else [*answers, *importances(self.estimator_)]
+
+    def _probes_tell(self) -> bool:
+        return self._probes_ is not None and self._probes_["are_telling"]
 
     def _responses(self, X: Column, y: Column) -> Responses:
         return Responses(self, X, y)

@@ -1,20 +1,21 @@
 """What reaches the inner fit beside X and y: the fit parameters, and the groups."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn import config_context
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._core.assumptions import Assumptions
-from ..._nesting.layers import join, layers
-from ..._rows.containers import count_rows, indexable, is_per_row, take_rows
+from ..._nesting.layers import contents, join, layers
+from ..._rows.containers import count_rows, indexable, is_per_row, own_copy, own_rows
 from ..._rows.dataset import Dataset
 from ..._rows.raw import as_numbers, as_target
+from ..._rows.reading.labelled import read_groups
+from ..._rows.units import groups_digest
 from ..._typing import Array
 from ...exceptions import UncertifiableError
 from ..safety.overlap import overlaps
@@ -51,13 +52,13 @@ class FitParameters:
     def fit(self, learner: Any, X: Any, y: Any, rows: Array) -> Any:
         """Fit on some of the rows. No side sees what another has done to a callback."""
         values = {
-            name: take_rows(indexable(value), rows)
+            name: own_rows(indexable(value), rows)
             if is_per_row(value, self.n_rows)
-            else _own_copy(value)
+            else own_copy(value)
             for name, value in self.values.items()
         }
         with config_context(enable_metadata_routing=self.needs_routing):
-            learner.fit(take_rows(X, rows), take_rows(y, rows), **values)
+            learner.fit(own_rows(X, rows), own_rows(y, rows), **values)
         return learner
 
     def assumptions(self, data: Dataset) -> Assumptions:
@@ -86,9 +87,35 @@ class FitParameters:
         return found
 
 
-def addressed_groups(given: Mapping[str, Any]) -> Any:
-    """Return any groups that are addressed to a step. They are the certificate's groups too."""
-    return next((value for name, value in given.items() if name.endswith("__groups")), None)
+def inner_groups(estimator: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the groups that are addressed to a part, or routed to one under an alias."""
+    aliases = set(_aliases_of_groups(estimator)) if given and is_routing() else set()
+    return {
+        name: value
+        for name, value in given.items()
+        if value is not None and (name.endswith("__groups") or name in aliases)
+    }
+
+
+def check_same_groups(inner: Mapping[str, Any], data: Dataset) -> None:
+    for name, groups in inner.items():
+        if groups_digest(read_groups(groups, data.y)) != data.groups_digest:
+            raise UncertifiableError(
+                f"{name} gives the estimator other groups than those that the folds keep whole, "
+                "so the certified groups may not be independent. Pass one set of groups."
+            )
+
+
+def _aliases_of_groups(estimator: Any) -> Iterator[Any]:
+    for part in contents(estimator):
+        if not hasattr(part, "get_metadata_routing") or isinstance(part, type):
+            continue
+        with suppress(NotImplementedError):  # as AdaBoost says of all routing
+            request = get_routing_for_object(part)
+            if isinstance(request, MetadataRouter):
+                request = getattr(dict(request).get("$self_request"), "router", None)
+            for method in ("fit", "transform", "split", "score"):
+                yield getattr(request, method).requests.get("groups") if request else None
 
 
 def _asks_for_groups(estimator: Any) -> bool:
@@ -98,12 +125,6 @@ def _asks_for_groups(estimator: Any) -> bool:
         return False  # as AdaBoost says of all routing
     # A pipeline's routing does not show the splitter of a step that only transforms.
     return bool(asks) or grouped_splitter(estimator) is not None
-
-
-def _own_copy(value: Any) -> Any:
-    with suppress(TypeError):  # a callback may hold a file or a lock
-        return copy.deepcopy(value)
-    return value
 
 
 def _labelled_rows(values: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:

@@ -23,7 +23,7 @@ from ..._core.responses import Responses
 from ..._nesting.layers import final_estimator, layers, parts
 from ..._nesting.wrappers import transformed_target
 from ..._rows.columns import evaluated_now, rowwise
-from ..._rows.containers import indexable, memory_layouts, take_rows
+from ..._rows.containers import indexable, memory_layouts, own_copy, take_rows
 from ..._rows.dataset import Dataset
 from ..._rows.labels import model_target
 from ..._rows.raw import as_numbers, as_target, column_names
@@ -90,12 +90,18 @@ def _targets_digest(target: Array) -> str:
 
 def _transformed(X: Column, step: Any) -> Column:
     # A resampler or a placeholder leaves new rows alone.
-    return rowwise(step.transform, X) if hasattr(step, "transform") else X
+    if not hasattr(step, "transform"):
+        return X
+    return rowwise(lambda rows: step.transform(own_copy(rows)), X)
+
+
+def has_seen(model: Any, data: Dataset) -> bool:
+    size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
+    return any(_matches(model, data.X, data.y, partial(overlaps, group_size=size)))
 
 
 def refuse_seen_rows(model: Any, data: Dataset) -> None:
-    size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
-    if any(_matches(model, data.X, data.y, partial(overlaps, group_size=size))):
+    if has_seen(model, data):
         raise UncertifiableError(
             "These rows are not held out: the model was fitted on some or all of them. They "
             "match the rows of its fit far more often than repeats in the data can explain. "
