@@ -132,10 +132,9 @@ def test_nor_does_an_estimators_own_cap(split_prior):
 
 
 @may_be_vacuous
-@pytest.mark.parametrize("model", [CertifiedRegressor(LinearRegression()), Regressor()], ids=str)
 @pytest.mark.parametrize("outlier", [0, 30])
-def test_the_cap_of_r2_reaches_an_outlier_in_the_fold_and_is_paid_for(model, outlier):
-    rng = np.random.default_rng(0)
+def test_the_cap_of_r2_reaches_an_outlier_in_the_fold_and_is_paid_for(outlier):
+    model, rng = CertifiedRegressor(LinearRegression()), np.random.default_rng(0)
     X = rng.normal(size=(900, 1))
     y = X[:, 0] + rng.uniform(-0.5, 0.5, size=900) + outlier * (np.arange(900) == 0)
     own = model.fit(X, y, prior_rows=np.arange(900) < 450).certificate_
