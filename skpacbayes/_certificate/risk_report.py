@@ -95,7 +95,10 @@ def _statement(terms: RiskFields) -> str:
 
 def _estimate(terms: RiskFields) -> str:
     if terms.estimated_risk is not None:
-        return f"The estimate, by cross-validation, is {rounded(terms.estimated_risk)}."
+        text = f"The estimate, by cross-validation, is {rounded(terms.estimated_risk)}."
+        if terms.estimated_risk > terms.bound:
+            text += " It is a mean over several fits, and the bound is about the one that did best."
+        return text
     text = f"The estimate, from the certified {terms._units}, is {rounded(terms.empirical_risk)}."
     if terms._n_rows and terms._n_fitted_rows == terms._n_rows:
         text += " The model was fitted on them too, so that figure may flatter it."

@@ -173,12 +173,17 @@ class CertifiedPipeline(Stored, Pipeline):
                     self._fitted_steps_ = fitted
 
     def _sk_visual_block_(self) -> Any:
-        # The diagram lists each step's fitted attributes. The final step's bound is the
-        # pipeline's only if nothing is refused, and no search is charged.
+        # The diagram lists each step's fitted attributes. The final step's bound is not the
+        # pipeline's if anything is refused, or a search is charged.
         name, final = self.steps[-1]
-        if not (is_linear(final) and hasattr(self, "generalisation_bound_")):
-            final = without_bound(final)
-        return Pipeline([*self.steps[:-1], (name, final)])._sk_visual_block_()
+        return Pipeline([*self.steps[:-1], (name, without_bound(final))])._sk_visual_block_()
+
+    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
+        # The diagram would read every property twice, and each reading is an audit.
+        shown = Pipeline(self.steps)
+        with suppress(AttributeError):
+            shown.generalisation_bound_ = self.generalisation_bound_
+        return shown._get_fitted_attr_html(*args, **kwargs)
 
     def _audit(self) -> Audit:
         # Nothing is kept from the fit, so a certificate cannot outlive a change to the steps.

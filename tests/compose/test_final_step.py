@@ -77,3 +77,18 @@ def test_the_html_view_shows_no_bound_but_the_pipelines_own():
     charged = make_certified_pipeline(PCA(), search).fit(X, y)
     assert shows(charged, charged)
     assert not shows(charged, search.best_estimator_)
+
+
+def test_the_html_view_costs_no_more_than_one_audit():
+    calls = []
+
+    class Counted(PCA):
+        def transform(self, X):
+            calls.append(len(X))
+            return super().transform(X)
+
+    pipeline = make_certified_pipeline(Counted(), Classifier()).fit(X, y)
+    calls.clear()
+    assert pipeline.generalisation_bound_ and (one_audit := len(calls))
+    estimator_html_repr(pipeline)
+    assert len(calls) <= 2 * one_audit
