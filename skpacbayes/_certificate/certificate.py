@@ -133,7 +133,8 @@ def risk_certificate(
     else:
         rows = scope.certified.with_column(means.sure)
         errors = ErrorCounts.of(rows, lambda chunk: chunk.X[:, 0] != chunk.y, len(means.labels))
-        (claim, by_class), loss, risk = errors.claims(fixed.kl, fixed.charges), None, errors.risk
+        charges = {**fixed.charges, **means.label_charges}
+        (claim, by_class), loss, risk = errors.claims(fixed.kl, charges), None, errors.risk
         # A label that the model lacks is bounded by 1, which cannot fail and takes no share of δ.
         fields["_labels"] = (*means.labels, *means.unknown)
         fields["_class_claims"] = by_class + (Claim((), 1.0),) * len(means.unknown)

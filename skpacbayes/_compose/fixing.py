@@ -27,6 +27,7 @@ from .audit import Audit, audit
 from .route import Remedies, Route
 from .safety.seen_rows import fitted_responses, refuse_seen_rows
 from .splitters import grouped_splitter, was_grouped
+from .threshold_rule import paying_for_threshold
 from .wrappers import calibration_charges, prior_mass, threshold_cell
 
 _UNSEEN = {
@@ -82,7 +83,7 @@ def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel
     elif was_grouped(model) or grouped_splitter(model) is not None:
         assumptions |= _OWN_GROUPS
     limits = getattr(record_of(final_estimator(model)), "clips_to", None)
-    return FixedModel(
+    fixed = FixedModel(
         data=data,
         certified=rowwise(lambda y: np.ones(len(y), dtype=bool), data.y),
         responses=responses,
@@ -92,6 +93,7 @@ def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel
         origin={"_data_fingerprint": data.fingerprint},
         is_held_out=True,
     )
+    return paying_for_threshold(fixed)
 
 
 def on_fitted_rows(

@@ -89,7 +89,7 @@ def threshold_cell(wrapper: Any, record: FitRecord) -> tuple[Cell, Array | None]
 def threshold_text(wrapper: Any) -> str:
     value, on_probability, position = threshold_of(wrapper)
     response = "probability" if on_probability else "score"
-    label = innermost(wrapper).classes_.tolist()[position]
+    label = np.asarray(innermost(wrapper).classes_).tolist()[position]
     return f"{label!r} is predicted where its {response} is at least {exact(value)}"
 
 

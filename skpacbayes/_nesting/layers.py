@@ -27,6 +27,8 @@ class Layer:
         """Whether it has exactly a type that we know. A subclass may fit or predict in any way."""
         if self.kind in ("pipeline", "search"):
             return is_pipeline(self.model) or is_search(self.model)
+        if is_own_threshold(self.model):
+            return "_threshold_rule" in vars(type(self.model))
         return type(self.model) in (FrozenEstimator, TransformedTargetRegressor, *_THRESHOLDS)
 
     @property
@@ -60,11 +62,11 @@ def layers(model: Any, path: str = "", *, fitted: bool = True) -> list[Layer]:
         kind, inner = "search", model.best_estimator_
     elif is_search(model):
         kind, inner = "search", model.estimator
-    elif isinstance(model, (TransformedTargetRegressor, *_THRESHOLDS)):
+    elif isinstance(model, (TransformedTargetRegressor, *_THRESHOLDS)) or is_own_threshold(model):
         kind, name = (
-            ("threshold", "estimator")
-            if isinstance(model, _THRESHOLDS)
-            else ("target", "regressor")
+            ("target", "regressor")
+            if isinstance(model, TransformedTargetRegressor)
+            else ("threshold", "estimator")
         )
         inner = getattr(model, f"{name}_" if fitted and hasattr(model, f"{name}_") else name)
     below = (
@@ -90,6 +92,10 @@ def shipped_by(model: Any) -> Any:
 
 def is_certified_pipeline(model: Any) -> bool:
     return "_fits_on_fold" in vars(type(model))  # a subclass's own attributes lack it
+
+
+def is_own_threshold(model: Any) -> bool:
+    return hasattr(type(model), "_threshold_rule")
 
 
 def is_pipeline(model: Any) -> bool:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import check_array
 
 from .._typing import Array
-from .layers import layers
+from .layers import is_own_threshold, layers
 
 _KNOWN_FUNCTIONS = {
     "identity": (None, None),
@@ -42,6 +42,8 @@ class Threshold(NamedTuple):
 
 def threshold_of(wrapper: Any) -> Threshold:
     """Return the rule of a fitted threshold wrapper."""
+    if is_own_threshold(wrapper):
+        return Threshold(*wrapper._threshold_rule())
     inner, method = layers(wrapper)[1].model, wrapper.response_method
     on_probability = method != "decision_function" and hasattr(inner, "predict_proba")
     name = "threshold" if type(wrapper) is FixedThresholdClassifier else "best_threshold_"

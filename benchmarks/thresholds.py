@@ -1,0 +1,88 @@
+"""Set `CertifiedThresholdClassifier` beside MAPIE, and count how often it misses a requirement.
+
+python -m benchmarks.thresholds [data folder]
+
+The folder is as for `benchmarks.tightness`. MAPIE is run if it is installed. Otherwise its figures
+are those of version 1.6, in thresholds.csv.
+"""
+
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skpacbayes import CertifiedThresholdClassifier, UncertifiableError
+
+from .threshold_worlds import WORLDS, false_shares
+from .tightness import arguments, load, split
+
+STORED = pd.read_csv(Path(__file__).with_name("thresholds.csv"))
+METHODS = {"mapie_holm": "bonferroni_holm", "mapie_fixed_sequence": "fixed_sequence"}
+DELTA, REPEATS = 0.05, 1000
+LEVELS = (0.05, 0.2)  # a control that only doubles the level stands out at the higher one
+
+
+def measure(X: Any, y: Any, metric: str, required: float, seed: int) -> dict[str, float]:
+    """Return the test specificity that a recall leaves, or the recall that a precision leaves."""
+    warnings.simplefilter("ignore", UserWarning)  # that no threshold, or no useful one, passes
+    labels, counts = np.unique(y, return_counts=True)
+    y = (y == labels[counts.argmin()]).astype(int)
+    train, test = split(len(y), seed)
+    fit, held = np.split(train, [len(train) // 2])
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X[fit], y[fit])
+    label = int(metric == "precision")
+
+    def left(chosen: Any) -> float:
+        return float(np.mean(chosen.predict(X[test])[y[test] == label] == label))
+
+    ours = CertifiedThresholdClassifier(model, {metric: required}, held_out=True, delta=DELTA)
+    try:
+        figures = {"ours": left(ours.fit(X[held], y[held]))}
+    except UncertifiableError:
+        figures = {"ours": 0.0}
+    for name, method in METHODS.items() if find_spec("mapie") else ():
+        from mapie.risk_control import BinaryClassificationController
+
+        rival = BinaryClassificationController(
+            model.predict_proba, metric, required, 1 - DELTA, fwer_method=method
+        )
+        rival.calibrate(X[held], y[held])
+        figures[name] = 0.0 if rival.best_predict_param is None else left(rival)
+    return figures
+
+
+def compare(folder: Path | None, jobs: int) -> None:
+    print(f"| required | data set | ours | MAPIE, Holm | MAPIE, fixed sequence |\n|{' --- |' * 5}")
+    for (metric, required), stored in STORED.groupby(["metric", "required"]):
+        rows = {}
+        for _, row in stored.iterrows():
+            if (data := load(row.dataset, folder)) is not None:
+                seeds = range(10 if len(data[1]) < 5000 else 3)
+                runs = Parallel(jobs)(delayed(measure)(*data, metric, required, s) for s in seeds)
+                rows[row.dataset] = {**row[list(METHODS)], **pd.DataFrame(runs).mean()}
+        table = pd.DataFrame(rows).T[["ours", *METHODS]]
+        table.loc["mean"] = table.mean()
+        for name, figures in table.iterrows():
+            cells = " | ".join(f"{figure:.4f}" for figure in figures)
+            print(f"| {metric} ≥ {required} | {name} | {cells} |", flush=True)
+
+
+def simulate(delta: float, jobs: int) -> None:
+    print(f"\n| world | false of {REPEATS:,}, at δ = {delta} | its control |\n|{' --- |' * 3}")
+    shares = Parallel(jobs)(delayed(false_shares)(name, REPEATS, delta) for name in WORLDS)
+    for name, (ours, control) in zip(WORLDS, shares, strict=True):
+        print(f"| {name} | {ours:.3f} | {control:.3f} |")
+
+
+if __name__ == "__main__":
+    options = arguments(__doc__)
+    compare(options.folder, options.jobs)
+    for level in LEVELS:
+        simulate(level, options.jobs)

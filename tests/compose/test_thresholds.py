@@ -1,0 +1,288 @@
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from scipy.stats import binom
+from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from benchmarks.threshold_worlds import WORLDS, GivenChance, false_shares
+from skpacbayes import (
+    BoundedLoss,
+    CertifiedThresholdClassifier,
+    MetricsCertificate,
+    PACBayesLogisticClassifier,
+    UncertifiableError,
+    VacuousBoundWarning,
+    certify,
+    certify_metrics,
+    holdout_certificate,
+    make_certified_pipeline,
+)
+from skpacbayes._certificate.body import charged
+from skpacbayes._compose.ordered_tests import fallback_tests, nested_tests
+from skpacbayes._compose.threshold_search import _SPREAD, _STARTS
+
+ROWS, LABELS = make_classification(
+    2400, 5, n_redundant=0, flip_y=0.03, class_sep=1.3, random_state=1
+)
+(X, X_HELD, X_NEW), (Y, Y_HELD, Y_NEW) = np.split(ROWS, 3), np.split(LABELS, 3)
+LOGISTIC, RECALL = LogisticRegression().fit(X, Y), {"recall": 0.9}
+
+
+def own(**settings):
+    return PACBayesLogisticClassifier(split_prior=True, **settings)
+
+
+def held(require=RECALL, model=LOGISTIC, X=X_HELD, y=Y_HELD, **settings):
+    return CertifiedThresholdClassifier(model, require, held_out=True, **settings).fit(X, y)
+
+
+def most_errors(n_rows, rate, level):
+    return int(np.sum(binom.cdf(np.arange(n_rows), n_rows, rate) <= level)) - 1
+
+
+def count(model, label, predicted, rows=slice(None), X=X_HELD, y=Y_HELD):
+    return int(np.sum((y == label)[rows] & (model.predict(X) == predicted)[rows]))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return CertifiedThresholdClassifier(own(), RECALL).fit(X, Y)
+
+
+def test_a_pass_hands_on_its_share_and_a_failure_loses_it():
+    needed = [0.3, 0.5, 0.6, 0.1, 0.3, 0.5]
+    weights = [0.5, 0, 0, 0, 0.3, 0.2]
+    assert fallback_tests(lambda i, share: share >= needed[i], weights) == [0, 1, 4, 5]
+    assert [nested_tests(lambda i, n=n: i < n, 9) for n in (0, 4, 9)] == [0, 4, 9]
+    assert sum(_STARTS.values()) + _SPREAD <= 1 + 1e-15
+
+
+@pytest.mark.parametrize("model", [LOGISTIC, RidgeClassifier().fit(X, Y)], ids=["chance", "score"])
+@pytest.mark.parametrize("label", [0, 1])
+def test_a_monotone_requirement_ships_the_order_statistic(model, label):
+    chosen = held(model=model, pos_label=label)
+    assert count(chosen, label, 1 - label) == most_errors(np.sum(label == Y_HELD), 0.1, 0.045)
+    same = FixedThresholdClassifier(model, threshold=chosen.threshold_, pos_label=label)
+    assert (same.predict(X_NEW) == chosen.predict(X_NEW)).all()
+    chosen = held({"fpr": 0.1}, model, pos_label=label)
+    assert count(chosen, 1 - label, label) == most_errors(np.sum(label != Y_HELD), 0.1, 0.045)
+
+
+def test_requirements_at_one_end_are_free_and_opposed_ones_share():
+    n_positives, n_negatives = np.sum(Y_HELD), np.sum(1 - Y_HELD)
+    chosen = held({"specificity": 0.9, "selection_rate": 0.9})
+    assert count(chosen, 0, 1) == most_errors(n_negatives, 0.1, 0.045)
+    chosen = held({"recall": 0.8, "specificity": 0.5}, maximise="specificity")
+    assert count(chosen, 1, 0) == most_errors(n_positives, 0.2, 0.0225)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        own(),
+        PACBayesLogisticClassifier(predictor="rounded"),
+        make_certified_pipeline(StandardScaler(), own()),
+        GridSearchCV(own(), {"prior_fraction": [0.3, 0.5]}, cv=2),
+    ],
+    ids=["split", "rounded", "pipeline", "search"],
+)
+def test_the_tests_pay_every_charge_of_the_model(estimator):
+    model = CertifiedThresholdClassifier(estimator, {"recall": 0.7}).fit(X, Y)
+    inner = getattr(model.estimator_, "best_estimator_", model.estimator_)
+    inner = inner[-1] if hasattr(inner, "steps") else inner
+    issued, rows = certify(model.estimator_), inner.certified_rows_
+    nats = issued.kl + sum(issued.charges.values()) + inner._record_.calibration_charge
+    assert nats > 0.5
+    allowed = most_errors(Y[rows].sum(), 0.3, 0.045 * np.exp(-nats))
+    assert count(model, 1, 0, rows, X, Y) == allowed
+    assert model.certificate_.verify(model)
+
+
+@pytest.mark.parametrize(
+    ("require", "goal"),
+    [
+        ({"ppv": 0.9}, "recall"),
+        ({"npv": 0.9}, "specificity"),
+        ({"recall": 0.8, "precision": 0.8}, "balanced_accuracy"),
+        ({"f1": 0.8}, "f1"),
+        ({"balanced_accuracy": 0.8, "selection_rate": 0.5}, "recall"),
+    ],
+)
+def test_the_report_meets_the_requirements_and_bounds_the_counterpart(require, goal):
+    model = held(require)
+    certificate = model.certificate_
+    assert certificate.meets_requirements
+    assert certificate.metrics[-1] == goal
+    fresh = certify_metrics(model, X_HELD, Y_HELD, certificate.metrics, held_out=True)
+    assert certificate.estimate(goal) == fresh.estimate(goal)
+    assert certificate.charges["other bounds"] == pytest.approx(np.log(10))
+
+
+def test_a_cost_is_minimised_among_the_thresholds_that_pass():
+    cost = BoundedLoss("cost", lambda y, p: 20.0 * (y > p) + (y < p), 20)
+    cheap, usual = held(maximise=cost), held()
+    costs = [cost.values(Y_HELD, each.predict(X_HELD)).mean() for each in (cheap, usual)]
+    assert cheap.certificate_.estimate("cost") == pytest.approx(costs[0])
+    assert costs[0] < costs[1]
+
+
+def test_tied_scores_go_together_and_float32_does_not_round_the_threshold():
+    scores = np.repeat([0.1, 0.3, 0.3, 0.8], [100, 50, 20, 80]).astype(np.float32)[:, None]
+    y = np.repeat([0, 1], [150, 100])
+    model = held(RECALL, GivenChance(), scores, y)
+    assert model.predict(scores).sum() == 150
+    model.threshold_ = float(np.nextafter(float(scores[100, 0]), 1))
+    assert model.predict(scores).sum() == 80
+
+
+def test_a_threshold_that_calls_every_row_is_said_to():
+    y = np.tile([0, 1], 100)
+    with pytest.warns(VacuousBoundWarning, match="same label"):
+        model = held(RECALL, GivenChance(), np.zeros((200, 1)), y)
+    assert model.certificate_.meets_requirements
+
+
+def test_a_failure_says_how_near_it_came_and_leaves_no_fit():
+    model = held()
+    with pytest.raises(UncertifiableError, match=r"(?s)on 30 rows.*more certified rows would"):
+        model.fit(X_HELD[:30], Y_HELD[:30])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    with pytest.raises(UncertifiableError, match=r"0\.99 is required.*itself falls short"):
+        held({"recall": 0.99, "precision": 0.99})
+
+
+def test_the_tests_count_only_at_their_own_level_or_a_higher_one(fitted):
+    certificate = fitted.certificate_
+    assert certificate.bound("recall") == certificate.with_delta(0.1).bound("recall") == 0.9
+    for stricter in (certificate.with_delta(0.049), charged(certificate, {"search": 0.01})):
+        assert stricter.bound("recall") < 0.9
+        assert stricter.meets_requirements is False
+        assert stricter.verify(fitted)
+    assert certificate.with_delta(0.01).with_delta(0.05) == certificate
+
+
+@pytest.mark.parametrize("kind", ["own", "foreign"])
+def test_storage_keeps_the_rule_and_verify_notices_another(fitted, kind):
+    model = fitted if kind == "own" else held()
+    stored = MetricsCertificate.from_json(model.certificate_.to_json())
+    loaded = pickle.loads(pickle.dumps(model))
+    assert stored == loaded.certificate_ == model.certificate_
+    assert stored.verify(loaded.set_params(pos_label=0))
+    assert (loaded.predict(X_NEW) == model.predict(X_NEW)).all()
+    assert not stored.verify(loaded.estimator_)
+    moved = copy.deepcopy(loaded)
+    moved.threshold_ += 1e-9
+    assert not stored.verify(moved)
+    loaded.estimator_.coef_[0, 0] += 1
+    assert not stored.verify(loaded)
+
+
+def test_later_bounds_on_the_same_rows_pay_for_the_threshold(fitted):
+    same = FixedThresholdClassifier(fitted.estimator_, threshold=fitted.threshold_)
+    ours, theirs = (certify_metrics(each, X, Y, "f1", by=X[:, 0] > 0) for each in (fitted, same))
+    assert ours.bound("f1", True) == theirs.bound("f1", True)
+    assert certify(fitted).bound == certify(same).bound
+    with pytest.raises(UncertifiableError, match="not held out"):
+        certify_metrics(fitted, X, Y, "f1", held_out=True)
+
+
+def test_held_out_rows_that_chose_the_threshold_are_known_again():
+    model = held()
+    for rows in (slice(None), slice(None, None, -1), slice(200)):
+        given = model, X_HELD[rows], Y_HELD[rows]
+        assert certify_metrics(*given, "recall", held_out=True).charges["threshold"] > 6
+        assert holdout_certificate(*given).charges["threshold"] > 6
+    assert not certify_metrics(model, X_NEW, Y_NEW, "recall", held_out=True).charges
+    with pytest.raises(UncertifiableError, match="chose its threshold on them"):
+        holdout_certificate(make_pipeline(FunctionTransformer(), model), X_HELD, Y_HELD)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("wrap", [clone, make_pipeline, make_certified_pipeline])
+def test_groups_reach_the_estimator_and_are_counted(wrap, routing):
+    with sklearn.config_context(enable_metadata_routing=routing):
+        model = CertifiedThresholdClassifier(wrap(own()), {"recall": 0.8})
+        model.fit(X, Y, groups=np.arange(len(Y)) // 4)
+    assert model.certificate_.n_samples == 100
+    assert "on new groups" in model.certificate_.summary()
+
+
+def test_frames_sparse_rows_and_text_labels_give_the_same_threshold(fitted):
+    frame, words = pd.DataFrame(X, columns=list("abcde")), np.array(["no", "yes"])[Y]
+    for rows in (sparse.csr_array(X), frame):
+        model = clone(fitted).fit(rows, words)
+        assert model.threshold_ == pytest.approx(fitted.threshold_, rel=1e-4)
+    assert list(model.feature_names_in_) == list("abcde")
+    assert ((model.predict(frame) == "yes") == fitted.predict(X)).all()
+
+
+def test_a_fitted_estimator_is_never_refitted_or_shared(fitted):
+    frozen = CertifiedThresholdClassifier(FrozenEstimator(fitted.estimator_), RECALL)
+    assert clone(frozen).fit(X, Y).threshold_ == fitted.threshold_
+    with pytest.raises(UncertifiableError, match="not held out"):
+        frozen.set_params(held_out=True).fit(X, Y)
+    inner = copy.deepcopy(LOGISTIC)
+    model = held(model=inner)
+    inner.fit(X, 1 - Y)
+    assert model.score(X_NEW, Y_NEW) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("estimator", "settings", "message"),
+    [
+        (PACBayesLogisticClassifier(predictor="mean"), {}, "posterior's mean"),
+        (LogisticRegression(), {}, "CertifiedClassifier"),
+        (LogisticRegression(), {"held_out": True}, "must be fitted"),
+        (LinearRegression(), {}, "needs a classifier"),
+        (FixedThresholdClassifier(own()), {}, "threshold of its own"),
+        (LogisticRegression().fit(X, np.arange(800) % 3), {"held_out": True}, "Only binary"),
+        (own(), {"require": {}}, "at least one"),
+        (own(), {"require": {"recall": 90}}, "not as 90"),
+        (own(), {"require": {"auc": 0.9}}, "No threshold changes roc_auc"),
+        (own(), {"maximise": "brier"}, "No threshold changes"),
+        (own(), {"pos_label": "yes"}, "not among the classes"),
+        (own(), {"delta": 5}, "delta must be"),
+    ],
+)
+def test_what_cannot_be_certified_is_refused(estimator, settings, message):
+    with pytest.raises(ValueError, match=message):
+        CertifiedThresholdClassifier(estimator, **{"require": RECALL, **settings}).fit(X, Y)
+
+
+def test_dask_rows_are_refused_with_a_remedy():
+    array = pytest.importorskip("dask.array")
+    with pytest.raises(ValueError, match="in memory"):
+        CertifiedThresholdClassifier(own(), RECALL).fit(array.from_array(X), Y)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::skpacbayes.VacuousBoundWarning")
+def test_scikit_learns_checks_pass_but_for_the_one_that_forbids_a_threshold():
+    # Its tables have too few rows to certify anything, so nothing much is required.
+    model = CertifiedThresholdClassifier(own(), {"accuracy": 0.0})
+    results = check_estimator(model, on_fail=None, on_skip=None)
+    failed = {each["check_name"] for each in results if each["status"] == "failed"}
+    assert failed == {"check_classifiers_train"}  # predict must be the likeliest class
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("world", WORLDS)
+def test_a_requirement_is_missed_at_most_delta_of_the_time_and_the_control_fails(world):
+    repeats = {"precision": 20, "opposed": 150, "sides": 200}.get(world, 80)
+    delta = 0.3 if world == "opposed" else 0.2
+    ours, control = false_shares(world, repeats, delta)
+    assert ours <= binom.isf(0.01, repeats, delta) / repeats < control
