@@ -121,6 +121,7 @@ class MetricFields(Fields):
     """The data of a `MetricsCertificate`, whose docstring describes the public fields."""
 
     n_samples: int
+    threshold: float | None = None
     _remarks: tuple[str, ...] = ()  # what a reader must know of the model, such as its threshold
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
@@ -128,6 +129,7 @@ class MetricFields(Fields):
     _requirements: Requirements = ()
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
+    _tested: Requirements = ()  # those requirements, which are about all the rows
 
     @property
     def meets_requirements(self) -> bool | None:
@@ -257,7 +259,9 @@ METRIC_ENTRIES = (
     Entry("requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_requirements", since=3),
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
+    Entry("threshold", optional(NUMBER), since=3),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("threshold_requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_tested", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),
     Entry("claims", listed(_NAMED_CLAIM, MAX_CLAIMS), ("_claim_names", "_claims")),

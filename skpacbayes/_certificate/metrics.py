@@ -37,6 +37,9 @@ class MetricsCertificate(MetricFields, Body):
     meets_requirements : bool or None
         Whether the bounds show every requirement, in each class and subgroup that they cover.
         None if nothing was required. `summary` has a verdict on each.
+    threshold : float or None
+        The threshold that a wrapper puts on the model's probability or score, if there is one.
+        `summary` names its class.
     delta : float
         The probability that any of the bounds is false.
     n_samples : int
@@ -145,11 +148,12 @@ class MetricsCertificate(MetricFields, Body):
 
     def _evaluated(self, delta: float) -> dict[str, Any]:
         bounds = [claim.evaluate(delta) for claim in self._claims]
-        passed = dict(
-            self._requirements if self._tests is not None and not bounds[self._tests] else ()
-        )
+        are_met = self._tests is not None and not bounds[self._tests]
+        passed = {(metric, None): level for metric, level in self._tested if are_met}
         figures = (
-            at_least_as_required(each.evaluated(self._claims, bounds), passed.get(each.metric))
+            at_least_as_required(
+                each.evaluated(self._claims, bounds), passed.get((each.metric, each.subgroup))
+            )
             for each in self._each()
         )
         return {"_figures": tuple(map(tuple, figures))}
@@ -171,6 +175,8 @@ class MetricsCertificate(MetricFields, Body):
         required = [metric for metric, _ in self._requirements]
         if len(set(required) & set(self.metrics)) < len(required):
             raise ValueError('"requirements" must name distinct metrics that have a bound')
+        if (self._tests or 0) >= len(self._claims):
+            raise ValueError('"threshold_tests" must be the position of a claim')
         for figure in self._each():
             try:
                 figure.says_nothing(self._claims)

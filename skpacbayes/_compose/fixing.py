@@ -27,7 +27,7 @@ from .audit import Audit, audit
 from .route import Remedies, Route
 from .safety.seen_rows import fitted_responses, refuse_seen_rows
 from .splitters import grouped_splitter, was_grouped
-from .threshold_rule import paying_for_threshold
+from .thresholds.rule import paying_for_threshold
 from .wrappers import calibration_charges, prior_mass, threshold_cell
 
 _UNSEEN = {
@@ -97,9 +97,13 @@ def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel
 
 
 def on_fitted_rows(
-    model: Any, data: Dataset, n_candidates: int, assume_fixed: Iterable[str]
+    model: Any,
+    data: Dataset,
+    n_candidates: int,
+    assume_fixed: Iterable[str],
+    remedies: Remedies = _REMEDIES,
 ) -> tuple[FixedModel, Audit]:
-    checked = audit(model, assume_fixed, n_candidates, _REMEDIES)
+    checked = audit(model, assume_fixed, n_candidates, remedies)
     route, own, record = checked.route, checked.own, checked.route.record
     if record.sketch is None:
         raise UncertifiableError(

@@ -26,7 +26,8 @@ from ..exceptions import VacuousBoundWarning
 from .audit import step_names
 from .fixing import on_fitted_rows, on_held_out_rows, read_for
 from .rival import rival_of
-from .wrappers import threshold_text
+from .thresholds.tested import earlier_tests
+from .wrappers import stated_threshold
 
 _LISTED = "The metrics and their settings were listed before looking at the certified rows."
 _SUBGROUPS = (
@@ -179,15 +180,15 @@ def certify_metrics(
     )
     requirements, asked = read_requirements(require, check), check(listed)
     _check_comparisons(asked, data, against)
-    gibbs, remarks = None, []
+    gibbs = None
     if held_out:
         fixed = on_held_out_rows(model, data, n_candidates)
     else:
         fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
         gibbs = None if checked.route.record.is_point_mass else checked.own
-        if fixed.cell and (wrapper := checked.route.wrapper):
-            text = threshold_text(wrapper.model)
-            remarks.append(f"The class {text}. The bounds hold however that threshold was chosen.")
+    if tested := earlier_tests(fixed, asked, pos_label, delta):
+        fixed = replace(tested.leaving_room(fixed), delta=tested.delta)
+    threshold, remarks = stated_threshold(fixed, is_tested=tested is not None)
     fixed = replace(fixed, delta=delta or fixed.delta)
     means: Means
     if data.classes is not None:
@@ -199,13 +200,16 @@ def certify_metrics(
     else:
         kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
         means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
-    assumptions = _assumptions(fixed, asked, n_candidates)
+    assumptions = metric_assumptions(fixed, asked, n_candidates)
     if against is not None and not gibbs:
         means.rival, remark, assumed = rival_of(fixed, against)
         remarks, assumptions = [*remarks, remark], assumptions | assumed
     assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
     certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
-    certificate = identified(certificate, shipped_by(model))
+    certificate = replace(certificate, threshold=threshold)
+    certificate = identified(
+        tested.joined(certificate) if tested else certificate, shipped_by(model)
+    )
     if certificate.is_vacuous:
         warn(
             "The bounds are vacuous: any model does as well. More rows, fewer metrics or "
@@ -236,7 +240,7 @@ def _check_comparisons(asked: list[Metric], data: Dataset, against: Any) -> None
         )
 
 
-def _assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
+def metric_assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
     model = "The model" if fixed.cell is None else "Apart from its threshold, the model"
     found = picked_by_hand(n_candidates, model) | {"listed": _LISTED}
     for loss in filter(None, (metric.own_loss for metric in metrics)):

@@ -19,6 +19,7 @@ from .._warnings import warn
 from ..exceptions import UncertifiableError
 from .fixing import predicts_numbers
 from .safety.seen_rows import refuse_seen_rows
+from .thresholds.rule import chosen_on
 
 _LONGEST_NAME = 200
 _UNSEEN = (
@@ -64,6 +65,11 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
             f"against was fitted on some or all of the certified rows, so no gain over it can be "
             f"certified with them. {advice}"
         ) from None
+    if chosen_on(against, _certified_rows(fixed)):
+        raise UncertifiableError(
+            "against had its threshold chosen on some or all of the certified rows, so no gain "
+            "over it can be certified with them. Compare the two models on other rows."
+        )
     units = "rows" if data.groups is None else "groups"
     remark = f"Each gain is over the rival {name}, {how}."
     return Rival(responses, remark, {"rival": _UNSEEN.format(name, units)})

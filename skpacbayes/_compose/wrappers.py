@@ -12,11 +12,11 @@ from .._core.assumptions import Assumptions
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, Cell, cell_around, right_and_wrong
 from .._core.claims import Charges, Claim
-from .._core.fixed_model import FitRecord
+from .._core.fixed_model import FitRecord, FixedModel
 from .._core.losses import POWERS, CappedError
 from .._core.means import ErrorCounts, tail_claim
 from .._linear.advice import point_mass_advice
-from .._nesting.layers import Layer, innermost, join, layers
+from .._nesting.layers import Layer, innermost, is_own_threshold, join, layers
 from .._nesting.wrappers import target_function, threshold_of
 from .._printing import exact
 from .._typing import Array
@@ -94,6 +94,18 @@ def threshold_text(wrapper: Any) -> str:
     response = "probability" if on_probability else "score"
     label = np.asarray(innermost(wrapper).classes_).tolist()[position]
     return f"{label!r} is predicted where its {response} is at least {exact(value)}"
+
+
+def stated_threshold(fixed: FixedModel, *, is_tested: bool) -> tuple[float | None, list[str]]:
+    """Return the threshold that a certificate of metrics records, if any, and its remarks."""
+    nest = layers(fixed.responses.model)
+    wrapper = next((each.model for each in nest if each.kind == "threshold"), None)
+    if not (fixed.cell or is_own_threshold(wrapper)):
+        return None, []
+    text = f"The class {threshold_text(wrapper)}."
+    if fixed.cell and not is_tested:
+        text += " The bounds hold however that threshold was chosen."
+    return threshold_of(wrapper).value, [text]
 
 
 def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -> Certificate:

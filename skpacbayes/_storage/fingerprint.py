@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._core.fixed_model import record_of
-from .._nesting.layers import Layer, layers
+from .._nesting.layers import Layer, is_own_threshold, layers
 from .._nesting.wrappers import target_function, threshold_of
 from .step_probe import agree, attribute_digests, responses, unprobed_arrays
 from .step_state import state_digest
@@ -26,7 +26,7 @@ def fingerprint(model: Any) -> str | None:
 
     How other libraries' code responds to made-up rows follows the hash, in figures.
     """
-    nest = layers(model)
+    nest = _hashed_layers(model)
     own = _wrapped_hash(nest)
     if own is None:
         return None
@@ -38,7 +38,7 @@ def fingerprint(model: Any) -> str | None:
 
 def matches(model: Any, stored: str) -> bool:
     """Say whether this is the model that a `fingerprint` was taken of."""
-    nest = layers(model)
+    nest = _hashed_layers(model)
     own = _wrapped_hash(nest)
     if own is None or not stored.startswith(_WITH_STEPS):
         return own == stored
@@ -56,14 +56,22 @@ def array_hash(values: Any) -> str:
     return hashlib.sha256(canonical(list(array.shape)) + array.tobytes(order="C")).hexdigest()
 
 
+def _hashed_layers(model: Any) -> list[Layer]:
+    """Our threshold answers for another library's model inside it, as an estimator of ours does."""
+    nest = layers(model)
+    ours = [depth for depth, layer in enumerate(nest) if is_own_threshold(layer.model)]
+    return nest[: ours[0] + 1] if ours and record_of(nest[-1].model) is None else nest
+
+
 def _wrapped_hash(nest: list[Layer]) -> str | None:
     """Return the hash of the estimator, with what any wrappers do to its predictions."""
     estimator = nest[-1].model
     wrappers = [layer for layer in nest if layer.kind in ("threshold", "target")]
-    if record_of(estimator) is None or not all(layer.is_known for layer in wrappers):
+    is_fitted = record_of(estimator) is not None or is_own_threshold(estimator)
+    if not (is_fitted and all(layer.is_known for layer in wrappers)):
         return None
-    own = digest(estimator._hashed_state())
     try:
+        own = digest(estimator._hashed_state())
         changes = [
             [str(part) for part in threshold_of(layer.model)]
             if layer.kind == "threshold"

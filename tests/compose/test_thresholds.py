@@ -31,8 +31,8 @@ from skpacbayes import (
     make_certified_pipeline,
 )
 from skpacbayes._certificate.body import charged
-from skpacbayes._compose.ordered_tests import fallback_tests, nested_tests
-from skpacbayes._compose.threshold_search import _SPREAD, _STARTS
+from skpacbayes._compose.thresholds.ordered_tests import fallback_tests, nested_tests
+from skpacbayes._compose.thresholds.search import _SPREAD, _STARTS
 
 ROWS, LABELS = make_classification(
     2400, 5, n_redundant=0, flip_y=0.03, class_sep=1.3, random_state=1
@@ -157,7 +157,7 @@ def test_a_threshold_that_calls_every_row_is_said_to():
 
 def test_a_failure_says_how_near_it_came_and_leaves_no_fit():
     model = held()
-    with pytest.raises(UncertifiableError, match=r"(?s)on 30 rows.*more certified rows would"):
+    with pytest.raises(UncertifiableError, match=r"(?s)on 30 certified rows.*more certified rows would"):
         model.fit(X_HELD[:30], Y_HELD[:30])
     with pytest.raises(NotFittedError):
         model.predict(X)

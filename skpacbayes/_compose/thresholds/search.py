@@ -1,30 +1,30 @@
 """Which thresholds on a fixed model certify some requirements, and which of those is best."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit
 
-from .._certificate.metrics_report import bound_text, title
-from .._certificate.verdicts import shortfall
-from .._core.cells import MARGIN
-from .._core.claims import Claim, choice_among
-from .._core.fixed_model import FixedModel, Scope
-from .._metrics.bounded_loss import BoundedLoss
-from .._metrics.classification import Classification
-from .._metrics.figures import METRIC_SHARE, Figure, bound_metrics
-from .._metrics.formulas import FLOORS, combine
-from .._metrics.metric import Metric
-from .._metrics.requirements import check_level, slack
-from .._nesting.wrappers import Threshold
-from .._printing import exact, rounded
-from .._typing import Array
+from ..._certificate.metrics_report import bound_text, title
+from ..._certificate.verdicts import shortfall
+from ..._core.cells import MARGIN, Cell
+from ..._core.claims import Claim, choice_among
+from ..._core.fixed_model import FixedModel, Scope
+from ..._metrics.bounded_loss import BoundedLoss
+from ..._metrics.classification import Classification
+from ..._metrics.figures import METRIC_SHARE, Figure, bound_metrics
+from ..._metrics.formulas import FLOORS, combine
+from ..._metrics.metric import Metric
+from ..._metrics.requirements import check_level, slack
+from ..._nesting.wrappers import Threshold
+from ..._printing import exact, rounded
+from ..._typing import Array
 from .ordered_tests import fallback_tests, nested_tests
-from .threshold_rule import GRID, RuleResponses
+from .rule import GRID, RuleResponses, sure_counts
 
 # The thresholds at which a metric is at its best. Any that is not listed is best in the middle.
 End: TypeAlias = Literal["low", "high", "middle"]
@@ -38,15 +38,26 @@ _BEST_AT: dict[str, End] = {
 }
 # For these, neither the units that count nor the direction of any unit's loss ever changes.
 _MONOTONE = ("recall", "specificity", "false_positive_rate", "selection_rate")
+# Whether the rows behind a metric are those of the positive class, if they are of one class.
+_OF_POSITIVES = {"recall": True, "specificity": False, "false_positive_rate": False}
 # The weights of the grid's tests, by how many log-odds before the likeliest to pass they come.
 _STARTS = {0: 0.4, 1: 0.15, 2: 0.1, 4: 0.05, -1: 0.1, -2: 0.05, -4: 0.05}
 _SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
-_MOST_COMPARED = 128  # thresholds, by a metric that is not monotone
+_MOST_COMPARED = 128  # thresholds at a time, by a metric that is not monotone
+_FEWEST_TELLING = 10  # units behind an estimate that more rows might bear out
 
 
 class Requirement(NamedTuple):
     metric: Metric
     level: float
+
+
+class Terms(NamedTuple):
+    """What a metric's bound follows from, at one threshold."""
+
+    formula: str
+    claims: list[Claim]
+    estimate: Callable[[], float | None]
 
 
 def counterpart(metrics: Sequence[Metric]) -> BoundedLoss | str:
@@ -75,7 +86,8 @@ class Search:
             check_level(*self._figure(each.metric, rule.value, fixed.delta), each.level)
         self.delta = fixed.delta / len(self.families)
         self.grid = expit(GRID) if rule.on_probability else GRID
-        self._claims: dict[tuple[str, int, int], tuple[str, list[Claim]]] = {}
+        self._known: dict[tuple[str, int, int], Terms] = {}
+        self._sorted_limits = np.sort(self.limits[np.asarray(fixed.certified)].T)
         self._evaluate = cache(Claim.evaluate)
 
     def passing(self) -> Array:
@@ -92,36 +104,68 @@ class Search:
         """Return the threshold at which a metric is best on the certified rows."""
         if metric.name in _MONOTONE:
             return float(values[0 if _BEST_AT[metric.name] == "low" else -1])
-        values = values[_thinned(len(values))]
-        figures = (self._figure(metric, value, self.delta)[0] for value in values)
-        merits = np.array([slack(figure, figure.estimate, 0) for figure in figures])
-        tied = values[merits == merits.max()]
-        return float(tied[len(tied) // 2])
+        is_floor = self._figure(metric, values[0], self.delta)[0].is_floor
 
-    def nearest_miss(self, units: str, size: int) -> str:
+        @cache
+        def merit(position: int) -> float:
+            estimate = self._estimate(metric, values[position])
+            return -math.inf if estimate is None else estimate if is_floor else -estimate
+
+        return float(values[_best_position(merit, len(values))])
+
+    def unswayed(self, value: float, goal: Metric) -> tuple[int, Cell] | None:
+        """Return a class whose rows had no say in the `best` threshold, and a cell free of charge.
+
+        The cell errs on that class wherever a threshold that the other class fixes does.
+        """
+        required = [each for family in self.families.values() for each in family]
+        is_positive = _OF_POSITIVES.get(goal.name)
+        if is_positive is None or self.fixed.data.groups is not None:
+            return None
+        for metric, level in required:
+            if _OF_POSITIVES.get(metric.name) != (not is_positive) or not 0 < level < 1:
+                return None
+        score = logit(np.clip(value, 0, 1)) if self.rule.on_probability else value
+        below, above = self._beside(np.array([score - MARGIN]), np.array([score + MARGIN]))
+        rule = self.rule._replace(value=float((above if is_positive else below)[0]))
+        position = rule.position if is_positive else 1 - rule.position
+        return position, Cell(*rule.log_odds(), 0, 0, 0.0)
+
+    def nearest_miss(self) -> str:
         """Say how near the best threshold came, where none passed."""
         is_nested = all(map(self._is_nested, self.families))
         values = self._beside_scores if is_nested else self.grid
         shares = {end: self._least_shares(end, len(values)) for end in self.families}
 
-        def misses(position: int) -> list[tuple[float, Requirement, float]]:
-            levels = {end: self.delta * shares[end][position] for end in self.families}
+        def tests(position: int) -> list[tuple[Requirement, float]]:
             return [
-                (self._slack(each, values[position], levels[end]), each, levels[end])
+                (each, self.delta * shares[end][position])
                 for end, family in self.families.items()
                 for each in family
             ]
 
-        positions = _thinned(len(values)) if is_nested else range(len(values))
-        nearest = max(positions, key=lambda position: min(room for room, *_ in misses(position)))
-        text = f"The threshold {rounded(float(values[nearest]))} comes nearest."
-        for room, (metric, level), delta in misses(nearest):
+        def nearness(position: int) -> float:
+            value = values[position]
+            room = min(self._slack(each, value, delta) for each, delta in tests(position))
+            # One whose estimates are good enough comes first, since more rows would show it.
+            is_hopeful = all(self._is_hopeful(each, value) for each, _ in tests(position))
+            return math.atan(room) + math.pi * is_hopeful
+
+        places = range(len(values))
+        nearest = _best_position(nearness, len(values)) if is_nested else max(places, key=nearness)
+        size = self.fixed.data.table.where(self.fixed.certified).n_units
+        units = "rows" if self.fixed.data.groups is None else "groups"
+        text = (
+            f"No threshold certifies what is required, on {size:,} certified {units}. The "
+            f"threshold {rounded(float(values[nearest]))} comes nearest."
+        )
+        for (metric, level), delta in tests(nearest):
             figure, claims = self._figure(metric, values[nearest], delta)
             text += (
                 f"\nIts {title(figure)} is {figure.direction} {bound_text(figure)}, where "
                 f"{exact(level)} is required."
             )
-            if room < 0:
+            if slack(figure, figure.bound, level) < 0:
                 text += f" {shortfall(figure, claims, level, delta, size, units)}"
         return text
 
@@ -172,19 +216,40 @@ class Search:
 
     def _slack(self, requirement: Requirement, value: float, delta: float) -> float:
         """Return how far a threshold's bound at one level lies on the good side."""
-        (metric, level), responses = requirement, self._responses(value)
+        (formula, claims, _), level = self._terms(requirement.metric, value), requirement.level
+        bound = combine(formula, claims, [self._evaluate(claim, delta) for claim in claims])
+        return bound - level if formula in FLOORS else level - bound
+
+    def _is_hopeful(self, requirement: Requirement, value: float) -> bool:
+        (formula, claims, estimate), level = (
+            self._terms(requirement.metric, value),
+            requirement.level,
+        )
+        if (
+            min(claim.n_samples for claim in claims) < _FEWEST_TELLING
+            or (found := estimate()) is None
+        ):
+            return False
+        return found > level if formula in FLOORS else found < level
+
+    def _terms(self, metric: Metric, value: float) -> Terms:
         # The sure rows of each class grow or shrink with the threshold, so their numbers name them.
-        key = metric.name, int(np.sum(responses.sure == 0)), int(np.sum(responses.sure == 1))
-        if key not in self._claims:
-            means = self._means(responses)
+        rule = self.rule._replace(value=float(value))
+        key = metric.name, *sure_counts(rule, *self._sorted_limits)
+        if key not in self._known:
+            means = self._means(self._responses(value))
             recipe = means.recipe(metric, *means.positions(metric))
             scope = Scope(means.fixed, means.table)
             shares = choice_among(METRIC_SHARE, len(recipe.means))
             claims = [mean.claim(scope).charged(shares) for mean in recipe.means]
-            self._claims[key] = recipe.formula, claims
-        formula, claims = self._claims[key]
-        bound = combine(formula, claims, [self._evaluate(claim, delta) for claim in claims])
-        return bound - level if formula in FLOORS else level - bound
+            estimate = cache(partial(self._estimate, metric, value))
+            self._known[key] = Terms(recipe.formula, claims, estimate)
+        return self._known[key]
+
+    def _estimate(self, metric: Metric, value: float) -> float | None:
+        means = self._means(self._responses(value))
+        rows = Scope(means.fixed, means.table).certified
+        return means.estimate(metric, rows, *means.positions(metric))
 
     def _figure(self, metric: Metric, value: float, delta: float) -> tuple[Figure, list[Claim]]:
         figures, claims, _ = bound_metrics(self._means(self._responses(value)), [metric], delta)
@@ -203,17 +268,29 @@ class Search:
     @cached_property
     def _beside_scores(self) -> Array:
         """The thresholds just below and just above each certified row's score, in order."""
-        limits = self.limits[np.asarray(self.fixed.certified)]
-        lower, upper = limits.T if self.rule.position else -limits.T[::-1]
-        # Clear of a cell's margin, so that rows which tie at a knot are sure in later bounds too.
-        below, above = lower - 2 * MARGIN, upper + 2 * MARGIN
-        if self.rule.on_probability:
-            below, above = expit(below) * (1 - 1e-13), expit(above) * (1 + 1e-13)
-        else:
-            below, above = np.nextafter(below, -math.inf), np.nextafter(above, math.inf)
-        values = np.unique(np.concatenate([below, above, [self.rule.value]]))
+        limits = self._sorted_limits if self.rule.position else -self._sorted_limits[::-1]
+        values = np.unique(np.concatenate([*self._beside(*limits), [self.rule.value]]))
         return values[np.isfinite(values)]
 
+    def _beside(self, lower: Array, upper: Array) -> tuple[Array, Array]:
+        """Return thresholds that are surely below some scores, and surely above others."""
+        # Clear of a cell's margin, so that rows which tie at a knot are sure in later bounds too.
+        below, above = lower - 2 * MARGIN, upper + 2 * MARGIN
+        if not self.rule.on_probability:
+            return np.nextafter(below, -math.inf), np.nextafter(above, math.inf)
+        # Each step is ten times what `Threshold.log_odds` allows for rounding.
+        below, above = expit(below) * (1 - 1e-13) - 1e-299, expit(above) * (1 + 1e-13) + 1e-299
+        return np.maximum(below, 0), above
 
-def _thinned(size: int) -> Array:
-    return np.unique(np.linspace(0, size - 1, _MOST_COMPARED).round().astype(int))
+
+def _best_position(merit: Callable[[int], float], size: int) -> int:
+    """Compare evenly spaced positions, and then ever closer ones around the best of them."""
+    low, high = 0, size - 1
+    while True:
+        positions = np.unique(np.linspace(low, high, _MOST_COMPARED).round().astype(int))
+        merits = np.array([merit(position) for position in positions])
+        tied = np.flatnonzero(merits == merits.max())
+        best = tied[len(tied) // 2]
+        if high - low < _MOST_COMPARED:
+            return int(positions[best])
+        low, high = positions[max(best - 1, 0)], positions[min(best + 1, len(positions) - 1)]

@@ -1,8 +1,8 @@
 """A classifier whose threshold is the best that certifies what is required of it."""
 
 import copy
-import math
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -17,39 +17,43 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.body import identified
-from .._certificate.estimator import is_own_estimator, unfitted_on_failure
-from .._certificate.metrics import MetricsCertificate, metrics_certificate
-from .._checks import check_flag, check_number
-from .._core.claims import Claim, Inequality
-from .._core.fixed_model import FixedModel, record_of
-from .._core.responses import Responses
-from .._linear.advice import point_mass_advice
-from .._metrics.classification import Classification
-from .._metrics.metric import Metric
-from .._metrics.names import check_metrics
-from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements, read_requirements
-from .._metrics.table import METRICS
-from .._nesting.layers import innermost, join, layers
-from .._nesting.wrappers import Threshold
-from .._printing import exact
-from .._rows.dask.input import is_dask
-from .._storage.pickling import Stored
-from .._typing import Array
-from .._warnings import warn
-from ..exceptions import UncertifiableError, VacuousBoundWarning
-from .fixing import on_fitted_rows, on_held_out_rows, predicts_numbers, read_for
-from .metrics import _assumptions
-from .threshold_rule import GRID, in_cell, predicted_positions
-from .threshold_search import Requirement, Search, counterpart
-from .wrappers import threshold_text
+from ..._certificate.body import identified
+from ..._certificate.estimator import is_own_estimator, unfitted_on_failure
+from ..._certificate.metrics import MetricsCertificate, metrics_certificate
+from ..._checks import check_flag, check_number
+from ..._core.cells import Cell
+from ..._core.fixed_model import FixedModel, record_of
+from ..._core.responses import Responses
+from ..._linear.advice import point_mass_advice
+from ..._metrics.classification import MISSES, Classification
+from ..._metrics.metric import Metric
+from ..._metrics.names import check_metrics
+from ..._metrics.requirements import Requirements, read_requirements
+from ..._metrics.table import METRICS
+from ..._nesting.layers import innermost, join, layers
+from ..._nesting.wrappers import Threshold
+from ..._rows.dask.input import is_dask
+from ..._rows.labels import plain_labels
+from ..._storage.labels import write_label
+from ..._storage.pickling import Stored
+from ..._storage.step_state import state_digest
+from ..._typing import Array
+from ..._warnings import warn
+from ...exceptions import UncertifiableError, VacuousBoundWarning
+from ..any_model.base import inner_has
+from ..any_model.behaviour import behaviour, probes_for, warn_if_rows_mix
+from ..fixing import on_fitted_rows, on_held_out_rows, predicts_numbers, read_for
+from ..metrics import metric_assumptions
+from ..route import Remedies
+from ..wrappers import stated_threshold
+from .rule import GRID, in_cell, predicted_positions, remembered_rows
+from .search import Requirement, Search, counterpart
+from .tested import Tested, for_tests
 
-_TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in the report
-_LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarithms
-
-
-def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+_REMEDIES = Remedies(
+    "put the whole pipeline inside CertifiedClassifier(..., assume_fixed={0}).",
+    "Or fit the model first, set held_out=True, and pass rows that it never saw.",
+)
 
 
 class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -61,10 +65,9 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
     Parameters
     ----------
     estimator : estimator
-        One of this library's classifiers, or a pipeline or a search that ends in one. A clone is
-        fitted, and must ship one fixed model, as with ``split_prior=True``. With ``held_out``, any
-        fitted binary classifier that has ``predict_proba`` or ``decision_function``. A
-        ``FrozenEstimator`` is never fitted again.
+        A `PACBayesLogisticClassifier` or a `CertifiedClassifier`, or a pipeline or a search that
+        ends in one. A clone is fitted. With ``held_out``, any fitted binary classifier that has
+        ``predict_proba`` or ``decision_function``. A ``FrozenEstimator`` is never fitted again.
     require : dict
         The level that each metric must reach, such as ``{"recall": 0.9}``: a floor for a score, or
         a ceiling for a loss. Any metric of predicted labels in `certify_metrics` will do, and so
@@ -87,7 +90,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         ``pos_label`` is predicted where its probability is at least this; or its score, if the
         estimator has no ``predict_proba``.
     certificate_ : MetricsCertificate
-        Bounds on the required metrics, and on the one that was maximised.
+        The threshold, and bounds on the required metrics and on the one that was maximised.
     estimator_ : estimator
         The fitted estimator. One that came fitted is held in a ``FrozenEstimator``.
     classes_ : ndarray of shape (2,)
@@ -177,10 +180,12 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             reported, (goal,) = check([*self.require, aim]), check([aim])
             fixed = replace(self._fix(X, y, groups), delta=delta)
             self._set_classes(fixed)
-            tests = self._choose(
-                fixed, list(map(Requirement, metrics, dict(required).values())), goal
-            )
-            self.certificate_ = self._certify(fixed, reported, required, tests)
+            levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
+            search = self._choose(fixed, levels, goal)
+            unswayed = search.unswayed(self.threshold_, goal)
+            self.certificate_ = self._certify(fixed, reported, required, unswayed)
+        if self._probes_ is not None:
+            warn_if_rows_mix(self.estimator_, self._probes_)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -200,7 +205,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         output = model.predict_proba(X) if rule.on_probability else model.decision_function(X)
         return self.classes_[predicted_positions(rule, output)]
 
-    @available_if(_estimator_has("predict_proba"))
+    @available_if(inner_has("predict_proba"))
     def predict_proba(self, X: Any) -> Array:
         """Return the estimator's probabilities, which the threshold does not change.
 
@@ -217,7 +222,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
-    @available_if(_estimator_has("decision_function"))
+    @available_if(inner_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
         """Return the estimator's scores, which the threshold does not change.
 
@@ -245,6 +250,17 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         check_is_fitted(self, "threshold_")
         return Threshold(float(self.threshold_), self._on_probability_, self._position_)
 
+    def _hashed_state(self) -> dict[str, Any]:
+        """Return what identifies another library's model inside. One of ours speaks for itself."""
+        return {
+            "class": type(innermost(self.estimator_)).__name__,
+            "classes": [write_label(each) for each in plain_labels(self.classes_)],
+            "state": state_digest(self._probes_["scale"] if self._probes_ else self.estimator_),
+        }
+
+    def _behaviour(self) -> list[list[float]]:
+        return [behaviour(self.estimator_, self._probes_)] if self._probes_ else []
+
     def _fix(self, X: Any, y: Any, groups: Any) -> FixedModel:
         """Set ``estimator_``, and return it as a fixed model of these rows."""
         held_out, given = check_flag("held_out", self.held_out), self.estimator
@@ -258,7 +274,10 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             )
         if not (held_out or is_frozen):
             self.estimator_ = model = clone(model)
-            model.fit(X, y, **({} if groups is None else {_groups_parameter(model): groups}))
+            with warnings.catch_warnings():
+                # Its own bound is about another threshold.
+                warnings.simplefilter("ignore", VacuousBoundWarning)
+                model.fit(X, y, **({} if groups is None else {_groups_parameter(model): groups}))
         elif is_frozen:
             self.estimator_ = given
         else:
@@ -275,10 +294,11 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
                 "classes, and a threshold needs two."
             )
         data = read_for(model, X, y, "auto", None, groups=groups)[0]
+        self._held_out_rows_ = remembered_rows(data) if held_out else None
+        self._probes_ = None if record_of(innermost(model)) else probes_for(model, data.X)
         if held_out:
-            self._held_out_rows_ = data.sketch if data.fingerprint else None
             return on_held_out_rows(model, data, 1)
-        fixed, checked = on_fitted_rows(model, data, 1, ())
+        fixed, checked = on_fitted_rows(model, data, 1, (), _REMEDIES)
         if not checked.route.record.is_point_mass:
             raise UncertifiableError(
                 "A threshold changes the predictions of a posterior's mean, which its bound does "
@@ -295,66 +315,55 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
 
-    def _choose(self, fixed: FixedModel, required: list[Requirement], goal: Metric) -> Claim:
-        """Set ``threshold_``, and return the claim that it misses no requirement."""
-        charges = {**fixed.charges, **fixed.calibration, "requirements": -math.log(_TESTED_SHARE)}
-        tested = replace(fixed, charges=charges, delta=fixed.delta * math.exp(-_LOG_ERROR))
-        usual = Threshold(
-            0.5 if self._on_probability_ else 0.0, self._on_probability_, self._position_
-        )
-        search, size = (
-            Search(tested, usual, required),
-            fixed.data.table.where(fixed.certified).n_units,
-        )
+    def _choose(self, fixed: FixedModel, required: list[Requirement], goal: Metric) -> Search:
+        usual = 0.5 if self._on_probability_ else 0.0
+        rule = Threshold(usual, self._on_probability_, self._position_)
+        search = Search(for_tests(fixed), rule, required)
         if not len(passing := search.passing()):
-            units = "rows" if fixed.data.groups is None else "groups"
-            raise UncertifiableError(
-                f"No threshold certifies what is required, on {size:,} {units}. "
-                f"{search.nearest_miss(units, size)}"
-            )
+            raise UncertifiableError(search.nearest_miss())
         self.threshold_ = search.best(passing, goal)
-        nats = fixed.kl + math.fsum(charges.values()) - math.log(tested.delta)
-        part = Inequality.of(
-            "ordered_tests", n_samples=size, kl=fixed.kl, charges=charges, nats=nats
-        )
-        return Claim((part,), 1.0)
+        return search
 
     def _certify(
-        self, fixed: FixedModel, metrics: list[Metric], required: Requirements, tests: Claim
+        self,
+        fixed: FixedModel,
+        metrics: list[Metric],
+        required: Requirements,
+        unswayed: tuple[int, Cell] | None,
     ) -> MetricsCertificate:
+        tested = Tested.of(fixed, required)
         record = None if fixed.is_held_out else record_of(innermost(self.estimator_))
         knots = record.counts["knots"] if record and record.counts else GRID
         fixed = replace(
-            in_cell(fixed, self._threshold_rule(), knots),
+            in_cell(tested.leaving_room(fixed), self._threshold_rule(), knots),
             responses=Responses(self, fixed.data.X, fixed.data.y),
             inner=fixed.scorer,
-            charges={**fixed.charges, "other bounds": -math.log(1 - _TESTED_SHARE)},
         )
         means = Classification(fixed, self.classes_[self._position_])
+        if unswayed:
+            position, cell = unswayed
+            free = Classification(replace(fixed, cell=cell)).rate(MISSES, position)
+            means.once((MISSES, position), lambda: free)
         if not np.ptp(np.asarray(means.predicted)[np.asarray(fixed.certified)]):
             warn(
                 "The best threshold that meets the requirements gives every certified row the same "
                 "label. More rows, a better model or lower requirements may give a useful one.",
                 VacuousBoundWarning,
             )
-        assumptions = _assumptions(fixed, metrics, 1) | REQUIRED_IN_ADVANCE
-        remark = (
-            f"The class {threshold_text(self)}. That threshold was chosen by tests of the "
-            f"requirements, which count at a delta of {exact(fixed.delta)} or more."
-        )
-        found = metrics_certificate(means, metrics, assumptions, (remark,), required)
-        found = replace(
-            found,
-            _claims=(*found._claims, tests),
-            _claim_names=(*found._claim_names, "a missed requirement"),
-            _tests=len(found._claims),
-        )
-        return identified(found.with_delta(fixed.delta), self)
+        threshold, remarks = stated_threshold(fixed, is_tested=True)
+        assumptions = metric_assumptions(fixed, metrics, 1)
+        found = metrics_certificate(means, metrics, assumptions, tuple(remarks), required)
+        return identified(tested.joined(replace(found, threshold=threshold)), self)
 
 
 def _check_label_metrics(given: list[Any], *, grouped: bool) -> list[Metric]:
     metrics = check_metrics(given, numeric=False, grouped=grouped)
     for metric in metrics:
+        if metric.comparison:
+            raise ValueError(
+                f"A threshold cannot be chosen for {metric.name}, which needs subgroups or a "
+                "rival. Judge it afterwards, with certify_metrics(..., require=)."
+            )
         if not (metric.of_labels or metric.own_loss):
             raise ValueError(
                 f"No threshold changes {metric.name}. Judge it with certify_metrics(..., require=)."

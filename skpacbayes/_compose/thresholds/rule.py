@@ -1,0 +1,132 @@
+"""A threshold on a fixed model's scores: what it predicts, and the cell that pays for it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._core.cells import Cell, cell_around
+from ..._core.fixed_model import FixedModel
+from ..._core.responses import Responses
+from ..._nesting.layers import Layer, is_own_threshold, layers
+from ..._nesting.wrappers import Threshold, threshold_of
+from ..._rows.columns import rowwise
+from ..._rows.dataset import Dataset
+from ..._rows.raw import as_numbers, as_target
+from ..._rows.sketch import Sketch, sketch_rows
+from ..._typing import Array, Column
+from ...exceptions import UncertifiableError
+from ..safety.overlap import overlaps
+
+# Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
+GRID = np.sinh(np.linspace(-10, 10, 512)) / 4
+_BUT_THRESHOLD = {
+    "unseen": "No part of the model but its threshold was fitted or tuned on the held-out rows, "
+    "and it predicts every row by itself."
+}
+
+
+def predicted_positions(rule: Threshold, output: Array) -> Array:
+    """Return each row's class, given the output of ``predict_proba`` or ``decision_function``."""
+    # In float32 the threshold would be rounded, to one that was never tested.
+    output = np.asarray(output, dtype=float)
+    if rule.on_probability:
+        response = np.clip(output[:, rule.position], 0, 1)
+    else:
+        response = output.ravel() if rule.position else -output.ravel()
+    return np.where(response >= rule.value, rule.position, 1 - rule.position)
+
+
+def sure_counts(rule: Threshold, lower: Array, upper: Array) -> tuple[int, int]:
+    """Count the rows that `RuleResponses` surely gives each class, from their limits in order."""
+    if _is_constant(rule):
+        return (0, len(lower)) if (rule.value <= 0) == rule.position else (len(lower), 0)
+    low, high = rule.log_odds()
+    return int(np.searchsorted(upper, low)), len(lower) - int(np.searchsorted(lower, high, "right"))
+
+
+def _is_constant(rule: Threshold) -> bool:
+    return rule.on_probability and not 0 < rule.value <= 1
+
+
+class RuleResponses(Responses):
+    """What a threshold makes of the responses of the model inside it, for rows in memory."""
+
+    def __init__(self, inner: Responses, rule: Threshold, limits: Array) -> None:
+        super().__init__(inner.model, inner.X, inner.y)
+        self.inner, self.rule, self.limits = inner, rule, limits
+
+    @cached_property
+    def positions(self) -> Array:
+        inner, rule = self.inner, self.rule
+        output = inner.probabilities if rule.on_probability else inner.binary_scores
+        return predicted_positions(rule, np.asarray(output))
+
+    @cached_property
+    def predictions(self) -> Array:
+        return np.asarray(self.model.classes_)[self.positions]
+
+    @cached_property
+    def sure(self) -> Array:
+        """Each row's position among the classes, or `UNSURE` where rounding decides."""
+        if _is_constant(self.rule):
+            return self.positions
+        return Cell(*self.rule.log_odds(), 0, 0, 0.0).sure_labels(*self.limits.T)
+
+
+def in_cell(fixed: FixedModel, rule: Threshold, knots: Array = GRID) -> FixedModel:
+    """Return a fixed model whose bounds hold however its threshold was chosen."""
+    return replace(
+        fixed,
+        cell=cell_around(knots, *rule.log_odds()),
+        on_probability=rule.on_probability,
+        assumptions=fixed.assumptions | (_BUT_THRESHOLD if fixed.is_held_out else {}),
+    )
+
+
+def paying_for_threshold(fixed: FixedModel) -> FixedModel:
+    """Return a model on held-out rows, having paid for any threshold that was chosen on them."""
+    data, model = fixed.data, fixed.responses.model
+    if (layer := chosen_on(model, data)) is None:
+        return fixed
+    outermost = next(each for each in layers(model) if each.kind != "frozen")
+    if layer.model is not outermost.model or not layer.is_known:
+        raise UncertifiableError(
+            f"These rows are not held out: {layer.label} chose its threshold on them, and is a "
+            "subclass or lies inside another model. Pass other rows, or put it around the whole model."
+        )
+    inner = Responses(layer.model.estimator_, data.X, data.y)
+    return in_cell(replace(fixed, inner=inner), threshold_of(layer.model))
+
+
+def remembered_rows(data: Dataset) -> dict[str, Any]:
+    """Return what identifies the held-out rows that a threshold is chosen on."""
+    return {"sketch": data.sketch if data.fingerprint else None, "groups": data.groups_digest}
+
+
+def chosen_on(model: Any, data: Dataset) -> Layer | None:
+    """Return the layer of a model, if any, that chose its threshold on some of these rows.
+
+    The rows of an estimator's own fit are left to that estimator, which knows them again.
+    """
+    X, nest = data.X, layers(model)
+    last = max((i for i, layer in enumerate(nest) if is_own_threshold(layer.model)), default=-1)
+    for layer in nest[: last + 1]:
+        known = vars(layer.model).get("_held_out_rows_")
+        # Rows that could not be read may have been any.
+        if known and (known["sketch"] is None or _overlap(known["sketch"], X, data)):
+            return layer
+        for _, step in layer.steps:
+            X = rowwise(step.transform, X) if hasattr(step, "transform") else X
+    return None
+
+
+def _overlap(known: Sketch, X: Column, data: Dataset) -> bool:
+    rows = rowwise(as_numbers, X), rowwise(as_target, data.y)
+    try:
+        given = sketch_rows(*rows)
+    except ValueError:
+        return True
+    are_same = all(given[key] == known[key] for key in ("keys", "counts"))
+    return are_same or overlaps(known, *rows, 1 if data.groups is None else data.groups.largest)
