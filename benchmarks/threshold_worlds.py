@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import beta, binom
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 
 from skpacbayes import (
     CertifiedThresholdClassifier,
     PACBayesLogisticClassifier,
     UncertifiableError,
     VacuousBoundWarning,
+    certify_metrics,
 )
 
 
@@ -163,3 +165,49 @@ def false_shares(name: str, repeats: int, delta: float) -> tuple[float, float]:
             if (called := world.control(world, trial)) is not None:
                 theirs += world.breaks(called, world.require)
     return ours / repeats, theirs / repeats
+
+
+def _noise(rng: np.random.Generator) -> tuple[Any, Any]:
+    """A threshold t has specificity t, recall 1 − t, and accuracy a half."""
+    return rng.random((400, 1)), rng.integers(2, size=400)
+
+
+def false_counterparts(repeats: int, delta: float) -> tuple[float, float]:
+    """Return how often the specificity that a recall leaves is false. Its level is δ/20.
+
+    The control takes the same free bound at a threshold in which the negatives had a say.
+    """
+    rng, ours, theirs = np.random.default_rng(0), 0, 0
+    for _ in range(repeats):
+        X, y = _noise(rng)
+        model = CertifiedThresholdClassifier(
+            FrozenEstimator(GivenChance()), {"recall": 0.5}, held_out=True, delta=delta
+        ).fit(X, y)
+        ours += model.certificate_.bound("specificity") > model.threshold_
+        scores = np.sort(X[y == 0, 0])
+        ranks = np.arange(1, len(scores) + 1)
+        best = np.argmax(ranks / len(scores) - np.mean(X[y == 1] < scores, axis=0))
+        theirs += beta.ppf(delta / 20, ranks[best], len(scores) - best) > scores[best]
+    return ours / repeats, theirs / repeats
+
+
+def false_later_bounds(repeats: int, delta: float) -> tuple[float, float]:
+    """Return how often `certify_metrics` is false on the rows that chose the threshold.
+
+    The control is the same threshold, in a wrapper that does not know those rows.
+    """
+    rng, false, inner = np.random.default_rng(0), np.zeros(2), FrozenEstimator(GivenChance())
+    for _ in range(repeats):
+        X, y = _noise(rng)
+        model = CertifiedThresholdClassifier(
+            inner, {"recall": 0.1}, maximise="accuracy", held_out=True
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", VacuousBoundWarning)
+            model.fit(X, y)
+        for position, each in enumerate(
+            [model, FixedThresholdClassifier(inner, threshold=model.threshold_).fit(X, y)]
+        ):
+            found = certify_metrics(each, X, y, "accuracy", held_out=True, delta=delta)
+            false[position] += found.bound("accuracy") > 0.5
+    return false[0] / repeats, false[1] / repeats

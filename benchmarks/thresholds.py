@@ -7,6 +7,7 @@ are those of version 1.6, in thresholds.csv.
 """
 
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,16 @@ from sklearn.preprocessing import StandardScaler
 
 from skpacbayes import CertifiedThresholdClassifier, UncertifiableError
 
-from .threshold_worlds import WORLDS, false_shares
+from .threshold_worlds import WORLDS, false_counterparts, false_later_bounds, false_shares
 from .tightness import arguments, load, split
 
 STORED = pd.read_csv(Path(__file__).with_name("thresholds.csv"))
 METHODS = {"mapie_holm": "bonferroni_holm", "mapie_fixed_sequence": "fixed_sequence"}
-DELTA, REPEATS = 0.05, 1000
+DELTA = 0.05
+# Those that test a whole grid take longer, and their controls fail by a wide margin.
+REPEATS = dict.fromkeys([*WORLDS, "counterpart"], 1000) | {"precision": 200, "later bounds": 200}
+SIMULATIONS = {name: partial(false_shares, name) for name in WORLDS}
+SIMULATIONS |= {"counterpart": false_counterparts, "later bounds": false_later_bounds}
 LEVELS = (0.05, 0.2)  # a control that only doubles the level stands out at the higher one
 
 
@@ -75,10 +80,11 @@ def compare(folder: Path | None, jobs: int) -> None:
 
 
 def simulate(delta: float, jobs: int) -> None:
-    print(f"\n| world | false of {REPEATS:,}, at δ = {delta} | its control |\n|{' --- |' * 3}")
-    shares = Parallel(jobs)(delayed(false_shares)(name, REPEATS, delta) for name in WORLDS)
-    for name, (ours, control) in zip(WORLDS, shares, strict=True):
-        print(f"| {name} | {ours:.3f} | {control:.3f} |")
+    print(f"\n| world | samples | false, at δ = {delta} | its control |\n|{' --- |' * 4}")
+    runs = (delayed(run)(REPEATS[name], delta) for name, run in SIMULATIONS.items())
+    shares = Parallel(jobs, return_as="generator")(runs)
+    for name, (ours, control) in zip(SIMULATIONS, shares, strict=True):
+        print(f"| {name} | {REPEATS[name]:,} | {ours:.3f} | {control:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.estimator import CertifiedEstimator, is_own_estimator
 from .._core.fixed_model import FitRecord, record_of
-from .._nesting.layers import Layer, is_certified_pipeline, layers
+from .._nesting.layers import Layer, is_certified_pipeline, is_own_threshold, layers
 from .._nesting.wrappers import target_function
 from ..exceptions import UncertifiableError
 from .steps import Step
@@ -114,7 +114,12 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
 def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableError:
     """Return the error for a model that predicts in a way that no certificate covers."""
     model = layer.model
-    if hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "error_score"):
+    if is_own_threshold(model):
+        other = (
+            "is a subclass, or lies inside another wrapper or a CertifiedPipeline. Put the class "
+            "itself around the whole model."
+        )
+    elif hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "error_score"):
         other = (
             "may choose its candidates from earlier scores, so they cannot be counted. Use "
             "scikit-learn's own grid, randomised or halving search, or put this one inside a "

@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 
 import numpy as np
@@ -6,7 +7,7 @@ import pandas as pd
 import pytest
 import sklearn
 from scipy import sparse
-from scipy.stats import binom
+from scipy.stats import beta, binom
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
@@ -15,11 +16,19 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClas
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from benchmarks.threshold_worlds import WORLDS, GivenChance, false_shares
+from benchmarks.threshold_worlds import (
+    WORLDS,
+    GivenChance,
+    false_counterparts,
+    false_later_bounds,
+    false_shares,
+)
 from skpacbayes import (
     BoundedLoss,
+    CertifiedClassifier,
     CertifiedThresholdClassifier,
     MetricsCertificate,
     PACBayesLogisticClassifier,
@@ -96,8 +105,9 @@ def test_requirements_at_one_end_are_free_and_opposed_ones_share():
         PACBayesLogisticClassifier(predictor="rounded"),
         make_certified_pipeline(StandardScaler(), own()),
         GridSearchCV(own(), {"prior_fraction": [0.3, 0.5]}, cv=2),
+        CertifiedClassifier(RidgeClassifier()),
     ],
-    ids=["split", "rounded", "pipeline", "search"],
+    ids=["split", "rounded", "pipeline", "search", "any model"],
 )
 def test_the_tests_pay_every_charge_of_the_model(estimator):
     model = CertifiedThresholdClassifier(estimator, {"recall": 0.7}).fit(X, Y)
@@ -157,7 +167,9 @@ def test_a_threshold_that_calls_every_row_is_said_to():
 
 def test_a_failure_says_how_near_it_came_and_leaves_no_fit():
     model = held()
-    with pytest.raises(UncertifiableError, match=r"(?s)on 30 certified rows.*more certified rows would"):
+    with pytest.raises(
+        UncertifiableError, match=r"(?s)on 30 certified rows.*more certified rows would"
+    ):
         model.fit(X_HELD[:30], Y_HELD[:30])
     with pytest.raises(NotFittedError):
         model.predict(X)
@@ -181,6 +193,7 @@ def test_storage_keeps_the_rule_and_verify_notices_another(fitted, kind):
     stored = MetricsCertificate.from_json(model.certificate_.to_json())
     loaded = pickle.loads(pickle.dumps(model))
     assert stored == loaded.certificate_ == model.certificate_
+    assert json.loads(stored.to_json())["threshold"] == stored.threshold == model.threshold_
     assert stored.verify(loaded.set_params(pos_label=0))
     assert (loaded.predict(X_NEW) == model.predict(X_NEW)).all()
     assert not stored.verify(loaded.estimator_)
@@ -194,21 +207,89 @@ def test_storage_keeps_the_rule_and_verify_notices_another(fitted, kind):
 def test_later_bounds_on_the_same_rows_pay_for_the_threshold(fitted):
     same = FixedThresholdClassifier(fitted.estimator_, threshold=fitted.threshold_)
     ours, theirs = (certify_metrics(each, X, Y, "f1", by=X[:, 0] > 0) for each in (fitted, same))
+    assert ours.threshold == theirs.threshold == fitted.threshold_
     assert ours.bound("f1", True) == theirs.bound("f1", True)
     assert certify(fitted).bound == certify(same).bound
     with pytest.raises(UncertifiableError, match="not held out"):
         certify_metrics(fitted, X, Y, "f1", held_out=True)
 
 
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_later_report_on_the_same_rows_keeps_the_requirement(held_out):
+    model = held(delta=0.1) if held_out else CertifiedThresholdClassifier(own(), RECALL, delta=0.1)
+    rows = (X_HELD, Y_HELD) if held_out else (X, Y)
+    model = model if held_out else model.fit(*rows)
+
+    def later(model=model, metrics="recall", **settings):
+        return certify_metrics(model, *rows, metrics, held_out=held_out, **settings)
+
+    metrics = ["recall", "recall_gap", "accuracy_gain", "roc_auc", "average_precision"]
+    found = later(
+        metrics=metrics, by=rows[0][:, 0] > 0, against=LogisticRegression().fit(X_NEW, Y_NEW)
+    )
+    assert (found.bound("recall"), found.delta) == (0.9, 0.1)
+    assert max(found.bound("recall", each) for each in found.subgroups) < 0.9
+    assert all("other bounds" in each.charges for each in found._claims[:-1] if each.parts)
+    assert MetricsCertificate.from_json(found.to_json()).verify(model)
+    assert later(require=RECALL).meets_requirements
+    assert not later(require={"recall": 0.91}).meets_requirements
+    moved = copy.deepcopy(model)
+    moved.threshold_ += 1e-9
+    untested = [
+        later(moved),
+        later(delta=0.09),
+        later(n_candidates=2),
+        later(pos_label=0),
+        later(metrics="f1"),
+        later(sample_weight=np.ones(800), max_weight=1),
+    ]
+    if held_out:
+        untested.append(later(groups=np.arange(800) // 2))
+        untested.append(certify_metrics(model, X_HELD[1:], Y_HELD[1:], "recall", held_out=True))
+    assert not any("requirements" in each.charges for each in untested)
+
+
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("metric", ["recall", "specificity"])
+def test_the_class_that_had_no_say_pays_for_no_threshold(metric, label):
+    model, goal = held({metric: 0.9}, pos_label=label), ({"recall", "specificity"} - {metric}).pop()
+    other = label if goal == "recall" else 1 - label
+    right, wrong = count(model, other, other), count(model, other, 1 - other)
+    assert model.certificate_.bound(goal) == pytest.approx(beta.ppf(0.0025, right, wrong + 1))
+    X_other = np.where((other == Y_HELD)[:, None], X_NEW, X_HELD)
+    again = held({metric: 0.9}, X=X_other, pos_label=label)
+    assert again.threshold_ == pytest.approx(model.threshold_, abs=1e-6)
+    swayed = held({metric: 0.9, "selection_rate": 0.99}, maximise=goal, pos_label=label)
+    assert all(each.charges["threshold"] > 6 for each in swayed.certificate_._claims[:-1])
+
+
+def test_a_tree_keeps_its_ties_apart_in_the_report():
+    model = CertifiedThresholdClassifier(
+        CertifiedClassifier(DecisionTreeClassifier(random_state=0)), {"recall": 0.7}
+    ).fit(X, Y)
+    assert (model.predict(X_NEW) == model.estimator_.predict(X_NEW)).all()
+    assert model.certificate_.bound("specificity") > 0.7
+
+
+def test_bunched_scores_get_the_folds_knots_or_else_advice():
+    flat, require = RidgeClassifier(alpha=1e6), {"precision": 0.8}
+    model = CertifiedThresholdClassifier(CertifiedClassifier(flat), require, pos_label=0).fit(X, Y)
+    assert model.certificate_.bound("recall") > 0.6
+    with pytest.raises(UncertifiableError, match="Calibrate the model"):
+        held(require, flat.fit(X[:500], Y[:500]))
+
+
 def test_held_out_rows_that_chose_the_threshold_are_known_again():
     model = held()
     for rows in (slice(None), slice(None, None, -1), slice(200)):
         given = model, X_HELD[rows], Y_HELD[rows]
-        assert certify_metrics(*given, "recall", held_out=True).charges["threshold"] > 6
+        assert certify_metrics(*given, "f1", held_out=True).charges["threshold"] > 6
         assert holdout_certificate(*given).charges["threshold"] > 6
     assert not certify_metrics(model, X_NEW, Y_NEW, "recall", held_out=True).charges
     with pytest.raises(UncertifiableError, match="chose its threshold on them"):
         holdout_certificate(make_pipeline(FunctionTransformer(), model), X_HELD, Y_HELD)
+    with pytest.raises(UncertifiableError, match="against had its threshold chosen"):
+        certify_metrics(LOGISTIC, X_HELD, Y_HELD, "accuracy_gain", against=model, held_out=True)
 
 
 @pytest.mark.parametrize("routing", [False, True])
@@ -253,6 +334,12 @@ def test_a_fitted_estimator_is_never_refitted_or_shared(fitted):
         (own(), {"require": {}}, "at least one"),
         (own(), {"require": {"recall": 90}}, "not as 90"),
         (own(), {"require": {"auc": 0.9}}, "No threshold changes roc_auc"),
+        (own(), {"require": {"recall_gap": 0.1}}, "needs subgroups or a rival"),
+        (
+            make_pipeline(FunctionTransformer(np.cumsum, kw_args={"axis": 0}), own()),
+            {},
+            "inside CertifiedC",
+        ),
         (own(), {"maximise": "brier"}, "No threshold changes"),
         (own(), {"pos_label": "yes"}, "not among the classes"),
         (own(), {"delta": 5}, "delta must be"),
@@ -273,7 +360,7 @@ def test_dask_rows_are_refused_with_a_remedy():
 @pytest.mark.filterwarnings("ignore::skpacbayes.VacuousBoundWarning")
 def test_scikit_learns_checks_pass_but_for_the_one_that_forbids_a_threshold():
     # Its tables have too few rows to certify anything, so nothing much is required.
-    model = CertifiedThresholdClassifier(own(), {"accuracy": 0.0})
+    model = CertifiedThresholdClassifier(own(), {"selection_rate": 1.0})
     results = check_estimator(model, on_fail=None, on_skip=None)
     failed = {each["check_name"] for each in results if each["status"] == "failed"}
     assert failed == {"check_classifiers_train"}  # predict must be the likeliest class
@@ -286,3 +373,11 @@ def test_a_requirement_is_missed_at_most_delta_of_the_time_and_the_control_fails
     delta = 0.3 if world == "opposed" else 0.2
     ours, control = false_shares(world, repeats, delta)
     assert ours <= binom.isf(0.01, repeats, delta) / repeats < control
+
+
+@pytest.mark.slow
+def test_the_other_bounds_are_true_and_their_controls_fail():
+    ours, control = false_counterparts(60, 0.8)
+    assert ours <= binom.isf(0.01, 60, 0.8 / 20) / 60 < control
+    ours, control = false_later_bounds(10, 0.3)
+    assert ours <= 0.3 < control

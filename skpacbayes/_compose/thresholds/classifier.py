@@ -168,6 +168,8 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         -----
         VacuousBoundWarning
             If the threshold gives every certified row the same label.
+        UserWarning
+            If the scores are too close together for the thresholds that are tested.
         """
         with unfitted_on_failure(self):
             delta = check_number("delta", self.delta, 0, 1)
@@ -315,12 +317,19 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
 
+    def _knots(self, fixed: FixedModel) -> Array:
+        """Return scores that owe nothing to the certified rows: the fold's, if there is one."""
+        record = None if fixed.is_held_out else record_of(innermost(self.estimator_))
+        return record.counts["knots"] if record and record.counts else GRID
+
     def _choose(self, fixed: FixedModel, required: list[Requirement], goal: Metric) -> Search:
         usual = 0.5 if self._on_probability_ else 0.0
         rule = Threshold(usual, self._on_probability_, self._position_)
-        search = Search(for_tests(fixed), rule, required)
+        search = Search(for_tests(fixed), rule, required, self._knots(fixed))
         if not len(passing := search.passing()):
             raise UncertifiableError(search.nearest_miss())
+        if remark := search.coarseness():
+            warn(remark, UserWarning)
         self.threshold_ = search.best(passing, goal)
         return search
 
@@ -332,10 +341,8 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         unswayed: tuple[int, Cell] | None,
     ) -> MetricsCertificate:
         tested = Tested.of(fixed, required)
-        record = None if fixed.is_held_out else record_of(innermost(self.estimator_))
-        knots = record.counts["knots"] if record and record.counts else GRID
         fixed = replace(
-            in_cell(tested.leaving_room(fixed), self._threshold_rule(), knots),
+            in_cell(tested.leaving_room(fixed), self._threshold_rule(), self._knots(fixed)),
             responses=Responses(self, fixed.data.X, fixed.data.y),
             inner=fixed.scorer,
         )

@@ -94,7 +94,8 @@ def paying_for_threshold(fixed: FixedModel) -> FixedModel:
     if layer.model is not outermost.model or not layer.is_known:
         raise UncertifiableError(
             f"These rows are not held out: {layer.label} chose its threshold on them, and is a "
-            "subclass or lies inside another model. Pass other rows, or put it around the whole model."
+            "subclass or lies inside another model. Pass other rows, or put it around the "
+            "whole model."
         )
     inner = Responses(layer.model.estimator_, data.X, data.y)
     return in_cell(replace(fixed, inner=inner), threshold_of(layer.model))

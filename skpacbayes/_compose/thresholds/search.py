@@ -43,6 +43,7 @@ _OF_POSITIVES = {"recall": True, "specificity": False, "false_positive_rate": Fa
 # The weights of the grid's tests, by how many log-odds before the likeliest to pass they come.
 _STARTS = {0: 0.4, 1: 0.15, 2: 0.1, 4: 0.05, -1: 0.1, -2: 0.05, -4: 0.05}
 _SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
+_CROWD = 4  # of a fold's knots, which then span a few hundredths of a class
 _MOST_COMPARED = 128  # thresholds at a time, by a metric that is not monotone
 _FEWEST_TELLING = 10  # units behind an estimate that more rows might bear out
 
@@ -76,7 +77,7 @@ class Search:
     """
 
     def __init__(
-        self, fixed: FixedModel, rule: Threshold, requirements: Sequence[Requirement]
+        self, fixed: FixedModel, rule: Threshold, requirements: Sequence[Requirement], knots: Array
     ) -> None:
         self.fixed, self.rule = fixed, rule
         self.limits = np.asarray(fixed.scorer.score_limits(on_probability=rule.on_probability))
@@ -85,7 +86,8 @@ class Search:
             self.families.setdefault(_BEST_AT.get(each.metric.name, "middle"), []).append(each)
             check_level(*self._figure(each.metric, rule.value, fixed.delta), each.level)
         self.delta = fixed.delta / len(self.families)
-        self.grid = expit(GRID) if rule.on_probability else GRID
+        self.scale = _refined(knots if rule.position else -knots[::-1])
+        self.grid = expit(self.scale) if rule.on_probability else self.scale
         self._known: dict[tuple[str, int, int], Terms] = {}
         self._sorted_limits = np.sort(self.limits[np.asarray(fixed.certified)].T)
         self._evaluate = cache(Claim.evaluate)
@@ -167,7 +169,21 @@ class Search:
             )
             if slack(figure, figure.bound, level) < 0:
                 text += f" {shortfall(figure, claims, level, delta, size, units)}"
-        return text
+        return "\n".join(filter(None, [text, self.coarseness()]))
+
+    def coarseness(self) -> str | None:
+        """Say so, if the grid is in use and cannot tell most of the scores apart."""
+        scores = np.unique(self._own_limits[0])
+        most = np.bincount(np.searchsorted(self.scale, scores)).max()
+        if all(map(self._is_nested, self.families)) or most <= max(
+            len(scores) / 2, _FEWEST_TELLING
+        ):
+            return None
+        return (
+            "Most of the model's scores lie between two neighbours among the thresholds that were "
+            "tested, so a better one may have been passed over. Calibrate the model on the rows of "
+            "its fit, as CalibratedClassifierCV does."
+        )
 
     def _is_nested(self, end: End) -> bool:
         return all(each.metric.name in _MONOTONE for each in self.families[end])
@@ -178,7 +194,7 @@ class Search:
 
     def _on_grid(self, end: End) -> Array:
         """Return the mask of the grid's thresholds that pass."""
-        passed = np.zeros(len(GRID), dtype=bool)
+        passed = np.zeros(len(self.grid), dtype=bool)
         for step, weights in self._walks(end):
             order = self.grid[::step]
 
@@ -200,8 +216,10 @@ class Search:
         }.get(first.metric.name, 0.5)
         walks = []
         for step in steps:
-            weights = np.full(len(GRID), _SPREAD / len(GRID))
-            places = np.searchsorted(GRID[:-1], logit(chance) - step * np.array(list(_STARTS)))
+            weights = np.full(len(self.grid), _SPREAD / len(self.grid))
+            places = np.searchsorted(
+                self.scale[:-1], logit(chance) - step * np.array(list(_STARTS))
+            )
             np.add.at(weights, places, list(_STARTS.values()))
             walks.append((step, weights / len(steps)))
         return walks
@@ -265,11 +283,15 @@ class Search:
         means.predicted, means.sure = responses.positions, responses.sure
         return means
 
+    @property
+    def _own_limits(self) -> Array:
+        """The certified rows' limits in order, on the scale of the positive class."""
+        return self._sorted_limits if self.rule.position else -self._sorted_limits[::-1]
+
     @cached_property
     def _beside_scores(self) -> Array:
         """The thresholds just below and just above each certified row's score, in order."""
-        limits = self._sorted_limits if self.rule.position else -self._sorted_limits[::-1]
-        values = np.unique(np.concatenate([*self._beside(*limits), [self.rule.value]]))
+        values = np.unique(np.concatenate([*self._beside(*self._own_limits), [self.rule.value]]))
         return values[np.isfinite(values)]
 
     def _beside(self, lower: Array, upper: Array) -> tuple[Array, Array]:
@@ -281,6 +303,13 @@ class Search:
         # Each step is ten times what `Threshold.log_odds` allows for rounding.
         below, above = expit(below) * (1 - 1e-13) - 1e-299, expit(above) * (1 + 1e-13) + 1e-299
         return np.maximum(below, 0), above
+
+
+def _refined(knots: Array) -> Array:
+    """Return the grid, with a point just below each knot where several crowd into one gap."""
+    gaps = np.searchsorted(GRID, knots, "right")
+    is_crowded = np.bincount(gaps)[gaps] >= _CROWD
+    return np.union1d(GRID, knots[is_crowded] - 2 * MARGIN)
 
 
 def _best_position(merit: Callable[[int], float], size: int) -> int:
