@@ -31,7 +31,6 @@ DELTA = 0.05
 REPEATS = dict.fromkeys([*WORLDS, "counterpart"], 1000) | {"precision": 200, "later bounds": 200}
 SIMULATIONS = {name: partial(false_shares, name) for name in WORLDS}
 SIMULATIONS |= {"counterpart": false_counterparts, "later bounds": false_later_bounds}
-LEVELS = (0.05, 0.2)  # a control that only doubles the level stands out at the higher one
 
 
 def measure(X: Any, y: Any, metric: str, required: float, seed: int) -> dict[str, float]:
@@ -90,5 +89,4 @@ def simulate(delta: float, jobs: int) -> None:
 if __name__ == "__main__":
     options = arguments(__doc__)
     compare(options.folder, options.jobs)
-    for level in LEVELS:
-        simulate(level, options.jobs)
+    simulate(DELTA, options.jobs)

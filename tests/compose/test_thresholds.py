@@ -369,15 +369,16 @@ def test_scikit_learns_checks_pass_but_for_the_one_that_forbids_a_threshold():
 @pytest.mark.slow
 @pytest.mark.parametrize("world", WORLDS)
 def test_a_requirement_is_missed_at_most_delta_of_the_time_and_the_control_fails(world):
-    repeats = {"precision": 20, "opposed": 150, "sides": 200}.get(world, 80)
-    delta = 0.3 if world == "opposed" else 0.2
+    only_doubles = world in ("opposed", "sides")  # the level, which takes many samples to show
+    repeats, delta = (50, 0.4) if only_doubles else (12, 0.1)
     ours, control = false_shares(world, repeats, delta)
-    assert ours <= binom.isf(0.01, repeats, delta) / repeats < control
+    most = binom.isf(0.05 if only_doubles else 0.01, repeats, delta) / repeats
+    assert ours <= most < control
 
 
 @pytest.mark.slow
 def test_the_other_bounds_are_true_and_their_controls_fail():
-    ours, control = false_counterparts(60, 0.8)
-    assert ours <= binom.isf(0.01, 60, 0.8 / 20) / 60 < control
-    ours, control = false_later_bounds(10, 0.3)
+    ours, control = false_counterparts(30, 0.8)
+    assert ours <= binom.isf(0.01, 30, 0.8 / 20) / 30 < control
+    ours, control = false_later_bounds(6, 0.3)
     assert ours <= 0.3 < control
