@@ -189,6 +189,8 @@ def certify_metrics(
     if tested := earlier_tests(fixed, asked, pos_label, delta):
         fixed = replace(tested.leaving_room(fixed), delta=tested.delta)
     threshold, remarks = stated_threshold(fixed, is_tested=tested is not None)
+        if fixed.cell:
+            remarks.append("The bounds hold however the threshold was chosen.")
     fixed = replace(fixed, delta=delta or fixed.delta)
     means: Means
     if data.classes is not None:
