@@ -1,9 +1,10 @@
 """What a `MetricsCertificate` says to a reader, apart from how it is laid out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, GAIN, GAP, ONE_MINUS, RATIO
+from .._metrics.metric import Metric
 from .._metrics.table import METRICS
 from .._printing import cap_text, confidence, exact, label_text, rounded, rounded_up
 from .fields import MetricFields
@@ -15,6 +16,7 @@ _MOST_IN_A_SENTENCE = 4
 _COUNTS = {
     "roc_auc": "For ROC AUC, it counts the rarer class.",
     "roc_auc_gain": "For a gain in ROC AUC, it counts blocks of rows.",
+    "f1_macro": "For macro F1, it is the fewest for any class.",
     "average_precision": "For average precision, it counts the rows of the class.",
 }
 
@@ -113,6 +115,8 @@ def _row(terms: MetricFields, figure: Figure) -> tuple[str, ...]:
 def _count(terms: MetricFields, figure: Figure) -> int:
     """Return the number of units behind a bound."""
     counts = [claim.n_samples for claim in terms._claims_of(figure)]
+    if figure.base == "f1_macro" and figure.comparison != GAIN:
+        return min(counts)
     if figure.between:
         size = len(counts) // len(figure.between)
         return min(sum(counts[i : i + size // 2]) for i in range(0, len(counts), size))
@@ -150,19 +154,32 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
             ", divided by the number of rows in its group." if terms._grouped else "."
         )
     elif terms._grouped:
+        pooled = _named(overall, lambda metric: metric.is_pooled or metric.of_pairs)
         yield "A metric is taken within each group, and averaged over the groups that have it." + (
-            " F1 pools all the rows, each weighted by one over the size of its group."
-            if any(METRICS[name].is_pooled for name in {f.base for f in overall} & METRICS.keys())
+            f" These pool all the rows, each weighted by one over the size of its group: {pooled}."
+            if pooled
             else ""
         )
+    steps = ["one row of each group"] if terms._grouped else []
+    if overall and overall[0].max_weight is not None:
+        steps.append("each row kept with the chance weight / max_weight")
+    if steps and (drawn := _named(overall, lambda metric: metric.of_pairs)):
+        yield f"These bounds rest on a random draw, with {', and '.join(steps)}: {drawn}."
     if terms.loss_cap is not None:
+        is_one = all(figure.cap in (None, terms.loss_cap) for figure in overall)
+        cap = cap_text(terms.loss_cap) if is_one else "the cap that its metric names"
         yield (
-            f"Each error counts for no more than {cap_text(terms.loss_cap)}, before any squaring. "
+            f"Each error counts for no more than {cap}, before any squaring. "
             "The bounds say nothing of how far a larger error goes."
         )
     weak = [title(figure) for figure in overall if not _beats_guessing(figure)]
     if weak:
         yield f"These bounds do not show that the model beats guessing: {', '.join(weak)}."
+
+
+def _named(figures: list[Figure], is_chosen: Callable[[Metric], bool]) -> str:
+    metrics = (METRICS[name] for name in dict.fromkeys(f.base for f in figures) if name in METRICS)
+    return ", ".join(m.words or m.name.replace("_", " ") for m in metrics if is_chosen(m))
 
 
 def _comparisons(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:

@@ -97,8 +97,8 @@ def certify_metrics(
         subgroup with no certified row, such as an empty category, gets the trivial bound.
     groups : array-like of shape (n_samples,), default=None
         Each row's patient, customer or site, as given to the fit. A metric is then taken within
-        each group, and averaged over new groups. F1 pools the rows, each weighted by one over the
-        size of its group. ROC AUC, average precision and R² are refused.
+        each group, and averaged over new groups. F1, ROC AUC, average precision and R² pool the
+        rows, each weighted by one over the size of its group.
     delta : float, default=None
         The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
         ``held_out``.
@@ -127,7 +127,6 @@ def certify_metrics(
     sample_weight : array-like of shape (n_samples,), default=None
         Each row's weight, such as a survey weight or an exposure. Every metric is then weighted,
         as in scikit-learn. With ``groups``, a weight is divided by the size of its row's group.
-        ROC AUC, average precision and R² are refused.
     max_weight : float, default=None
         The most that any possible row can weigh, known in advance. ``sample_weight`` needs it.
 
@@ -170,13 +169,7 @@ def certify_metrics(
     if data.classes is None and pos_label is not None:
         raise ValueError("pos_label has no meaning for a regressor.")
     listed = _listed(metrics) + (list(require) if isinstance(require, Mapping) else [])
-    check = partial(
-        check_metrics,
-        numeric=data.classes is None,
-        grouped=data.groups is not None,
-        weighted=max_weight is not None,
-        beside=listed,
-    )
+    check = partial(check_metrics, numeric=data.classes is None, beside=listed)
     requirements, asked = read_requirements(require, check), check(listed)
     _check_comparisons(asked, data, against)
     gibbs, remarks = None, []

@@ -1,13 +1,14 @@
 """The model that gains are measured against: fitted elsewhere, or fitted here on the fold."""
 
 import re
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from .._core.assumptions import Assumptions
 from .._core.fixed_model import FixedModel
@@ -16,9 +17,13 @@ from .._nesting.layers import final_estimator
 from .._rows.containers import indexable, take_rows
 from .._rows.dataset import Dataset
 from .._warnings import warn
-from ..exceptions import UncertifiableError
+from ..exceptions import UncertifiableError, VacuousBoundWarning
+from .any_model.classifier import CertifiedClassifier
+from .any_model.fit_parameters import FitParameters
+from .any_model.learner import check_splitters, fresh_learner
+from .any_model.regressor import CertifiedRegressor
 from .fixing import predicts_numbers
-from .safety.seen_rows import refuse_seen_rows
+from .safety.seen_rows import has_seen
 
 _LONGEST_NAME = 200
 _UNSEEN = (
@@ -56,14 +61,13 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
     except Exception as error:
         error.add_note(f"This came from the rival, against={name}, which must take the same X.")
         raise
-    try:
-        refuse_seen_rows(against, _certified_rows(fixed))
-    except UncertifiableError:
+    # A whole table is known again where a few of its rows, or much repeated ones, are not.
+    if has_seen(against, _certified_rows(fixed)) or has_seen(against, data, all_and_only=True):
         advice = "Pass one that was fitted on other rows." if fixed.is_held_out else _ON_THE_FOLD
         raise UncertifiableError(
             f"against was fitted on some or all of the certified rows, so no gain over it can be "
             f"certified with them. {advice}"
-        ) from None
+        )
     units = "rows" if data.groups is None else "groups"
     remark = f"Each gain is over the rival {name}, {how}."
     return Rival(responses, remark, {"rival": _UNSEEN.format(name, units)})
@@ -102,10 +106,14 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
             f"fitted on {n_fitted:,}, so the gain is over a weakened rival. {advice}",
             UserWarning,
         )
-    given = {}
-    if data.groups is not None and has_fit_parameter(rival, "groups"):
-        given["groups"] = data.groups.numbers[fold]
-    return clone(rival).fit(take_rows(indexable(data.X), fold), data.y[fold], **given), len(fold)
+    wrapper = CertifiedRegressor(rival) if data.classes is None else CertifiedClassifier(rival)
+    check_splitters(rival, has_groups="groups" in data.given)
+    groups = data.groups.numbers if data.groups else data.given.get("groups")
+    parameters = FitParameters.of(wrapper, len(data), groups, {})
+    with warnings.catch_warnings():
+        # If the rival is one of ours, it has a bound of its own, which nobody will read.
+        warnings.simplefilter("ignore", VacuousBoundWarning)
+        return parameters.fit(fresh_learner(rival), indexable(data.X), data.y, fold), len(fold)
 
 
 def _certified_rows(fixed: FixedModel) -> Dataset:

@@ -21,11 +21,16 @@ def constant_risk(table: Table, loss: CappedError | None = None) -> float:
     if loss is None:
         return max(0.0, 1 - float(label_totals(table).max()) / table.n_units)
     table = table.target_sample()
-    if table.groups is None:
-        y, weight = np.sort(table.y), table.weight
+    return least_risk(table.y, table.weight, loss)
+
+
+def least_risk(y: Array, weight: Array, loss: CappedError) -> float:
+    """Return the least weighted mean loss of any constant."""
+    if (weight == weight[0]).all():
+        y = np.sort(y)
     else:
-        order = np.argsort(table.y)
-        y, weight = table.y[order], table.weight[order]
+        order = np.argsort(y)
+        y, weight = y[order], weight[order]
     total = float(weight.sum())
     y, span = y - y[np.searchsorted(np.cumsum(weight), weight.sum() / 2)], float(y[-1] - y[0])
     if not span:

@@ -12,6 +12,7 @@ from .._rows.table import Chunk, Table
 from .._typing import Array, Column
 from .claims import Claim, Inequality
 from .deal import Dealer
+from .draws import drawn
 from .fixed_model import Scope
 from .means import Mean, centred_claim, centred_histogram, histogram, tail_claim
 
@@ -22,13 +23,20 @@ _LARGEST_TERM = 50  # times the pairs' mean. A higher ceiling would coarsen thei
 
 
 @dataclass(frozen=True, eq=False)
-class Misranked(Mean):
+class OverPairs(Mean):
+    """Its bound rests on the rows that are `drawn`, and its estimate on them all."""
+
+    weights: Column | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Misranked(OverPairs):
     """One minus the area under the ROC curve of the scores in ``column``. A tie counts a half."""
 
     position: int = 1  # of the class that should score high
 
     def claim(self, scope: Scope) -> Claim:
-        share, size = self._share(scope.certified)
+        share, size = replace(self, weights=None)._share(drawn(scope))
         if share is None:
             return Claim((), 1.0)
         part = Inequality.of(
@@ -48,7 +56,7 @@ class Misranked(Mean):
         return replace(self, name=f"{self.name}, from below", column=column)
 
     def _share(self, table: Table) -> tuple[float | None, int]:
-        """Return the share of the pairs, and the size of the rarer class."""
+        """Return the share of the pairs, and the weight of the rarer class."""
         if not table.n_rows:
             return None, 0
         halves = n_own = n_others = 0
@@ -57,19 +65,19 @@ class Misranked(Mean):
             n_own, n_others = n_own + more_own, n_others + more_others
         if not (n_own and n_others):
             return None, 0
-        return halves / (2 * n_own * n_others), min(n_own, n_others)
+        return min(1.0, halves / (2 * n_own * n_others)), min(n_own, n_others)
 
 
 @dataclass(frozen=True, eq=False)
-class Imprecision(Mean):
+class Imprecision(OverPairs):
     """One minus the average precision of the scores in ``column``."""
 
     position: int = 1
 
     def claim(self, scope: Scope) -> Claim:
-        if not scope.certified.n_rows:
+        if not (table := drawn(scope)).n_rows:
             return Claim((), 1.0)
-        table = scope.certified.with_column(self.column)
+        table = table.with_column(self.column)
         positives = table.where(own := _is_own(table, self.position))
         if not positives.n_rows:
             return Claim((), 1.0)
@@ -98,6 +106,7 @@ class Imprecision(Mean):
 
         def precisions(rows: Array, lot: int) -> Array:
             counts = _by_score(*rows.T)[::-1, 1:]
+            counts = counts[counts.any(axis=1)]  # a row may weigh nothing
             reached = before[lot] + np.cumsum(counts, axis=0)
             return np.array([counts[:, 0] @ (reached[:, 0] / reached.sum(axis=1))])
 
@@ -119,9 +128,10 @@ class _Stretches:
     def __init__(self, mean: Misranked | Imprecision, table: Table) -> None:
         table, self.size = table.with_column(mean.column), n_lots(table.n_rows)
         own, knots = _is_own(table, mean.position), np.empty(0)
-        self.counted = rowwise(
-            lambda scores, own: _by_score(scores, own, ~own), table.column(_score), own
-        )
+        weights = table.column(lambda rows: rows.weight)
+        if mean.weights is not None:
+            weights = rowwise(np.multiply, weights, table.with_column(mean.weights).column(_score))
+        self.counted = rowwise(_weighed, table.column(_score), own, weights)
         if self.size > 1:
             sample = np.sort(table.sample(_KNOT_ROWS * self.size).collect(_score))
             knots = sample[np.arange(1, self.size) * len(sample) // self.size]
@@ -138,7 +148,7 @@ class _Stretches:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MisrankedMore(Mean):
+class MisrankedMore(OverPairs):
     """One plus the share of pairs that ``column`` ranks wrongly, less that of ``other``.
 
     Given the labels, blocks that share no row are independent, and each has that mean.
@@ -148,7 +158,7 @@ class MisrankedMore(Mean):
     position: int
 
     def claim(self, scope: Scope) -> Claim:
-        table, fixed = scope.certified, scope.fixed
+        table, fixed = drawn(scope), scope.fixed
         if not table.n_rows:
             return Claim((), 2.0)
         scores = (table.with_column(each).column(_score) for each in (self.column, self.other))
@@ -183,6 +193,10 @@ def _score(rows: Chunk) -> Array:
     return rows.X[:, 0]
 
 
+def _weighed(scores: Array, own: Array, weights: Array) -> Array:
+    return _by_score(scores, weights * own, weights * ~own)
+
+
 def _by_score(scores: Array, own: Array, others: Array) -> Array:
     """Return the distinct scores in order, beside the rows of the class and the others at each."""
     distinct, index = np.unique(scores, return_inverse=True)
@@ -191,11 +205,13 @@ def _by_score(scores: Array, own: Array, others: Array) -> Array:
 
 def _pairs(rows: Array, _: int) -> Array:
     """Return twice the number of misranked pairs, and the numbers of rows of each kind."""
-    own, others = _by_score(*rows.T)[:, 1:].T.astype(np.int64)
+    counts = _by_score(*rows.T)[:, 1:].T
+    # Whole numbers are added exactly, since a bound may rest on them.
+    own, others = counts if (counts % 1).any() else counts.astype(np.int64)
     return np.array([[others @ (2 * np.cumsum(own) - own), own.sum(), others.sum()]])
 
 
-class Shortfall(Mean):
+class Shortfall(OverPairs):
     """A floor on the target's variance: a ceiling, less the mean shortfall of pairs from it.
 
     The exact tail's lower limit does not depend on the ceiling, and falls if a term is cut down
@@ -203,7 +219,8 @@ class Shortfall(Mean):
     """
 
     def claim(self, scope: Scope) -> Claim:
-        terms = _dealt(_pair_terms, scope.fixed.dealer, "pairs", scope.every_row.target_column())
+        y = drawn(scope, with_fold=True).target_column()
+        terms = _dealt(_pair_terms, scope.fixed.dealer, "pairs", y)
         total, n_pairs = summed(lambda each: (float(each.sum()), len(each)), terms)
         largest = summed(lambda each: float(each.max(initial=0)), terms, combine=max)
         ceiling = min(largest, _LARGEST_TERM * (total / n_pairs)) if n_pairs else 0.0

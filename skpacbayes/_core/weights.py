@@ -1,8 +1,9 @@
 """Weighted means, E[wℓ] / E[w], for weights that never exceed a declared one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from .._typing import Array, Column
 from .claims import Claim, Inequality
 from .fixed_model import Scope
 from .means import N_LEVELS, Mean, centred_histogram, centred_terms, masses_around, occupied
+from .pairs import OverPairs
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,7 +26,9 @@ class Weighted(Mean):
     weights: Column  # as shares of the largest that a row may have
 
     @classmethod
-    def of(cls, mean: Mean, weights: Column) -> "Weighted":
+    def of(cls, mean: Mean, weights: Column) -> Mean:
+        if isinstance(mean, OverPairs):
+            return replace(mean, weights=weights)
         return cls(
             mean.name,
             mean.column,
@@ -62,10 +68,10 @@ class Weighted(Mean):
         return min(self.ceiling, float(total / weight)) if weight else None
 
 
-def _reduce(rows: Table, summarise: Any) -> Any:
+def _reduce(rows: Table, summarise: Callable[[Array, Array], T]) -> T:
     """Add up summaries of the weight and the weighted mean loss of each unit that has a weight."""
 
-    def of_units(units: UnitLosses) -> Any:
+    def of_units(units: UnitLosses) -> T:
         each = np.where(np.isnan(units.y), 0.0, units.losses)
         weights, totals = (
             UnitLosses(values, units.y, units.numbers).overall()
@@ -73,7 +79,8 @@ def _reduce(rows: Table, summarise: Any) -> Any:
         )
         return summarise(weights[weights > 0], totals[weights > 0] / weights[weights > 0])
 
-    return rows.reduce_units(lambda chunk: chunk.X[:, 0], of_units)
+    result: T = rows.reduce_units(lambda chunk: chunk.X[:, 0], of_units)
+    return result
 
 
 def _histograms(centre: float, ceiling: float, weights: Array, losses: Array) -> tuple[Array, ...]:

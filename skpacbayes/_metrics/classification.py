@@ -65,6 +65,8 @@ WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
 class Classification(Means):
     """The targets are positions among the model's classes. One more stands for any other label."""
 
+    _role = "model"
+
     def __init__(self, fixed: FixedModel, pos_label: Any = None, classes: Any = None) -> None:
         model, data = fixed.responses.model, fixed.data
         known = _classes_of(model) if classes is None else classes
@@ -95,8 +97,8 @@ class Classification(Means):
             first = distinct_labels(predictions)[0]
             if hasattr(self.fixed.responses.model, "classes_") or not _alike(first, self.labels[0]):
                 raise ValueError(
-                    f"The model predicts labels such as {first!r}, and none of its classes, "
-                    f"{list(self.labels)}. Make predict return the classes, in the type of y."
+                    f"The {self._role} predicts labels such as {first!r}, and none of the model's "
+                    f"classes, {list(self.labels)}. Make predict return the classes, in the type of y."
                 )
         return found
 
@@ -263,6 +265,7 @@ class Classification(Means):
     def _joined_by(self, fixed: FixedModel) -> Self:
         other = type(self)(fixed, classes=self.classes)
         self._peers = other._peers = [self, other]
+        other._role = "rival"
         return other
 
     def _scores(self, position: int) -> Column:

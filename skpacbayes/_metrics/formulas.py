@@ -101,11 +101,13 @@ def across(comparison: str, formula: str) -> str:
 ONE_MINUS, F1, ROOT = "one minus the mean", "f1 from jaccard", "square root"
 # The mean squared error's bound and the variance's need not both lie beyond their estimates.
 WITHIN_ESTIMATE = "r2, at most its estimate"
+DRAWN = "one minus the mean, at most its estimate"
 GAIN, GAP, RATIO = "gain", "gap", "ratio"
 GAIN_IN_ROOT, GAIN_IN_RATES, GAIN_IN_F1 = "gain in the root", "gain in rates", "gain in f1"
 
 _FLOORS: dict[str, Callable[..., float]] = {
     ONE_MINUS: _one_minus,
+    DRAWN: _one_minus,
     F1: _f1,
     "r2": _r2,
     WITHIN_ESTIMATE: _r2,
@@ -138,11 +140,15 @@ def combine(
     """Return a metric's bound, given each of its claims evaluated."""
     ceilings = [claim.ceiling for claim in claims]
     if formula in _ACROSS:
-        return _across(*_ACROSS[formula], n_subgroups, bounds, ceilings)
-    if formula in _GAINS:
+        floor = _across(*_ACROSS[formula], n_subgroups, bounds, ceilings)
+        if formula not in FLOORS:
+            return max(floor, estimate or 0.0)
+    elif formula in _GAINS:
         floor = _GAINS[formula](bounds, ceilings)
     elif formula in ("r2", WITHIN_ESTIMATE):
         floor = FORMULAS[formula](*bounds, ceilings[-1])
+    elif formula == DRAWN:
+        floor = _one_minus(*bounds)
     else:
         return FORMULAS[formula](*bounds)
     return floor if estimate is None or formula == "r2" else min(floor, estimate)

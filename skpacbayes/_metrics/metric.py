@@ -17,7 +17,7 @@ from .._rows.table import Table
 from .._rows.tables import target_table
 from .._typing import Column
 from .bounded_loss import BoundedLoss
-from .formulas import FLOORS, FORMULAS
+from .formulas import DRAWN, FLOORS, FORMULAS, ONE_MINUS
 
 
 class Recipe(NamedTuple):
@@ -47,7 +47,7 @@ class Metric:
     of_one_class: bool = False
     of_labels: bool = False  # whether it is a share of rows that follows from predicted labels
     guess_is_shuffled: bool = False  # or else guessing is the best constant
-    for_groups: bool = True  # whether it follows from means over rows, as groups and weights need
+    of_pairs: bool = False  # if so, under groups or weights its bound rests on a draw of the rows
     is_pooled: bool = False  # whether its rows are pooled over any groups, each group weighing 1
     one_sided: str = ""  # why it has no gain, gap or ratio, if it has none
     base: "Metric | None" = None  # the metric that it compares, if it is a gain, a gap or a ratio
@@ -85,7 +85,9 @@ class Means:
             self.once((mean, "weighted"), partial(Weighted.of, mean, self.weights))
             for mean in recipe.means
         )
-        return recipe._replace(means=list(each))
+        # A draw of the rows may well do better than they all do.
+        is_drawn = metric.of_pairs and recipe.formula == ONE_MINUS
+        return recipe._replace(means=list(each), formula=DRAWN if is_drawn else recipe.formula)
 
     def pools(self, metric: Metric) -> bool:
         """Say whether a metric's means are ratios of weighted sums."""

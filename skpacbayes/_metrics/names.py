@@ -44,9 +44,7 @@ def is_negated(name: object) -> bool:
     return isinstance(name, str) and _plain(name).startswith("neg_") and _plain(name) in _SPELLINGS
 
 
-def check_metrics(
-    given: Any, *, numeric: bool, grouped: bool, weighted: bool = False, beside: Iterable[Any] = ()
-) -> list[Metric]:
+def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> list[Metric]:
     """Return the distinct metrics in their order, having checked that each has a meaning.
 
     The losses that are listed ``beside`` them can be named in a gain, a gap or a ratio.
@@ -76,27 +74,12 @@ def check_metrics(
         is_taken = metric.own_loss and metric.name in METRICS
         if is_taken or (first.own_loss, first.comparison) != (metric.own_loss, metric.comparison):
             raise ValueError(f"Two metrics are named {metric.name!r}. Rename the BoundedLoss.")
-        _check_meaning(asked, metric, grouped=grouped, weighted=weighted)
+        if metric.comparison and metric.one_sided:
+            reason = metric.one_sided.format(metric.comparison)
+            raise ValueError(f"{asked!r} cannot be certified: {reason}.")
     if not found:
         raise ValueError(f"metrics is empty. {choices}")
     return list(found.values())
-
-
-def _check_meaning(asked: Any, metric: Metric, *, grouped: bool, weighted: bool) -> None:
-    if metric.comparison and metric.one_sided:
-        reason = metric.one_sided.format(metric.comparison)
-        raise ValueError(f"{asked!r} cannot be certified: {reason}.")
-    opening = f"{asked!r} is not a mean over rows: it sets rows against each other, so"
-    if grouped and not metric.for_groups:
-        raise ValueError(
-            f"{opening} it has no one meaning where each group counts equally. Leave it out, or "
-            "certify it on one row of each group."
-        )
-    if weighted and not metric.for_groups:
-        raise ValueError(
-            f"{opening} the bound on a weighted mean does not cover it. Certify it in a call "
-            "without sample_weight."
-        )
 
 
 def _plain(name: str) -> str:

@@ -1,6 +1,7 @@
 """The mean losses of a regressor that is a point mass."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from .._core.assumptions import within_range
 from .._core.caps import CAP, Cap, absolute_errors, automatic_cap, pilot_side
 from .._core.fixed_model import FixedModel
-from .._core.guessing import constant_risk
+from .._core.guessing import least_risk
 from .._core.means import Mean
 from .._core.pairs import Shortfall
 from .._core.sides import Side
@@ -71,27 +72,35 @@ class Regression(Means):
         return float(summed(np.max, self.errors, combine=max))
 
     def r2_score(self, rows: Table, _: None = None) -> float | None:
-        centre = rows.reduce_targets(lambda y, _: y.sum()) / rows.n_rows
-        scatter = rows.reduce_targets(lambda y, _: np.square(y - centre).sum())
-        errors = rows.with_column(self.errors).reduce(lambda chunk: np.square(chunk.X).sum())
-        return 1 - float(errors) / float(scatter) if scatter else None
+        def total(table: Table, function: Callable[[Array], Array]) -> float:
+            weighed = table.with_column(self.weights)
+            return float(weighed.reduce(lambda c: (function(c.y) * c.weight * c.X[:, 0]).sum()))
+
+        if not (weight := total(rows, np.ones_like)):
+            return None
+        centre = total(rows, np.positive) / weight
+        scatter = total(rows, lambda y: np.square(y - centre))
+        errors = rows.with_target(rows.with_column(self.errors).column(lambda c: c.X[:, 0]))
+        return 1 - total(errors, np.square) / scatter if scatter else None
 
     def guess(self, power: int, rows: Table) -> float:
-        return constant_risk(rows, self.cap.loss(power))
+        y, weight = self._sample(rows)
+        return least_risk(y, weight, self.cap.loss(power)) if len(y) else math.nan
 
     def best_constant(self, loss: BoundedLoss, rows: Table) -> float | None:
-        if self.fixed.data.weights is not None:
+        y, weight = self._sample(rows)
+        if not len(y):
             return None
-        y = rows.target_sample().y
-        constants = (*np.quantile(y, _CONSTANTS), y.mean())
-
-        def totals(y: Array, weight: Array) -> Array:
-            return np.array(
-                [unchecked_losses(loss, y, np.full(len(y), c)) @ weight for c in constants]
-            )
-
+        constants = (*np.quantile(y, _CONSTANTS), np.average(y, weights=weight))
         with np.errstate(all="ignore"):
-            return float(np.fmin.reduce(rows.reduce_targets(totals))) / rows.n_units
+            totals = [unchecked_losses(loss, y, np.full(len(y), c)) @ weight for c in constants]
+            return float(np.fmin.reduce(totals) / weight.sum())
+
+    def _sample(self, rows: Table) -> tuple[Array, Array]:
+        """Return the targets that weigh anything, and their weights: on Dask, a sample."""
+        sample = rows.with_column(self.weights).shown_sample().take()
+        weight = sample.weight * sample.X[:, 0]
+        return sample.y[weight > 0], weight[weight > 0]
 
     def _joined_by(self, fixed: FixedModel) -> Self:
         other, cap = type(self)(fixed, capped=False), self.cap

@@ -18,6 +18,8 @@ def _rate(name: str, rate: Rate, *, is_score: bool = True, aliases: tuple[str, .
     formula = ONE_MINUS if is_score else "itself"
 
     def guess(means: Classification, rows: Table, position: int) -> float | None:
+        if rate is _SELECTIONS:
+            return None  # shuffled predictions select as many
         failures = means.shuffled(rate, rows, position)
         return None if failures is None else FORMULAS[formula](failures)
 
@@ -70,8 +72,7 @@ def _classes(means: Classification) -> range:
 
 def _error(name: str, power: int, formula: str, alias: str) -> Metric:
     def guess(means: Regression, rows: Table, _: None) -> float | None:
-        is_weighted = means.fixed.data.weights is not None
-        return None if is_weighted else FORMULAS[formula](means.guess(power, rows))
+        return FORMULAS[formula](means.guess(power, rows))
 
     return Metric(
         name,
@@ -98,6 +99,7 @@ def _best_brier(means: Classification, rows: Table, _: None) -> float:
 
 _JACCARD = Rate("Jaccard errors", failures=(FN, FP), successes=(TP,))
 _FALSE_ALARMS = Rate("false alarms", failures=(FP,), successes=(TN,))
+_SELECTIONS = Rate("selections", failures=(TP, FP), successes=(FN, TN))
 
 OF_CLASSIFIERS = (
     Metric(
@@ -118,12 +120,7 @@ OF_CLASSIFIERS = (
     _rate("recall", MISSES, aliases=("sensitivity", "tpr", "true_positive_rate")),
     _rate("specificity", _FALSE_ALARMS, aliases=("tnr", "true_negative_rate")),
     _rate("false_positive_rate", _FALSE_ALARMS, is_score=False, aliases=("fpr", "fall_out")),
-    _rate(
-        "selection_rate",
-        Rate("selections", failures=(TP, FP), successes=(FN, TN)),
-        is_score=False,
-        aliases=("predicted_positive_rate",),
-    ),
+    _rate("selection_rate", _SELECTIONS, is_score=False, aliases=("predicted_positive_rate",)),
     _rate(
         "negative_predictive_value",
         Rate("wrong dismissals", failures=(FN,), successes=(TN,)),
@@ -149,7 +146,8 @@ OF_CLASSIFIERS = (
         words="ROC AUC",
         aliases=("auc", "auroc"),
         of_one_class=True,
-        for_groups=False,
+        of_pairs=True,
+        is_pooled=True,
     ),
     Metric(
         "average_precision",
@@ -157,7 +155,8 @@ OF_CLASSIFIERS = (
         lambda means, rows, c: means.shares(rows)[0, c],
         aliases=("ap", "pr_auc", "auprc"),
         of_one_class=True,
-        for_groups=False,
+        of_pairs=True,
+        is_pooled=True,
         one_sided="only a floor on average precision is known, and no ceiling. Use roc_auc_{0}",
     ),
     Metric(
@@ -185,7 +184,7 @@ OF_REGRESSORS = (
         Regression.r2_score,
         words="R2",
         aliases=("r_squared",),
-        for_groups=False,
+        of_pairs=True,
         one_sided="R2 divides by the target's variance, on which no sample puts a ceiling. Use "
         "mean_squared_error_{0}",
     ),

@@ -79,7 +79,10 @@ class Table:
         return self.y
 
     def target_sample(self) -> "Table":
-        """Return the targets for a figure that is only shown: all, or a sample of those on Dask."""
+        return self.targets().shown_sample()
+
+    def shown_sample(self) -> "Table":
+        """Return the rows for a figure that is only shown: all, or a sample of those on Dask."""
         return self
 
     def unit_values(self, function: Callable[[Array], Array]) -> Column:

@@ -54,9 +54,23 @@ class Groups:
         """Return the groups with the sizes that they have among the marked rows."""
         return replace(self, sizes=np.bincount(self.numbers[mask], minlength=self.count))
 
+    def one_of_each(self, mask: Column, keys: Column) -> Column:
+        """Mark each group's row with the least of some distinct keys, among those in a mask."""
+        return mask & (keys == self.least(mask, keys)[self.numbers])
+
+    def least(self, mask: Array, keys: Array) -> Array:
+        return least_under(self.numbers[mask], keys[mask], self.count)
+
     def n_pairs(self, labels: Column, n_labels: int) -> int:
         """Count the distinct pairs of a group and the number of a row's label."""
         return count_pairs(n_labels, labels, self.numbers)
+
+
+def least_under(numbers: Array, keys: Array, size: int = 0) -> Array:
+    """Return the least key under each number, as `np.bincount` returns their sum."""
+    least = np.full(max(size, numbers.max(initial=-1) + 1), np.iinfo(np.int64).max)
+    np.minimum.at(least, numbers, keys)
+    return least
 
 
 def count_pairs(n_labels: int, labels: Array, groups: Array) -> int:

@@ -95,7 +95,6 @@ def test_the_rows_may_come_in_another_container():
         ({"by": np.where(EAST, np.nan, 1)}, "missing label"),
         ({"by": np.arange(600), "metrics": ["f1", "recall", "precision", COST]}, "at most 2,000"),
         ({"groups": GROUPS}, "fitted without groups"),
-        ({"groups": GROUPS, "metrics": "roc_auc"}, "not a mean over rows"),
         ({"model": LogisticRegression().fit(X, LABELS)}, "held_out=True"),
         ({"model": make_pipeline(PCA(2), Classifier()).fit(X, LABELS)}, "CertifiedPipeline"),
         ({"model": Classifier().fit(X, LABELS, groups=GROUPS)}, "groups=groups"),

@@ -27,7 +27,7 @@ from ..._rows.containers import indexable, memory_layouts, take_rows
 from ..._rows.dataset import Dataset
 from ..._rows.labels import model_target
 from ..._rows.raw import as_numbers, as_target, column_names
-from ..._rows.sketch import sketch_rows
+from ..._rows.sketch import Sketch, sketch_rows
 from ..._storage.released.steps import gives_stored_scales
 from ..._typing import Array, Column
 from ...exceptions import UncertifiableError
@@ -93,9 +93,18 @@ def _transformed(X: Column, step: Any) -> Column:
     return rowwise(step.transform, X) if hasattr(step, "transform") else X
 
 
-def refuse_seen_rows(model: Any, data: Dataset) -> None:
+def has_seen(model: Any, data: Dataset, *, all_and_only: bool = False) -> bool:
+    """Say whether a model shows that it was fitted on some of these rows, or on just these."""
     size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
-    if any(_matches(model, data.X, data.y, partial(overlaps, group_size=size))):
+
+    def compare(sketch: Sketch, X: Column, y: Column) -> bool:
+        return (not all_and_only or sketch["n_rows"] == len(y)) and overlaps(sketch, X, y, size)
+
+    return any(_matches(model, data.X, data.y, compare))
+
+
+def refuse_seen_rows(model: Any, data: Dataset) -> None:
+    if has_seen(model, data):
         raise UncertifiableError(
             "These rows are not held out: the model was fitted on some or all of them. They "
             "match the rows of its fit far more often than repeats in the data can explain. "

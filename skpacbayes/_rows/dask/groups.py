@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, chain
 from numbers import Number
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._typing import Array, Column
 from ..columns import column_hash, joined, n_lots, split
 from ..hashing import mix
-from ..units import Groups, count_pairs
+from ..units import Groups, count_pairs, least_under
 from .column import DaskColumn
+
+Total: TypeAlias = Callable[[Array, Array], Array]  # of the values under each group's number
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,10 @@ class DaskGroups(Groups):
         sizes = self.labels.map(_for_each_row, _pool(self.labels, inside).persist())
         return replace(self, sizes=sizes)
 
+    def one_of_each(self, mask: Column, keys: Column) -> Column:
+        least = _pool(self.labels, self.labels.map(Groups.least, mask, keys), least_under)
+        return mask & keys.map(np.equal, self.labels.map(_for_each_row, least))
+
     def n_pairs(self, labels: Column, n_labels: int) -> int:
         columns = labels.map(lambda *both: both, self.numbers)
         return int(self.meet(columns, partial(count_pairs, n_labels)).reduce())
@@ -98,11 +104,11 @@ def _for_each_row(groups: Groups, found: tuple[Array, Array]) -> Array:
     return found[0][groups.numbers]
 
 
-def _pool(local: DaskColumn, values: DaskColumn) -> DaskColumn:
+def _pool(local: DaskColumn, values: DaskColumn, total: Total = np.bincount) -> DaskColumn:
     """Return the totals of each chunk's groups over all the chunks, and which it has first."""
     size = n_lots(len(local))
     sent = local.map(partial(_address, size), values)
-    answers = sent.transposed(size).map(_totals).transposed(local.n_chunks)
+    answers = sent.transposed(size).map(partial(_totals, total)).transposed(local.n_chunks)
     return local.map(_in_order, answers)
 
 
@@ -126,11 +132,13 @@ def _key(label: Any) -> float:
     return 0.0
 
 
-def _totals(parcels: list[tuple[Any, Array, Array]]) -> list[tuple[Array, Array, Array]]:
+def _totals(
+    total: Total, parcels: list[tuple[Any, Array, Array]]
+) -> list[tuple[Array, Array, Array]]:
     labels, values, places = zip(*parcels, strict=True)
     are_arrays = all(isinstance(each, np.ndarray) for each in labels)
     numbers = Groups.of(np.concatenate(labels) if are_arrays else [*chain(*labels)]).numbers
-    totals = np.bincount(numbers, np.concatenate(values)).astype(np.int64)[numbers]
+    totals = total(numbers, np.concatenate(values)).astype(np.int64)[numbers]
     is_first = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
     edges = np.cumsum([len(each) for each in places])[:-1]
     return list(zip(np.split(totals, edges), np.split(is_first, edges), places, strict=True))

@@ -85,8 +85,8 @@ class DaskTable(Table):
         layout = len(index), entries if is_sparse else len(index), is_sparse
         return replace(self, _X=self._X.map(lambda X: X[:, index]), _layout=layout)
 
-    def target_sample(self) -> Table:
-        return self.targets().sample(_SHOWN_ROWS)
+    def shown_sample(self) -> Table:
+        return self.sample(_SHOWN_ROWS)
 
     def beside(self, values: Array) -> Column:
         return beside(values, self._y, "the values").persist()

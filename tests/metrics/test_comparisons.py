@@ -1,0 +1,382 @@
+"""Gains, gaps, ratios and weights: against scikit-learn and fairlearn, and on every kind of model."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+from metric_cases import COST, GROUPS, LABELS, SIDE, TARGET, THREE, X
+from scipy.stats import beta
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from synthetic import Classifier, Regressor, may_be_vacuous
+
+from skpacbayes import (
+    CertifiedClassifier,
+    CertifiedPipeline,
+    CertifiedRegressor,
+    MetricsCertificate,
+    UncertifiableError,
+    bounds,
+    certify_metrics,
+)
+from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
+
+pytestmark = may_be_vacuous
+slow = partial(pytest.param, marks=pytest.mark.slow)
+FIT, HELD = slice(150), slice(150, None)
+WEIGHTS = np.random.default_rng(1).choice([0, 0.5, 1.3, 4], size=600)
+MODEL = LogisticRegression().fit(X[FIT], LABELS[FIT])
+RIVAL = GaussianNB().fit(X[:20], LABELS[:20])
+LINE = LinearRegression().fit(X[FIT], TARGET[FIT])
+STUMP = DecisionTreeRegressor(max_depth=1).fit(X[FIT], TARGET[FIT])
+LOSSES = {"false_positive_rate", "selection_rate", "brier_score", "log_loss"}
+LOSSES |= {metric.name for metric in OF_REGRESSORS}
+
+
+def reference(name, model, rows, y, weights=None):
+    """Return a metric as scikit-learn computes it."""
+    labels = model.predict(rows)
+    scores = model.predict_proba(rows)[:, 1] if hasattr(model, "predict_proba") else None
+    function, answers = {
+        "specificity": (partial(metrics.recall_score, pos_label=0), labels),
+        "false_positive_rate": (metrics.recall_score, labels),
+        "selection_rate": (metrics.accuracy_score, labels),
+        "negative_predictive_value": (partial(metrics.precision_score, pos_label=0), labels),
+        "roc_auc": (metrics.roc_auc_score, scores),
+        "average_precision": (metrics.average_precision_score, scores),
+        "brier_score": (metrics.brier_score_loss, scores),
+        "log_loss": (metrics.log_loss, scores),
+    }.get(name, (None, labels))
+    y = {"false_positive_rate": 1 - y, "selection_rate": np.ones_like(y)}.get(name, y)
+    if name.endswith("_macro"):
+        function = partial(getattr(metrics, name.replace("macro", "score")), average="macro")
+    function = function or getattr(metrics, f"{name}_score", None) or getattr(metrics, name)
+    return function(y, answers, sample_weight=weights)
+
+
+def held_out(names, numeric=False, **options):
+    model, y = (LINE, TARGET) if numeric else (MODEL, LABELS)
+    return certify_metrics(model, X[HELD], y[HELD], names, held_out=True, **options)
+
+
+def check_storage(found):
+    again = MetricsCertificate.from_json(found.to_json())
+    assert again == found == pickle.loads(pickle.dumps(found)) and again.verify()
+    for strict, figure in zip(found.with_delta(1e-3)._each(), found._each(), strict=True):
+        sign = 1 if figure.is_floor else -1
+        assert sign * strict.bound <= sign * figure.bound
+        assert figure.estimate is None or sign * figure.bound <= sign * figure.estimate
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("kind", ["plain", slow("weights"), slow("groups and weights")])
+def test_every_estimate_is_scikit_learns(kind, numeric):
+    model, rival, y = (LINE, STUMP, TARGET[HELD]) if numeric else (MODEL, RIVAL, LABELS[HELD])
+    rows, by, weights, options = X[HELD], SIDE[HELD], np.ones(450), {}
+    if "weights" in kind:
+        options = {"sample_weight": (weights := WEIGHTS[HELD]), "max_weight": 4}
+    if "groups" in kind:
+        groups = options["groups"] = np.sqrt(20 * np.arange(450)).astype(int)
+        weights, by = weights / np.bincount(groups)[groups], np.where(groups % 2, "east", "west")
+    names = [metric.name for metric in (OF_REGRESSORS if numeric else OF_CLASSIFIERS)]
+    both = [name for name in names if not METRICS[name].one_sided]
+    gains = held_out(names + [f"{n}_gain" for n in both], numeric, against=rival, **options)
+    endings = [f"{name}_{ending}" for name in both for ending in ("gap", "ratio")]
+    gaps = held_out(endings, numeric, by=by, **options)
+    for name in names:
+        own, other = (reference(name, each, rows, y, weights) for each in (model, rival))
+        assert gains.estimate(name) == pytest.approx(own), name
+        if name in both:
+            gain = other - own if name in LOSSES else own - other
+            assert gains.estimate(f"{name}_gain") == pytest.approx(gain), name
+            masks = by == "east", by == "west"
+            low, high = sorted(reference(name, model, rows[m], y[m], weights[m]) for m in masks)
+            assert gaps.estimate(f"{name}_gap") == pytest.approx(high - low), name
+            assert gaps.estimate(f"{name}_ratio") == pytest.approx(low / high), name
+    if kind != "groups and weights":
+        check_storage(gains)
+
+
+def test_with_groups_the_metrics_that_are_no_means_pool_the_rows():
+    groups = np.sqrt(20 * np.arange(450)).astype(int)
+    weights = 1 / np.bincount(groups)[groups]
+    for names, numeric in (["f1", "f1_macro", "roc_auc", "ap"], False), (["r2"], True):
+        found = held_out(names, numeric, groups=groups)
+        model, y = (LINE, TARGET) if numeric else (MODEL, LABELS)
+        for name in found.metrics:
+            expected = reference(name, model, X[HELD], y[HELD], weights)
+            assert found.estimate(name) == pytest.approx(expected)
+        assert "a random draw, with one row of each group" in found.summary()
+        check_storage(found)
+
+
+def test_copies_of_a_row_within_its_group_add_nothing():
+    rows = np.arange(150, 600).repeat(3)
+    for name in "roc_auc", "average_precision":
+        found = certify_metrics(MODEL, X[rows], LABELS[rows], name, held_out=True, groups=rows)
+        assert found.bound(name) == pytest.approx(held_out(name).bound(name))
+
+
+def test_macro_averages_of_three_classes_are_scikit_learns():
+    model, rival = (each.fit(X[FIT], THREE[FIT]) for each in (LogisticRegression(), GaussianNB()))
+    names = ["precision_macro", "recall_macro", "f1_macro"]
+    asked = [*names, "f1_macro_gain", "average_precision"]
+    found = certify_metrics(model, X[HELD], THREE[HELD], asked, held_out=True, against=rival)
+    scores = {name: metrics.get_scorer(name)(model, X[HELD], THREE[HELD]) for name in names}
+    assert {name: found.estimate(name) for name in names} == pytest.approx(scores)
+    theirs = metrics.get_scorer("f1_macro")(rival, X[HELD], THREE[HELD])
+    assert found.estimate("f1_macro_gain") == pytest.approx(scores["f1_macro"] - theirs)
+    for label, chances in zip(model.classes_, model.predict_proba(X[HELD]).T, strict=True):
+        expected = metrics.average_precision_score(THREE[HELD] == label, chances)
+        assert found.estimate("average_precision")[label] == pytest.approx(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weights", [None, WEIGHTS[HELD]])
+def test_gaps_and_ratios_are_fairlearns(weights):
+    fair = pytest.importorskip("fairlearn.metrics")
+    by, y, labels = np.digitize(X[HELD, 1], [-0.5, 0.5]), LABELS[HELD], MODEL.predict(X[HELD])
+    options = {} if weights is None else {"sample_weight": weights, "max_weight": 4}
+    functions = {
+        "accuracy": metrics.accuracy_score,
+        "precision": metrics.precision_score,
+        "selection_rate": fair.selection_rate,
+        "true_positive_rate": fair.true_positive_rate,
+        "false_positive_rate": fair.false_positive_rate,
+    }
+    frame = fair.MetricFrame(
+        metrics=functions,
+        y_true=y,
+        y_pred=labels,
+        sensitive_features=by,
+        sample_params={name: {"sample_weight": weights} for name in functions},
+    )
+    for name in functions:
+        found = held_out([f"{name}_gap", f"{name}_ratio"], by=by, **options)
+        assert found.estimate(f"{name}_gap") == pytest.approx(frame.difference()[name])
+        assert found.estimate(f"{name}_ratio") == pytest.approx(frame.ratio()[name])
+    for name in "demographic_parity_difference", "equal_opportunity_ratio":
+        expected = getattr(fair, name)(y, labels, sensitive_features=by, sample_weight=weights)
+        assert held_out(name, by=by, **options).estimate(name) == pytest.approx(expected)
+
+
+def test_a_gain_is_the_exact_tail_of_the_differences():
+    own, other = (each.predict(X[HELD]) != LABELS[HELD] for each in (MODEL, RIVAL))
+    expected = 1 - bounds.dirichlet_tail_bound(1.0 + own - other, maximum=2, delta=0.05)
+    assert held_out("accuracy_gain", against=RIVAL).bound("accuracy_gain") == pytest.approx(
+        expected
+    )
+    own, other = (
+        np.minimum(abs(each.predict(X[HELD]) - TARGET[HELD]), 3) for each in (LINE, STUMP)
+    )
+    expected = 3 - bounds.dirichlet_tail_bound(3 + own - other, maximum=6, delta=0.05)
+    found = held_out("mae_gain", True, against=STUMP, loss_cap=3)
+    assert expected - 1e-3 < found.bound("mae_gain") <= expected
+
+
+def test_pairing_leaves_next_to_no_doubt_between_a_model_and_itself():
+    names = ["accuracy_gain", "precision_gain", "f1_gain", "roc_auc_gain", "brier_score_gain"]
+    for name in names:
+        found = held_out(name, against=MODEL)
+        assert found.estimate(name) == 0 and -0.04 < found.bound(name) < 0
+
+
+def test_a_gap_takes_two_clopper_pearson_limits_however_many_subgroups_there_are():
+    by, right = np.digitize(X[HELD, 3], [-1, 0, 1]), MODEL.predict(X[HELD]) == LABELS[HELD]
+    hits, sizes = np.bincount(by, right), np.bincount(by)
+    low, high = beta.ppf(0.025, hits, sizes - hits + 1), beta.isf(0.025, hits + 1, sizes - hits)
+    pairs = [(i, j) for i in range(4) for j in range(4) if i != j]
+    found = held_out(["accuracy_gap", "accuracy_ratio"], by=by)
+    assert found.bound("accuracy_gap") == pytest.approx(max(high[i] - low[j] for i, j in pairs))
+    assert found.bound("accuracy_ratio") == pytest.approx(min(low[i] / high[j] for i, j in pairs))
+    check_storage(found)
+
+
+def test_a_subgroup_with_no_row_that_counts_allows_any_gap():
+    by = np.where((LABELS[HELD] == 0) & (X[HELD, 3] > 1), "no positives", SIDE[HELD])
+    found = held_out(["recall_gap", "recall_ratio"], by=by)
+    assert found.bound("recall_ratio") == 0 and found.bound("recall_gap") > 0.85
+    assert found.estimate("recall_gap") < 0.2 and "allows it any value" in found.summary()
+
+
+def test_equal_weights_at_the_limit_change_nothing_and_nor_does_their_scale():
+    names, weights = ["precision", "roc_auc", "average_precision"], WEIGHTS[HELD]
+    plain, equal = held_out(names), held_out(names, sample_weight=[7] * 450, max_weight=7)
+    small, large = (held_out(names, sample_weight=k * weights, max_weight=4 * k) for k in (1, 64))
+    for name in names:
+        assert equal.bound(name) == pytest.approx(plain.bound(name))
+        assert small.bound(name) == large.bound(name) < plain.bound(name)
+
+
+def test_guessing_is_weighted():
+    found = held_out(["mae", "mse"], True, sample_weight=WEIGHTS[HELD], max_weight=4, loss_cap=99)
+    for figure, strategy in zip(found._each(), ("median", "mean"), strict=True):
+        constant = DummyRegressor(strategy=strategy).fit(X[HELD], TARGET[HELD], WEIGHTS[HELD])
+        expected = reference(figure.metric, constant, X[HELD], TARGET[HELD], WEIGHTS[HELD])
+        assert figure.guess == pytest.approx(expected)
+
+
+def test_a_loss_of_your_own_has_a_gain_and_a_gap():
+    found = held_out([COST, "cost_gain", "cost_gap"], against=RIVAL, by=SIDE[HELD])
+    own, other = (COST.values(LABELS[HELD], each.predict(X[HELD])) for each in (MODEL, RIVAL))
+    assert found.estimate("cost_gain") == pytest.approx(np.mean(other - own))
+    east, west = (found.estimate(COST, side) for side in ("east", "west"))
+    assert found.estimate("cost_gap") == pytest.approx(abs(east - west))
+    check_storage(found)
+
+
+def test_requirements_on_comparisons_get_a_verdict():
+    options = {"against": DummyClassifier().fit(X[FIT], LABELS[FIT]), "by": SIDE[HELD]}
+    met = held_out([], require={"accuracy_gain": 0, "recall_gap": 0.5}, **options)
+    assert met.meets_requirements and met.with_delta(1e-12).meets_requirements is False
+    unmet = held_out([], require={"accuracy_gain": -0.1, "accuracy_ratio": 0.92}, **options)
+    assert unmet.meets_requirements is False and "more certified rows would" in unmet.summary()
+    with pytest.raises(ValueError, match="not as 90"):
+        held_out([], require={"selection_rate_ratio": 80}, by=SIDE[HELD])
+
+
+def thresholded(model):
+    return FixedThresholdClassifier(model, threshold=0.4)
+
+
+@pytest.mark.parametrize("groups", [None, slow(GROUPS)], ids=["rows", "groups"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        Classifier(split_prior=True),
+        CertifiedClassifier(DecisionTreeClassifier(max_depth=3, random_state=0)),
+        CertifiedPipeline([("scale", StandardScaler()), ("model", Classifier(split_prior=True))]),
+        thresholded(CertifiedClassifier(LogisticRegression())),
+        Regressor(split_prior=True),
+        CertifiedRegressor(LinearRegression()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_an_unfitted_rival_is_fitted_on_the_models_own_fold(model, groups):
+    numeric = "Regressor" in type(model).__name__
+    y, rival = (TARGET, clone(STUMP)) if numeric else (LABELS, GaussianNB())
+    name = "root_mean_squared_error" if numeric else "f1"
+    own = clone(getattr(model, "estimator", None) if hasattr(model, "threshold") else model)
+    own.fit(X, y, groups=groups)
+    model = thresholded(FrozenEstimator(own)).fit(X, y) if hasattr(model, "threshold") else own
+    asked, rows = [f"{name}_gain", f"{name}_gap"], own.certified_rows_
+    options, weights = {"by": GROUPS % 2}, np.ones(600) if groups is None else WEIGHTS
+    if groups is not None:
+        options |= {"groups": groups, "sample_weight": weights, "max_weight": 4}
+    found = certify_metrics(model, X, y, asked, against=rival, **options)
+    by_hand = clone(rival).fit(X[~rows], y[~rows])
+    ours, theirs = (reference(name, m, X[rows], y[rows], weights[rows]) for m in (model, by_hand))
+    assert found.estimate(asked[0]) == pytest.approx(theirs - ours if numeric else ours - theirs)
+    assert found.verify(model) and not hasattr(rival, "n_features_in_")
+    assert f"own fold of {np.sum(~rows)} rows" in found.summary()
+    assert all(claim.charges["side"] > 0 for claim in found._claims)
+
+
+def test_a_rival_gets_the_groups_that_it_asks_for():
+    model = CertifiedClassifier(GaussianNB()).fit(X, LABELS, groups=GROUPS)
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=GroupKFold(2))
+    assert certify_metrics(
+        model, X, LABELS, "accuracy_gain", against=search, groups=GROUPS
+    ).verify()
+
+
+def test_a_gain_in_the_units_of_a_transformed_target():
+    y, inner = np.exp(TARGET / 4), Regressor(split_prior=True)
+    model = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp).fit(X, y)
+    found = certify_metrics(model, X, y, ["mae", "mae_gain"], against=DummyRegressor())
+    rows = model.regressor_.certified_rows_
+    theirs = np.abs(y[rows] - y[~rows].mean()).mean()
+    assert found.estimate("mae_gain") == pytest.approx(theirs - found.estimate("mae"))
+    assert found.bound("mae_gain") > 0 and "the cap that its metric names" in found.summary()
+
+
+@pytest.mark.parametrize("size", [40, 300])
+@pytest.mark.parametrize(
+    "rival",
+    [
+        Classifier(),
+        CertifiedClassifier(GaussianNB(), random_state=5),
+        make_pipeline(StandardScaler(), Classifier()),
+    ],
+    ids=["linear", "any model", "pipeline"],
+)
+@pytest.mark.parametrize("coarse", [False, True])
+def test_one_of_ours_that_saw_the_certified_rows_is_refused(rival, size, coarse):
+    rows, y = (1.0 * (X[:size, :2] > 0) if coarse else X[:size]), LABELS[:size]
+    model = CertifiedClassifier(LogisticRegression()).fit(rows, y)
+    with pytest.raises(UncertifiableError, match=r"against was fitted on some.*clone\(rival\)"):
+        certify_metrics(model, rows, y, "accuracy_gain", against=clone(rival).fit(rows, y))
+
+
+def test_one_of_ours_that_saw_only_the_fold_is_accepted_on_the_record():
+    model = CertifiedClassifier(GaussianNB()).fit(X, LABELS)
+    rival = Classifier().fit(X[~model.certified_rows_], LABELS[~model.certified_rows_])
+    found = certify_metrics(model, X, LABELS, "accuracy_gain", against=rival)
+    assert any("No part of the rival, PACBayes" in text for text in found.assumptions)
+
+
+def test_a_model_that_was_fitted_on_all_the_rows_has_no_fair_fold():
+    model = Classifier().fit(X, LABELS)
+    assert certify_metrics(model, X, LABELS, "accuracy_gain", against=RIVAL).verify(model)
+    with (
+        pytest.warns(UserWarning, match="weakened rival")
+        if not model.certified_rows_.all()
+        else pytest.raises(ValueError, match="no fold")
+    ):
+        certify_metrics(model, X, LABELS, "accuracy_gain", against=GaussianNB())
+
+
+ONES = np.ones(450)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("accuracy_gain", {}, "needs against="),
+        ("accuracy", {"against": RIVAL}, "against would be ignored"),
+        ("accuracy_gain", {"against": GaussianNB()}, "no fold to fit it on"),
+        ("accuracy_gain", {"against": LINE}, "must be one too"),
+        ("accuracy_gain", {"against": LABELS[HELD]}, "not a model that can be compared"),
+        ("accuracy_gain", {"against": GaussianNB().fit(X, LABELS.astype(str))}, "rival predicts"),
+        ("auc_gain", {"against": GaussianNB().fit(X, LABELS + (TARGET > 3))}, "rival's classes"),
+        ("recall_gap", {}, "needs by="),
+        ("recall_ratio", {"by": ONES}, "at least two labels"),
+        ("average_precision_gap", {"by": SIDE[HELD]}, "no ceiling. Use roc_auc_gap"),
+        ("mae_gain", {"against": RIVAL}, "no meaning for a classifier"),
+        ("accuracy", {"sample_weight": ONES}, "needs a max_weight"),
+        ("accuracy", {"max_weight": 1}, "would be ignored"),
+        ("accuracy", {"sample_weight": 2 * ONES, "max_weight": 1}, "row 0 is 2, outside"),
+        ("accuracy", {"sample_weight": -ONES, "max_weight": 1}, "row 0 is -1, outside"),
+        ("accuracy", {"sample_weight": ONES * np.nan, "max_weight": 1}, "missing value"),
+        ("accuracy", {"sample_weight": 0 * ONES, "max_weight": 1}, "0 in every row"),
+        ("accuracy", {"sample_weight": ONES[1:], "max_weight": 1}, "450"),
+        ("accuracy", {"sample_weight": SIDE[HELD], "max_weight": 1}, "real numbers"),
+        ("accuracy", {"sample_weight": ONES, "max_weight": np.inf}, "max_weight"),
+    ],
+)
+def test_a_call_with_no_meaning_says_why(name, options, message):
+    with pytest.raises(ValueError, match=message):
+        held_out(name, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("accuracy_gain", {"against": RIVAL}),
+        ("recall_gap", {"by": SIDE}),
+        ("accuracy", {"sample_weight": WEIGHTS, "max_weight": 4}),
+    ],
+)
+def test_a_posteriors_mean_is_refused_with_the_remedy(name, options):
+    with pytest.raises(ValueError, match="rounded"):
+        certify_metrics(Classifier(predictor="mean").fit(X, LABELS), X, LABELS, name, **options)
