@@ -193,7 +193,8 @@ def test_storage_keeps_the_rule_and_verify_notices_another(fitted, kind):
     stored = MetricsCertificate.from_json(model.certificate_.to_json())
     loaded = pickle.loads(pickle.dumps(model))
     assert stored == loaded.certificate_ == model.certificate_
-    assert json.loads(stored.to_json())["threshold"] == stored.threshold == model.threshold_
+    assert json.loads(stored.to_json())["threshold"]["at_least"] == model.threshold_
+    assert repr(model.threshold_) in stored.to_page()
     assert stored.verify(loaded.set_params(pos_label=0))
     assert (loaded.predict(X_NEW) == model.predict(X_NEW)).all()
     assert not stored.verify(loaded.estimator_)
@@ -207,7 +208,6 @@ def test_storage_keeps_the_rule_and_verify_notices_another(fitted, kind):
 def test_later_bounds_on_the_same_rows_pay_for_the_threshold(fitted):
     same = FixedThresholdClassifier(fitted.estimator_, threshold=fitted.threshold_)
     ours, theirs = (certify_metrics(each, X, Y, "f1", by=X[:, 0] > 0) for each in (fitted, same))
-    assert ours.threshold == theirs.threshold == fitted.threshold_
     assert ours.bound("f1", True) == theirs.bound("f1", True)
     assert certify(fitted).bound == certify(same).bound
     with pytest.raises(UncertifiableError, match="not held out"):

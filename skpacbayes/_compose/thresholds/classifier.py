@@ -45,7 +45,6 @@ from ..any_model.behaviour import behaviour, probes_for, warn_if_rows_mix
 from ..fixing import on_fitted_rows, on_held_out_rows, predicts_numbers, read_for
 from ..metrics import metric_assumptions
 from ..route import Remedies
-from ..wrappers import stated_threshold
 from .rule import GRID, in_cell, predicted_positions, remembered_rows
 from .search import Requirement, Search, counterpart
 from .tested import Tested, for_tests
@@ -357,10 +356,9 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
                 "label. More rows, a better model or lower requirements may give a useful one.",
                 VacuousBoundWarning,
             )
-        threshold, remarks = stated_threshold(fixed, is_tested=True)
         assumptions = metric_assumptions(fixed, metrics, 1)
-        found = metrics_certificate(means, metrics, assumptions, tuple(remarks), required)
-        return identified(tested.joined(replace(found, threshold=threshold)), self)
+        found = metrics_certificate(means, metrics, assumptions, (), required)
+        return identified(tested.joined(found), self)
 
 
 def _check_label_metrics(given: list[Any], *, grouped: bool) -> list[Metric]:
