@@ -4,7 +4,6 @@ import copy
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -172,13 +171,12 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         """
         with unfitted_on_failure(self):
             delta = check_number("delta", self.delta, 0, 1)
-            check = partial(_check_label_metrics, grouped=groups is not None)
-            required = read_requirements(self.require, check)
+            required = read_requirements(self.require, _label_metrics)
             if not required:
                 raise ValueError('require must name at least one metric, as in {"recall": 0.9}.')
-            metrics = check(list(self.require))
+            metrics = _label_metrics(list(self.require))
             aim = counterpart(metrics) if self.maximise is None else self.maximise
-            reported, (goal,) = check([*self.require, aim]), check([aim])
+            reported, (goal,) = _label_metrics([*self.require, aim]), _label_metrics([aim])
             fixed = replace(self._fix(X, y, groups), delta=delta)
             self._set_classes(fixed)
             levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
@@ -361,8 +359,8 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         return identified(tested.joined(found), self)
 
 
-def _check_label_metrics(given: list[Any], *, grouped: bool) -> list[Metric]:
-    metrics = check_metrics(given, numeric=False, grouped=grouped)
+def _label_metrics(given: list[Any]) -> list[Metric]:
+    metrics = check_metrics(given, numeric=False)
     for metric in metrics:
         if metric.comparison:
             raise ValueError(
