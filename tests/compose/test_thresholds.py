@@ -149,6 +149,15 @@ def test_a_cost_is_minimised_among_the_thresholds_that_pass():
     assert costs[0] < costs[1]
 
 
+def test_a_required_loss_does_not_vouch_for_another_of_its_name():
+    misses, errors = (BoundedLoss("cost", each, 1) for each in (np.greater, np.not_equal))
+    model = held({misses: 0.03}, maximise="specificity")
+    same, other = (
+        certify_metrics(model, X_HELD, Y_HELD, each, held_out=True) for each in (misses, errors)
+    )
+    assert same.bound("cost") == 0.03 < other.estimate("cost") < other.bound("cost")
+
+
 def test_tied_scores_go_together_and_float32_does_not_round_the_threshold():
     scores = np.repeat([0.1, 0.3, 0.3, 0.8], [100, 50, 20, 80]).astype(np.float32)[:, None]
     y = np.repeat([0, 1], [150, 100])

@@ -179,6 +179,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             reported, (goal,) = _label_metrics([*self.require, aim]), _label_metrics([aim])
             fixed = replace(self._fix(X, y, groups), delta=delta)
             self._set_classes(fixed)
+            self._losses_ = [each.own_loss for each in metrics if each.own_loss]
             levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
             search = self._choose(fixed, levels, goal)
             unswayed = search.unswayed(self.threshold_, goal)

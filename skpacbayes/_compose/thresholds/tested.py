@@ -75,7 +75,14 @@ def earlier_tests(
     issued, data = chooser.certificate_, fixed.data
     if issued._tests is None or not issued.verify(chooser):
         return None
-    tested = Tested(issued._tested, issued._claims[issued._tests], issued.delta)
+    # Another loss may go by the name of one that was tested.
+    asked = {
+        each.name
+        for each in metrics
+        if not each.comparison and each.own_loss in (None, *chooser._losses_)
+    }
+    levels = tuple((name, level) for name, level in issued._tested if name in asked)
+    tested = Tested(levels, issued._claims[issued._tests], issued.delta)
     rows = chooser._held_out_rows_
     if fixed.is_held_out:
         are_same_rows = rows and rows["sketch"] and rows["sketch"]["digest"] == data.fingerprint
@@ -84,12 +91,12 @@ def earlier_tests(
         are_same_rows = rows is None
     (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
     count = (
-        are_same_rows
+        levels
+        and are_same_rows
         # A search around the model, or a comparison by hand, was not paid for by its tests.
         and dict(tested.claim.parts[0].charges) == _test_charges(fixed)
         and (delta is None or delta >= tested.delta)
         and position == chooser._threshold_rule().position
-        and any(metric.name in dict(tested.requirements) for metric in metrics)
     )
     return tested if count else None
 
