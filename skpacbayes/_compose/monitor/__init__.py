@@ -1,0 +1,1 @@
+"""Watching a certificate on labelled batches, after release."""
