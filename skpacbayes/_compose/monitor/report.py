@@ -35,7 +35,7 @@ def describe(contents: Contents, plan: Plan) -> Report:
             f"more {units} to see. It shows only that these batches have not refuted it.",
             f"While its bounds hold, the chance of ever raising an alarm is at most {chance}.",
         ]
-    header = ("metric", "bound", "recent", "overall", units, "evidence", "alarm at", "status")
+    header = ("metric", "bound", "recent", "overall", units, "evidence", "needed", "status")
     return Report(
         statement=statement,
         opening=tuple(opening),
