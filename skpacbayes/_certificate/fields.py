@@ -125,6 +125,7 @@ class MetricFields(Fields):
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
+    _labels: tuple[Any, ...] = ()  # a classifier's classes, and then any other label in y
     _requirements: Requirements = ()
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
@@ -258,6 +259,7 @@ METRIC_ENTRIES = (
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("labels", listed(LABEL, MAX_CLAIMS), "_labels", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),
     Entry("claims", listed(_NAMED_CLAIM, MAX_CLAIMS), ("_claim_names", "_claims")),

@@ -13,6 +13,7 @@ from .._metrics.metric import Means, Metric
 from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
 from .._metrics.requirements import Requirements, at_least_as_required, check_level
+from .._storage.claims import MAX_CLAIMS
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
@@ -207,6 +208,7 @@ def metrics_certificate(
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}
+    labels = (*means.labels, *means.unknown)
     rows = means.table.where(fixed.certified)
     return MetricsCertificate(
         **fixed.origin,
@@ -218,6 +220,7 @@ def metrics_certificate(
         _figures=tuple(map(tuple, figures)),
         _claims=tuple(claims),
         _claim_names=tuple(names),
+        _labels=tuple(map(stored_label, labels)) if len(labels) <= MAX_CLAIMS else (),
         _requirements=requirements,
         _grouped=rows.groups is not None,
         _n_certified_rows=rows.n_rows,

@@ -58,6 +58,7 @@ class Means:
     """The mean losses of one fixed model. Each is made once, so that metrics share it."""
 
     labels: tuple[Any, ...] = ()
+    unknown: Sequence[Any] = ()  # the labels in y that are none of those
     rival: Responses | None = None  # what gains are measured against
 
     def __init__(self, fixed: FixedModel, target: Column) -> None:

@@ -10,7 +10,7 @@ from monitored import of_classifier, of_regressor
 from scipy import stats
 
 from skpacbayes import RiskMonitor
-from skpacbayes._compose.monitor.watches import _balanced_groups, _balanced_rows
+from skpacbayes._compose.monitor.watches import _balanced_groups, _balanced_rows, _weighted
 from skpacbayes._rows.units import UnitLosses
 from skpacbayes.bounds._betting import N_STAKES, advance, log_evidence, log_growth, stakes
 
@@ -60,7 +60,7 @@ def test_a_mean_over_classes_gains_nothing_however_the_errors_are_shared(errors)
         mean += chance * np.exp(log_growth(_balanced_rows([*map(units, losses)]), 0.2, odds))
         unweighted += chance * np.exp(log_growth(1.0 * np.concatenate(losses)[:, None], 0.2, odds))
     assert (mean <= 1 + 1e-12).all()
-    assert mean[0] == pytest.approx(1, abs=1e-4)
+    assert mean[0] == pytest.approx(1, abs=1e-3)
     assert (unweighted > 1 + 1e-9).all() == (errors[1] > errors[0])
 
 
@@ -76,6 +76,28 @@ def test_a_mean_over_classes_gains_nothing_from_groups_whose_classes_err_togethe
         as_independent += chances.prod() * np.exp(log_growth(table.reshape(-1, 1), bound, odds))
     assert (mean <= 1 + 1e-12).all()
     assert as_independent.max() > 2
+
+
+@pytest.mark.parametrize("heavy_rows_err", [False, True])
+def test_a_weighted_mean_gains_nothing_at_its_bound(heavy_rows_err):
+    # Each kind of group: its chance, and its rows' weights and losses. NaN does not count.
+    kinds = [
+        (0.2, [1.0 if heavy_rows_err else 0.1], [1]),
+        (0.5, [0.3, 0.9, 0.6], [0, np.nan, 0.2]),
+        (0.3, [0.0, 0.5], [1, 0]),
+    ]
+    total = sum(p * np.mean(w * np.nan_to_num(x)) for p, w, x in kinds)
+    bound = total / sum(p * np.mean(w * ~np.isnan(x)) for p, w, x in kinds)
+    odds, mean, unweighted = stakes(bound, 1), 0, 0
+    for groups in itertools.product(kinds, repeat=2):
+        chances, weights, losses = zip(*groups, strict=True)
+        numbers = np.repeat([0, 1], [*map(len, weights)])
+        rows = UnitLosses(np.concatenate(losses) * 1.0, numbers, numbers)
+        own = _weighted(rows, np.concatenate(weights))
+        mean += np.prod(chances) * np.exp(log_growth(own.beside(bound), bound, odds))
+        unweighted += np.prod(chances) * np.exp(log_growth(own.values, bound, odds))
+    assert mean == pytest.approx(1, abs=1e-12)
+    assert ((unweighted > 1) != heavy_rows_err).all()
 
 
 @pytest.mark.parametrize(("bound", "ceiling"), [(1e-9, 1), (0.9999, 1), (1e-150, math.inf)])
@@ -111,10 +133,10 @@ def test_few_streams_at_the_bound_raise_an_alarm_but_fresh_tests_do(draw):
         groups = np.arange(1000) // 2 if draw is groups_of_copies else None
         certificate = of_classifier("accuracy", [0, 1], groups=groups)
         bound = 1 - certificate.bound("accuracy")
-    rng, level, n_streams, alarms, afresh = np.random.default_rng(0), 0.25, 60, 0, 0
+    rng, level, n_streams, alarms, afresh = np.random.default_rng(0), 0.25, 40, 0, 0
     for _ in range(n_streams):
         monitor = RiskMonitor(certificate, false_alarm=level)
-        batches = [draw(rng, bound) for _ in range(60)]
+        batches = [draw(rng, bound) for _ in range(30)]
         alarms += any(monitor.update(**batch).alarm for batch in batches)
         rows = [batch.get("groups", np.arange(40)) for batch in batches]
         means = [

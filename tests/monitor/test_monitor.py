@@ -14,13 +14,19 @@ import pytest
 from monitored import WORDS, figures, labelled, numeric, of_classifier, of_regressor
 
 from skpacbayes import Certificate, RiskMonitor
+from skpacbayes._certificate.body import amended
 from skpacbayes._storage.strict_json import digest
 from skpacbayes.plot import MonitorDisplay
 
 FOLDER = Path(__file__).parent
 RISK, SCORES = of_classifier(), of_classifier(["recall", "brier"])
+WEIGHTED = of_classifier("recall", sample_weight=np.resize([1, 2, 3], 1000), max_weight=3)
 ACCURACY, GROUPED = of_classifier("accuracy"), of_classifier(groups=np.arange(1000) // 2)
 RANGED = Certificate.from_json((FOLDER.parent / "fixtures/0.2.0/ranged_regressor.json").read_text())
+# Format 2 has no list of the classes.
+OLD_ACCURACY, OLD_SCORES = (
+    amended(each, _labels=(), _format_version=2) for each in (ACCURACY, SCORES)
+)
 
 
 def drifted(certificate=RISK, n_quiet=20, n_after=6, size=100):
@@ -165,14 +171,19 @@ def test_a_stored_monitor_keeps_to_the_bounds_that_it_began_with():
         (GROUPED, WORDS, WORDS, {"groups": [1, np.nan]}, "groups has a missing label in row 1"),
         (GROUPED, WORDS, WORDS, {"groups": [1]}, "one label for each of the 2 rows"),
         (ACCURACY, [0, 1], [0.2, 0.9], {}, "y_pred must hold a label.*continuous"),
-        (ACCURACY, WORDS, [0, 1], {}, "different forms"),
-        (ACCURACY, ["No", "yes "], WORDS, {}, "different forms"),
-        (SCORES, ["no", "maybe"], WORDS, {"y_score": [0, 1]}, "has 2 classes"),
+        (ACCURACY, ["no", "maybe"], WORDS, {}, "label 'maybe' in row 1"),
+        (ACCURACY, WORDS, WORDS, {"sample_weight": [1, 1]}, "not weighted"),
+        (WEIGHTED, WORDS, WORDS, {}, "are weighted"),
+        (WEIGHTED, WORDS, WORDS, {"sample_weight": [1, 4]}, "row 1 is 4, outside"),
+        (WEIGHTED, WORDS, WORDS, {"sample_weight": [1]}, "each of the 2 rows"),
+        (OLD_ACCURACY, WORDS, [0, 1], {}, "different forms"),
+        (OLD_ACCURACY, ["No", "yes "], WORDS, {}, "different forms"),
+        (OLD_SCORES, ["no", "maybe"], WORDS, {"y_score": [0, 1]}, "has 2 classes"),
         (SCORES, WORDS, WORDS, {"y_score": [0.5, 1.5]}, "from 0 to 1.* row 1"),
         (SCORES, WORDS, WORDS, {"y_score": [np.nan, 1]}, "from 0 to 1.* row 0"),
         (SCORES, WORDS, WORDS, {"y_score": np.eye(3)[:2]}, "each of the 2 classes"),
         (SCORES, WORDS, WORDS, {"y_score": [0.5]}, "y_score has 1"),
-        (SCORES, ["yes"], ["yes"], {"y_score": [0.9]}, r"classes=model\.classes_"),
+        (OLD_SCORES, ["yes"], ["yes"], {"y_score": [0.9]}, "does not list the classes"),
         (RANGED, [0, 2.5], [0, 0], {}, "row 1 is 2.5, outside target_range"),
         (RANGED, [0, 1], [0, np.inf], {}, "y_pred .* infinity in row 1"),
         (RANGED, WORDS, [0, 0], {}, "y_true must hold a number"),
@@ -189,7 +200,7 @@ def test_a_bad_batch_is_named_and_changes_nothing(certificate, y_true, y_pred, b
 
 @pytest.mark.parametrize(
     "options",
-    [{"false_alarm": 0}, {"false_alarm": 5}, {"tolerance": -0.1}, {"classes": ["no", "maybe"]}],
+    [{"false_alarm": 0}, {"false_alarm": 5}, {"tolerance": -0.1}],
 )
 def test_bad_settings_are_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
@@ -210,19 +221,19 @@ def test_any_container_gives_the_result_of_arrays(convert):
     assert monitor.summary() == expected
 
 
-def test_columns_of_probabilities_follow_their_names_or_the_declared_classes():
+def test_columns_of_probabilities_follow_their_names_or_the_order_of_the_classes():
     y, predicted, scores = labelled(0).values()
     expected = figures(RiskMonitor(SCORES).update(y, predicted, y_score=scores))
     frame = pd.DataFrame(scores, columns=WORDS)[["yes", "no"]]
     assert figures(RiskMonitor(SCORES).update(y, predicted, y_score=frame)) == expected
-    monitor = RiskMonitor(SCORES, classes=["yes", "no"])
+    monitor = RiskMonitor(of_classifier(["recall", "brier"], WORDS[::-1], pos_label="yes"))
     assert figures(monitor.update(y, predicted, y_score=scores[:, ::-1])) == expected
     with pytest.raises(ValueError, match="Pass both columns"):
         monitor.update(y, predicted, y_score=scores[:, 1])
 
 
 def test_classes_are_remembered_once_all_have_been_seen():
-    monitor = RiskMonitor.from_json(RiskMonitor(SCORES).update(**labelled(0)).to_json())
+    monitor = RiskMonitor.from_json(RiskMonitor(OLD_SCORES).update(**labelled(0)).to_json())
     assert monitor.update(["yes"], ["yes"], y_score=[0.9]).n_batches == 2
     with pytest.raises(ValueError, match="'maybe' in row 0"):
         monitor.update(["maybe"], ["yes"], y_score=[0.9])
@@ -271,6 +282,7 @@ def test_batches_that_may_be_equal_by_chance_are_counted_and_noted():
         RiskMonitor(GROUPED).update(y, y, groups=groups).update(y, y, groups=groups)
 
 
+@pytest.mark.slow
 def test_labels_stay_text_in_every_view():
     classes = ["$\\bad{$", "<script>\n"]
     monitor = RiskMonitor(of_classifier(classes=classes)).update(**labelled(0, 200, 0.5, classes))

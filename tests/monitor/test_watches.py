@@ -6,12 +6,27 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from monitored import WORDS, figures, labelled, numeric, of_classifier, of_regressor
+from monitored import (
+    WORDS,
+    Classifier,
+    Regressor,
+    figures,
+    labelled,
+    numeric,
+    of_classifier,
+    of_regressor,
+)
 from sklearn import metrics
+from sklearn.base import is_classifier
+from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
 
 from skpacbayes import (
     BoundedLoss,
     Certificate,
+    CertifiedClassifier,
+    CertifiedRegressor,
+    CertifiedThresholdClassifier,
     MetricsCertificate,
     PACBayesLinearRegressor,
     PACBayesLogisticClassifier,
@@ -19,7 +34,7 @@ from skpacbayes import (
     certify_metrics,
 )
 from skpacbayes._certificate.body import amended
-from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS
+from skpacbayes._metrics.table import OF_CLASSIFIERS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = sorted(path for path in FIXTURES.glob("0.[12].*/*.json") if path.stem != "expected")
@@ -46,25 +61,114 @@ def test_figures_are_those_of_scikit_learn():
     }
 
 
-@pytest.mark.parametrize("grouped", [False, True])
-@pytest.mark.parametrize("classes", [WORDS, THREE], ids=len)
-def test_every_entry_of_the_table_is_watched_as_it_was_certified_or_else_listed(classes, grouped):
+def check_against_estimates(certificate, **rows):
     """On the certified rows, the monitor's figures are the certificate's own estimates."""
-    rng = np.random.default_rng(0)
-    beside = {"groups": rng.integers(300, size=1000) if grouped else None}
-    beside["by"] = rng.choice(["east", "west"], 1000)
-    names = [metric.name for metric in OF_CLASSIFIERS if metric.for_groups or not grouped]
-    certificate = of_classifier(names, classes, **beside)
-    monitor = RiskMonitor(certificate).update(**labelled(1000, 1000, classes=classes), **beside)
+    monitor = RiskMonitor(certificate).update(**rows)
     watches, stated = monitor._plan.watches, certificate._each()
     for watch, track in zip(watches, monitor._contents.state.tracks, strict=True):
         assert watch.shown(track.mean_losses[0]) == pytest.approx(stated[watch.number].estimate)
         assert watch.shown(watch.limit) == pytest.approx(stated[watch.number].bound)
     assert len(watches) + len(monitor._plan.unwatched) == len(stated)
-    rates = {name for name in names if METRICS[name].of_one_class and METRICS[name].of_labels}
-    assert {watch.figure.metric for watch in watches} >= {*rates, "balanced_accuracy", "log_loss"}
     assert sum(watch.share for watch in watches) == pytest.approx(1)
-    assert not monitor.alarm
+    assert not monitor.alarm and "no plain mean" not in monitor.summary()
+    return {watch.figure.metric for watch in watches}
+
+
+def beside_rows(kind):
+    rng = np.random.default_rng(0)
+    beside = {"by": rng.choice(["east", "west"], 1000)}
+    if "groups" in kind:
+        beside["groups"] = rng.integers(300, size=1000)
+    if "weights" in kind:
+        beside["sample_weight"] = rng.integers(4, size=1000)
+    return beside, {"max_weight": 3 if "weights" in kind else None}
+
+
+@pytest.mark.parametrize(
+    ("classes", "kind"),
+    [
+        (WORDS, "rows"),
+        (WORDS, "groups"),
+        (WORDS, "weights"),
+        (THREE, "rows"),
+        pytest.param(THREE, "groups", marks=pytest.mark.slow),
+        pytest.param(THREE, "groups and weights", marks=pytest.mark.slow),
+    ],
+)
+def test_every_entry_of_the_table_is_watched_as_it_was_certified_or_else_listed(classes, kind):
+    beside, limit = beside_rows(kind)
+    names = [metric.name for metric in OF_CLASSIFIERS if metric.for_groups or kind == "rows"]
+    certificate = of_classifier(names, classes, **beside, **limit)
+    watched = check_against_estimates(
+        certificate, **labelled(1000, 1000, classes=classes), **beside
+    )
+    listed = {"roc_auc", "average_precision", "f1_macro"}
+    if "weights" in kind:
+        listed |= {"balanced_accuracy", "precision_macro", "recall_macro"}
+    assert watched == set(names) - listed
+
+
+@pytest.mark.parametrize("kind", ["rows", "groups and weights"])
+def test_a_regressor_is_watched_as_it_was_certified(kind):
+    beside, limit = beside_rows(kind)
+    certificate = of_regressor(["mae", "mse", "rmse"], loss_cap=5, **beside, **limit)
+    assert len(check_against_estimates(certificate, **numeric(1000, 1000), **beside)) == 3
+
+
+def test_a_weighted_figure_follows_the_heavy_rows():
+    certificate = of_classifier("accuracy", sample_weight=np.full(1000, 10), max_weight=10)
+    good, bad = labelled(0, 3000, error=0.02), labelled(1, 3000, error=0.5)
+    batch = {name: np.concatenate([good[name], bad[name]]) for name in good}
+    right = batch["y_true"] == batch["y_pred"]
+    weights = np.repeat([10, 1], 3000)
+    monitor = RiskMonitor(certificate).update(**batch, sample_weight=weights)
+    assert not monitor.alarm and right.mean() < 0.75
+    monitor.update(**bad, sample_weight=np.full(3000, 5))
+    overall = np.average([*right, *right[3000:]], weights=[*weights, *np.full(3000, 5)])
+    assert monitor.alarm and figures(monitor) == {"weighted accuracy": near(overall)}
+
+
+def test_comparisons_are_listed_and_never_taken_for_their_metric():
+    names = ["accuracy", "accuracy_gain", "recall_gap", "selection_rate_ratio"]
+    beside = beside_rows("rows")[0]
+    certificate = of_classifier(names, against=Classifier(), **beside)
+    assert check_against_estimates(certificate, **labelled(1000, 1000), **beside) == {"accuracy"}
+    text = RiskMonitor(certificate).summary()
+    assert "accuracy gain: it depends on the rival's" in text
+    assert text.count("it compares subgroups") == 2
+    with pytest.raises(ValueError, match=r"no bound that can be watched.*rival"):
+        RiskMonitor(of_regressor("mae_gain", against=Regressor(), loss_cap=5))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PACBayesLogisticClassifier(split_prior=True),
+        CertifiedClassifier(GaussianNB()),
+        CertifiedThresholdClassifier(CertifiedClassifier(GaussianNB()), {"recall": 0.9}),
+        PACBayesLinearRegressor(),
+        CertifiedRegressor(LinearRegression()),
+        CertifiedRegressor(LinearRegression(), loss="squared_error", target_range=(-2, 2)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_every_estimator_is_watched_through_its_own_predictions(model):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, size=(3000, 2))
+    y = X[:, 0] + rng.uniform(-0.3, 0.3, 3000)
+    y = WORDS[1 * (y > 0)] if is_classifier(model) else y
+    monitor = RiskMonitor(model.fit(X[:1000], y[:1000]).certificate_)
+    assert not monitor.update(y[1000:2000], model.predict(X[1000:2000])).alarm
+    monitor = RiskMonitor.from_json(monitor.to_json())
+    assert monitor.update(y[2000:], model.predict(X[2000:] - 0.5)).alarm
+    if isinstance(model, CertifiedThresholdClassifier):
+        assert "recall for class yes was to be at least 0.9" in monitor.summary()
+
+
+def test_a_label_that_the_certified_rows_had_and_the_model_lacks_is_an_error_of_the_model():
+    y, _, scores = labelled(0, 1000).values()
+    certificate = certify_metrics(Classifier(), scores, ["?", *y[1:]], "accuracy", held_out=True)
+    assert figures(RiskMonitor(certificate).update(["?", "no"], ["no", "no"])) == {"accuracy": 0.5}
 
 
 @pytest.mark.parametrize(

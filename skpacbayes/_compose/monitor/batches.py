@@ -1,7 +1,7 @@
 """One batch: checked against what the certificate knows, and handed to the table of metrics."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,13 +22,12 @@ from ..._rows.units import Groups
 from ..._storage.labels import stored_label
 from ..._typing import Array
 
-_GIVE_CLASSES = "RiskMonitor(certificate, classes=model.classes_)"
 _NOT_BY_CHANCE = 25.0  # nats: two fresh batches are then equal about once in 10¹¹
 _MANY_NUMBERS = 10  # two fresh batches do not share so many distinct real numbers, and no other
 
 
 class Classes(NamedTuple):
-    """What is known of a classifier's classes. A `MetricsCertificate` does not list them all."""
+    """What is known of a classifier's classes. Metrics in format 2 do not list them all."""
 
     labels: tuple[Any, ...] = ()  # as JSON holds them
     size: int | None = None
@@ -49,6 +48,7 @@ class Batch:
     scores: Array | None = None
     groups: Groups | None = None
     by: Groups | None = None
+    weights: Array | None = None
 
     @property
     def n_units(self) -> int:
@@ -111,7 +111,7 @@ def _disorder(sequence: Array, n_kinds: int) -> float:
     return float(entr(pairs).sum() - entr(np.bincount(before)).sum())
 
 
-def classifier_batch(rows: Outcomes, known: Classes, named: Sequence[Any]) -> Batch:
+def classifier_batch(rows: Outcomes, known: Classes, named: Collection[Any]) -> Batch:
     """Return a batch with its labels as positions. ``named`` are those that have a bound."""
     scores, columns = rows.y_score, {"y_true": rows.y_true, "y_pred": rows.y_pred}
     if scores is not None:
@@ -139,7 +139,9 @@ def classifier_batch(rows: Outcomes, known: Classes, named: Sequence[Any]) -> Ba
             )
     if scores is not None:
         scores = _by_class(scores, rows.score_names, known, named)
-    return Batch(columns["y_true"], columns["y_pred"], known, scores, rows.groups, rows.by)
+    return Batch(
+        columns["y_true"], columns["y_pred"], known, scores, rows.groups, rows.by, rows.weights
+    )
 
 
 def _with_seen(known: Classes, seen: list[Any]) -> Classes:
@@ -155,7 +157,7 @@ def _with_seen(known: Classes, seen: list[Any]) -> Classes:
             raise ValueError(
                 f"The labels {labels[0] if is_alien else twin!r} and {label!r} seem to be written "
                 "in different forms. Give y_true and y_pred in the form that the model was fitted "
-                f"on. If both are classes, list them all: {_GIVE_CLASSES}."
+                "on. If both are classes, certify it again: a new certificate lists them."
             )
     if known.size is not None and len(labels) > known.size:
         raise ValueError(
@@ -166,11 +168,11 @@ def _with_seen(known: Classes, seen: list[Any]) -> Classes:
     return known._replace(labels=tuple(sorted(labels)))
 
 
-def _by_class(scores: Array, names: list[Any], known: Classes, named: Sequence[Any]) -> Array:
+def _by_class(scores: Array, names: list[Any], known: Classes, named: Collection[Any]) -> Array:
     if not known.is_complete:
         raise ValueError(
             "This certificate does not list the classes, and this batch does not hold them all, "
-            f"so y_score cannot be matched with them. Start with {_GIVE_CLASSES}."
+            "so y_score cannot be matched with them. Add more rows to it, until it does."
         )
     if scores.ndim == 1:
         if list(named) == [known.labels[0]]:

@@ -62,6 +62,7 @@ _TRACK = record(
     Entry("alarm", optional(_ALARM)),
     Entry("log_wealth", listed(NUMBER, N_STAKES, N_STAKES)),
     Entry("counts", listed(count(), MAX_PERIODS)),
+    Entry("weights", listed(within(0), MAX_PERIODS)),
     Entry("mean_losses", listed(within(0), MAX_PERIODS)),
     Entry("log_evidence", listed(NUMBER, MAX_PERIODS)),
 )

@@ -8,14 +8,13 @@ from ..._certificate.certificate import Certificate
 from ..._certificate.metrics import MetricsCertificate
 from ..._certificate.views import ALTERED, as_html, as_text
 from ..._checks import check_number, check_size
-from ..._rows.labels import plain_labels
-from ..._rows.reading.outcomes import read_outcomes, read_vector
+from ..._rows.reading.outcomes import read_outcomes
 from ..._rows.reading.target import check_range
 from ..._storage.labels import stored_label
 from ..._storage.pickling import read_state, write_state
 from ..._warnings import warn
 from . import document, report
-from .batches import Batch, Classes, classifier_batch
+from .batches import Batch, classifier_batch
 from .state import State, Track, after_batch
 from .watches import plan_for
 
@@ -32,16 +31,13 @@ class RiskMonitor:
     Parameters
     ----------
     certificate : Certificate or MetricsCertificate
-        The bounds to watch, which may have been read from a file. Those that are no mean over
-        rows, such as ROC AUC and R², cannot be watched, and `summary` lists them.
+        The bounds to watch, which may have been read from a file. Some cannot be watched, such
+        as ROC AUC, R², gains and gaps, and `summary` lists those.
     false_alarm : float, default=0.05
         The probability of ever refuting a bound that is true. It is shared among the bounds.
     tolerance : float, default=0.0
         How far each bound is moved outwards, in its own units: with 0.02, a recall of at least
         0.9 is watched as one of at least 0.88.
-    classes : array-like, default=None
-        The classifier's ``classes_``. A `Certificate` lists them, but a `MetricsCertificate` may
-        not. Without them, they are taken from the batches, and a wrong label may pass for a class.
 
     Attributes
     ----------
@@ -86,7 +82,6 @@ class RiskMonitor:
         *,
         false_alarm: float = 0.05,
         tolerance: float = 0.0,
-        classes: Any = None,
     ) -> None:
         if not isinstance(certificate, Certificate | MetricsCertificate):
             raise TypeError(
@@ -101,9 +96,8 @@ class RiskMonitor:
         if not plan.watches:
             reasons = " ".join(f"{title}: {why}." for title, why in plan.unwatched[:5])
             raise ValueError(f"This certificate has no bound that can be watched. {reasons}")
-        known = plan.classes if classes is None else _declared(classes, plan.classes)
         state = State(tuple(Track(watch.number) for watch in plan.watches))
-        self._contents = document.Contents(certificate, false_alarm, tolerance, known, state)
+        self._contents = document.Contents(certificate, false_alarm, tolerance, plan.classes, state)
 
     @property
     def alarm(self) -> bool:
@@ -122,7 +116,14 @@ class RiskMonitor:
         return self._contents.certificate
 
     def update(
-        self, y_true: Any, y_pred: Any, *, y_score: Any = None, groups: Any = None, by: Any = None
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        y_score: Any = None,
+        groups: Any = None,
+        by: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Take one batch of new labelled rows, in any order, and judge the bounds at its end.
 
@@ -143,6 +144,8 @@ class RiskMonitor:
             of a group must be in one batch.
         by : array-like of shape (n_samples,), default=None
             Each row's subgroup, if the certificate has bounds for subgroups.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight, up to ``max_weight``, if the certificate's metrics are weighted.
 
         Returns
         -------
@@ -162,7 +165,8 @@ class RiskMonitor:
             that chance could explain.
         """
         contents, plan = self._contents, self._plan
-        batch = self._read(y_true=y_true, y_pred=y_pred, y_score=y_score, groups=groups, by=by)
+        beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
+        batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
         means = batch.means(plan.cap)
         losses = [watch.losses(batch, means) for watch in plan.watches]
         state = _noting_repeats(contents.state, batch)
@@ -258,14 +262,19 @@ class RiskMonitor:
         needed = {name for watch in plan.watches for name in watch.needs}
         subgroups = getattr(certificate, "subgroups", ())
         if certificate._grouped and given["groups"] is None:
-            raise ValueError("This certificate is about new groups. Pass each row's in groups.")
+            raise ValueError("This certificate is about new groups. Pass groups too.")
+        max_weight = plan.watches[0].figure.max_weight
+        if max_weight and given["sample_weight"] is None:
+            raise ValueError("This certificate's metrics are weighted. Pass sample_weight too.")
+        if not max_weight and given["sample_weight"] is not None:
+            raise ValueError("sample_weight would be ignored: this certificate is not weighted.")
         if given["by"] is not None and not subgroups:
             raise ValueError("by would be ignored: this certificate has no subgroups.")
         if given["y_score"] is not None and known is None:
             raise ValueError("y_score has no meaning for a regressor.")
         if "y_score" not in needed:
             given["y_score"] = None  # a job may pass it whatever the certificate
-        rows = read_outcomes(numeric=known is None, **given)
+        rows = read_outcomes(numeric=known is None, max_weight=max_weight, **given)
         if rows.groups is not None and not certificate._grouped:
             if rows.groups.largest > 1:
                 raise ValueError(
@@ -278,24 +287,11 @@ class RiskMonitor:
         for name in sorted(name for name in needed if given[name] is None):
             warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
         if known is not None:
-            return classifier_batch(rows, known, plan.classes.labels if plan.classes else ())
+            named = {watch.figure.label for watch in plan.watches} - {None}
+            return classifier_batch(rows, known, named)
         check_range(rows.y_true, certificate.target_range)
         y_pred = rows.y_pred if plan.clips_to is None else np.clip(rows.y_pred, *plan.clips_to)
-        return Batch(rows.y_true, y_pred, groups=rows.groups, by=rows.by)
-
-
-def _declared(classes: Any, known: Classes | None) -> Classes:
-    if known is None:
-        raise ValueError("classes has no meaning for a regressor.")
-    labels = tuple(map(stored_label, plain_labels(read_vector("classes", classes, False))))
-    fits = {*known.labels} <= {*labels} and known.size in (None, len(labels))
-    if not fits or len({*labels}) < len(labels):
-        size = "" if known.size is None else f" It has {known.size} classes."
-        raise ValueError(
-            f"classes must be the model's classes_, each once; got {list(labels[:20])}. The "
-            f"certificate names {list(known.labels[:20])}.{size}"
-        )
-    return Classes(labels, len(labels))
+        return Batch(rows.y_true, y_pred, groups=rows.groups, by=rows.by, weights=rows.weights)
 
 
 def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:

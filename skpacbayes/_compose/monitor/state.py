@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._typing import Array
 from ...bounds._betting import N_STAKES, advance, log_evidence, log_growth, stakes
-from .watches import Watch
+from .watches import Losses, Watch
 
 MAX_PERIODS = 120  # ten years of monthly batches
 _MAX_POINTS = 12_000  # over all the bounds, which keeps the JSON within what can be read
@@ -26,18 +25,19 @@ class Alarm(NamedTuple):
 
 
 class Track(NamedTuple):
-    """One bound's bets. The last three fields have an entry for each period of the history."""
+    """One bound's bets. The last four fields have an entry for each period of the history."""
 
     number: int
     log_wealth: tuple[float, ...] = (-math.inf,) * N_STAKES
     alarm: Alarm | None = None
     counts: tuple[int, ...] = ()  # of the units that counted
+    weights: tuple[float, ...] = ()  # of those units, in all
     mean_losses: tuple[float, ...] = ()
     log_evidence: tuple[float, ...] = ()  # the most at the end of any of the period's batches
 
     def since(self, period: int) -> tuple[int, float]:
         """Return the number of units from one period on, and their mean loss."""
-        return _pooled(self.counts[period:], self.mean_losses[period:])
+        return sum(self.counts[period:]), _pooled(self.weights[period:], self.mean_losses[period:])
 
     def recent(self) -> tuple[int, float]:
         """Return the same for the fewest latest periods that give a steady figure."""
@@ -65,17 +65,20 @@ def log_level(watch: Watch, false_alarm: float) -> float:
 
 
 def after_batch(
-    state: State, watches: Sequence[Watch], losses: Sequence[Array], size: int, false_alarm: float
+    state: State, watches: Sequence[Watch], losses: Sequence[Losses], size: int, false_alarm: float
 ) -> State:
     """Return the state after a batch of ``size`` units, given each watch's losses on it."""
     ends, n_units, tracks = (*state.ends, state.n_batches + 1), state.n_units + size, []
     for watch, track, own in zip(watches, state.tracks, losses, strict=True):
-        growth = log_growth(own, watch.limit, stakes(watch.limit, watch.ceiling))
+        growth = log_growth(
+            own.beside(watch.limit), watch.limit, stakes(watch.limit, watch.ceiling)
+        )
         wealth = advance(np.array(track.log_wealth), growth, state.n_units, n_units)
         track = track._replace(
             log_wealth=tuple(wealth.tolist()),
-            counts=(*track.counts, len(own)),
-            mean_losses=(*track.mean_losses, min(float(np.sum(own / own.size)), watch.ceiling)),
+            counts=(*track.counts, len(own.weights)),
+            weights=(*track.weights, math.fsum(own.weights)),
+            mean_losses=(*track.mean_losses, min(own.mean, watch.ceiling)),
             log_evidence=(*track.log_evidence, log_evidence(wealth, n_units)),
         )
         if track.alarm is None and track.log_evidence[-1] >= log_level(watch, false_alarm):
@@ -90,9 +93,9 @@ def after_batch(
 
 def _onset(track: Track, limit: float) -> int:
     """Return the period from which the losses lie the most standard errors above their limit."""
-    counts = np.array(track.counts, dtype=float)[::-1]
-    excess = np.cumsum(counts / counts.sum() * (np.array(track.mean_losses)[::-1] - limit))
-    return len(counts) - 1 - int(np.argmax(excess / np.sqrt(np.maximum(np.cumsum(counts), 1))))
+    weights = np.array(track.weights[::-1]) / sum(track.weights)
+    excess = np.cumsum(weights * (np.array(track.mean_losses[::-1]) - limit))
+    return len(weights) - 1 - int(np.argmax(excess / np.sqrt(np.cumsum(weights) + 1e-300)))
 
 
 def _shortened(state: State) -> State:
@@ -105,9 +108,10 @@ def _shortened(state: State) -> State:
         return *values[:first], pooled, *values[first + 2 :]
 
     def pool(track: Track) -> Track:
-        count, mean_loss = _pooled(track.counts[pair], track.mean_losses[pair])
+        mean_loss = _pooled(track.weights[pair], track.mean_losses[pair])
         return track._replace(
-            counts=spliced(track.counts, count),
+            counts=spliced(track.counts, sum(track.counts[pair])),
+            weights=spliced(track.weights, sum(track.weights[pair])),
             mean_losses=spliced(track.mean_losses, mean_loss),
             log_evidence=spliced(track.log_evidence, max(track.log_evidence[pair])),
         )
@@ -116,12 +120,12 @@ def _shortened(state: State) -> State:
     return state._replace(tracks=tuple(map(pool, state.tracks)), ends=ends)
 
 
-def _pooled(counts: Sequence[int], means: Sequence[float]) -> tuple[int, float]:
-    total = sum(counts)
-    return total, math.fsum(n / total * x for n, x in zip(counts, means, strict=True) if n)
+def _pooled(weights: Sequence[float], means: Sequence[float]) -> float:
+    total = math.fsum(weights)
+    return math.fsum(w / total * x for w, x in zip(weights, means, strict=True) if w)
 
 
 def is_consistent(state: State) -> bool:
     """Say whether the parts of a state that was read fit each other."""
-    lengths = {len(each) for track in state.tracks for each in track[-3:]}
+    lengths = {len(each) for track in state.tracks for each in track[-4:]}
     return lengths == {len(state.ends)} and all(a < b for a, b in pairwise((0, *state.ends)))

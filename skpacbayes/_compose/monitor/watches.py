@@ -12,7 +12,7 @@ from ..._certificate.metrics import MetricsCertificate
 from ..._core.claims import Claim
 from ..._core.means import Mean
 from ..._metrics.figures import Figure
-from ..._metrics.formulas import FORMULAS, ONE_MINUS
+from ..._metrics.formulas import F1, FORMULAS, GAIN, GAP, ONE_MINUS, RATIO, ROOT
 from ..._metrics.metric import Means
 from ..._metrics.table import METRICS, OF_REGRESSORS
 from ..._printing import label_text, prints_as_ceiling
@@ -28,27 +28,55 @@ MAX_WATCHED = 1_000  # each costs a pass over every batch, and a place in the st
 # From a figure back to the mean loss that gives it.
 _INVERSES: dict[str, Callable[[float], float]] = {
     "itself": float,
-    "square root": lambda root: root * root,
+    ROOT: lambda root: root * root,
     ONE_MINUS: lambda score: 1 - score,
-    "f1 from jaccard": lambda f1: 2 * (1 - f1) / (2 - f1),
+    F1: lambda f1: 2 * (1 - f1) / (2 - f1),
 }
 # A posterior's mean reaches these metrics by other routes than the table's.
 _OTHER_ROUTES = {
     ("precision", "precision from rates"),
     ("f1", "f1 from rates"),
-    ("mean_absolute_error", "square root"),
+    ("mean_absolute_error", ROOT),
 }
-# Any other inequality may be about something else than a plain mean, such as a weighted one.
+# Any other inequality may be about something else than a plain mean, or a weighted one.
 _OF_PLAIN_MEANS = {"binomial_tail", "dirichlet_tail", "tight", *PAPER_INEQUALITIES}
+_OF_WEIGHTED_MEANS = {"weighted_tail"}
 # The mean over the classes of a rate, for which each row counts in exactly one class.
-_OVER_CLASSES = ("balanced_accuracy",)
+_OVER_CLASSES = ("balanced_accuracy", "recall_macro", "precision_macro")
 _OF_SCORES = ("brier_score", "log_loss")
-_OF_PAIRS = {
+_NO_MEAN = {
     "roc_auc": "it compares pairs of rows, and is no mean over them",
+    "average_precision": "it depends on the ranks of the scores, and is no mean over rows",
     "r2": "it depends on the target's variance, and is no mean over rows",
+    "f1_macro": 'it is a mean of ratios, and no mean over rows. "f1" for each class can be watched',
 }
+_COMPARED = {
+    GAIN: "it depends on the rival's predictions, which a batch does not hold",
+    **dict.fromkeys((GAP, RATIO), "it compares subgroups, and is no mean over rows"),
+}
+_OF_RATIOS = "with weights it is a mean of ratios, and no mean over rows"
 _UNKNOWN = "it is no plain mean of a loss that the monitor can compute from a batch"
 _VACUOUS = "its bound says nothing, so no batch can refute it"
+
+
+class Losses(NamedTuple):
+    """One bound's losses on a batch, with a row for each unit that counts."""
+
+    values: Array  # in columns, as `log_growth` takes them
+    weights: Array  # above 0, and at most 1
+
+    @classmethod
+    def alike(cls, values: Array) -> "Losses":
+        return cls(values, np.ones(len(values)))
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights / self.weights.sum() @ self.values.mean(axis=1))
+
+    def beside(self, limit: float) -> Array:
+        """Return losses whose plain mean exceeds a limit just when the weighted mean does."""
+        weights = self.weights[:, None]
+        return weights * self.values + (1 - weights) * limit
 
 
 class Watch(NamedTuple):
@@ -59,6 +87,7 @@ class Watch(NamedTuple):
     figure: Figure  # with the formula that gives it from the mean loss, and moved by the tolerance
     limit: float
     ceiling: float
+    is_weighted: bool  # by the user's weights, or because its rows are pooled over groups
     share: float = 1.0  # of the chance of a false alarm
 
     @property
@@ -79,11 +108,10 @@ class Watch(NamedTuple):
     def shown(self, mean_loss: float) -> float:
         return FORMULAS[self.figure.formula](mean_loss)
 
-    def losses(self, batch: Batch, means: Means) -> Array:
-        """Return losses as `log_growth` takes them, with a row for each unit that counts."""
+    def losses(self, batch: Batch, means: Means) -> Losses:
         figure, rows = self.figure, batch.members(self.figure.subgroup)
         if "y_score" in self.needs and batch.scores is None:
-            return np.empty((0, 1))
+            return Losses.alike(np.empty((0, 1)))
         position = None
         if figure.label is not None and batch.classes is not None:
             position = batch.classes.labels.index(figure.label)
@@ -94,10 +122,24 @@ class Watch(NamedTuple):
             # The table would choose the cap of a log loss afresh.
             is_log_loss = figure.metric == "log_loss"
             losses = np.minimum(losses, self.ceiling) if is_log_loss else mean.loss(losses, y)
-            each.append(UnitLosses(losses, y, groups).counted())
+            each.append(UnitLosses(losses.astype(float), y, groups))
+        if self.is_weighted:
+            return _weighted(each[0], 1.0 if batch.weights is None else batch.weights[rows])
+        each = [own.counted() for own in each]
         if not self.is_over_classes:
-            return each[0].overall().astype(float)[:, None]
-        return _balanced_rows(each) if groups is None else _balanced_groups(each, groups)
+            return Losses.alike(each[0].overall()[:, None])
+        balanced = _balanced_rows(each) if groups is None else _balanced_groups(each, groups)
+        return Losses.alike(balanced)
+
+
+def _weighted(rows: UnitLosses, weights: Array | float) -> Losses:
+    """A row's weight is divided by the size of its group, as it was in the certificate."""
+    weights = np.where(np.isnan(rows.losses), 0.0, weights)
+    own, totals = (
+        UnitLosses(values, rows.y, rows.numbers).overall()
+        for values in (weights, weights * np.nan_to_num(rows.losses))
+    )
+    return Losses((totals[own > 0] / own[own > 0])[:, None], own[own > 0])
 
 
 def _balanced_rows(classes: list[UnitLosses]) -> Array:
@@ -143,7 +185,7 @@ def plan_for(
         cap = clips_to[1] - clips_to[0]
     example = _example(classes).means(cap)
     for number, (title, figure, claims) in enumerate(stated):
-        found = _watch(number, title, figure, claims, example, tolerance)
+        found = _watch(number, title, figure, claims, example, tolerance, certificate._grouped)
         if isinstance(found, str):
             unwatched.append((title, found))
         elif len(watches) == MAX_WATCHED:
@@ -193,17 +235,29 @@ def _stated(certificate: AnyCertificate) -> Iterator[_Stated]:
 
 
 def _watch(
-    number: int, title: str, figure: Figure, claims: list[Claim], example: Means, tolerance: float
+    number: int,
+    title: str,
+    figure: Figure,
+    claims: list[Claim],
+    example: Means,
+    tolerance: float,
+    grouped: bool,
 ) -> Watch | str:
     """Return a figure's watch, or else why it has none."""
     metric = METRICS.get(figure.metric)
-    if figure.metric in _OF_PAIRS:
-        return _OF_PAIRS[figure.metric]
-    if metric is None and figure.formula == "itself":
+    if figure.comparison:
+        return _COMPARED[figure.comparison]
+    if figure.formula == "itself" and figure.label is None and metric is None:
         return "the certificate does not hold the function of this loss"
+    if figure.metric in _NO_MEAN:
+        return _NO_MEAN[figure.metric]
     if metric is None or metric.of_one_class != (figure.label is not None):
         return _UNKNOWN
-    if any(part.name not in _OF_PLAIN_MEANS for claim in claims for part in claim.parts):
+    is_weighted = figure.max_weight is not None or (metric.is_pooled and grouped)
+    if is_weighted and figure.metric in _OVER_CLASSES:
+        return _OF_RATIOS
+    expected = _OF_WEIGHTED_MEANS if is_weighted else _OF_PLAIN_MEANS
+    if any(part.name not in expected for claim in claims for part in claim.parts):
         return _UNKNOWN
     formula, means, _ = metric.recipe(example, 0 if metric.of_one_class else None)
     is_plain = all(type(mean) is Mean for mean in means) and formula in _INVERSES
@@ -220,7 +274,8 @@ def _watch(
         return _VACUOUS
     if _is_vacuous(limit, ceiling):
         return "with this tolerance, " + _VACUOUS
-    return Watch(number, title, figure._replace(bound=moved, formula=formula), limit, ceiling)
+    figure = figure._replace(bound=moved, formula=formula)
+    return Watch(number, title, figure, limit, ceiling, is_weighted)
 
 
 def _is_vacuous(limit: float, ceiling: float) -> bool:
@@ -230,11 +285,14 @@ def _is_vacuous(limit: float, ceiling: float) -> bool:
 def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | None:
     """Return what a certificate tells of the classes, or None if it is a regressor's."""
     of_regressors = {metric.name for metric in OF_REGRESSORS}
-    if any(figure.metric in of_regressors for _, figure, _ in stated):
+    if any(figure.base in of_regressors for _, figure, _ in stated):
         return None
+    if certificate._labels:
+        return Classes(tuple(map(stored_label, certificate._labels)), len(certificate._labels))
+    # Metrics in format 2 list no classes, but may betray some or their number.
     labels = tuple(dict.fromkeys(f.label for _, f, _ in stated if f.label is not None))
-    if isinstance(certificate, Certificate) or len(labels) > 1:
-        return Classes(labels, len(labels) or None)
+    if len(labels) > 1:
+        return Classes(labels, len(labels))
     for _, figure, claims in stated:
         if figure.metric in _OVER_CLASSES and figure.formula == ONE_MINUS:
             return Classes(labels, len(claims))

@@ -13,6 +13,7 @@ from .classes import check_discrete
 from .labelled import _labels
 from .missing import refuse_masked
 from .target import check_target
+from .weights import read_weights
 
 
 class Outcomes(NamedTuple):
@@ -24,12 +25,13 @@ class Outcomes(NamedTuple):
     score_names: list[Any]  # of those columns, if they came in a data frame
     groups: Groups | None
     by: Groups | None
+    weights: Array | None  # as shares of the largest that a row may have
 
 
-def read_outcomes(*, numeric: bool, **given: Any) -> Outcomes:
-    """Read ``y_true`` and ``y_pred``, and any of ``y_score``, ``groups`` and ``by``."""
+def read_outcomes(*, numeric: bool, max_weight: float | None, **given: Any) -> Outcomes:
+    """Read the arguments of a monitor's ``update``."""
     given = {name: each.compute() if is_dask(each) else each for name, each in given.items()}
-    y_true, y_pred = (read_vector(name, given[name], numeric) for name in ("y_true", "y_pred"))
+    y_true, y_pred = (_vector(name, given[name], numeric) for name in ("y_true", "y_pred"))
     scores = None if given["y_score"] is None else _probabilities(given["y_score"])
     for name, values in ("y_pred", y_pred), ("y_score", scores):
         if values is not None and len(values) != len(y_true):
@@ -38,12 +40,13 @@ def read_outcomes(*, numeric: bool, **given: Any) -> Outcomes:
         None if given[name] is None else _labels(name, given[name], y_true)
         for name in ("groups", "by")
     )
+    weights = read_weights(max_weight, given["sample_weight"], y_true) if max_weight else None
     _warn_of_order(given)
     names = list(getattr(given["y_score"], "columns", ()))
-    return Outcomes(y_true, y_pred, scores, names, groups, by)
+    return Outcomes(y_true, y_pred, scores, names, groups, by, weights)
 
 
-def read_vector(name: str, values: Any, numeric: bool) -> Array:
+def _vector(name: str, values: Any, numeric: bool) -> Array:
     """Read numbers or labels as a fit reads y."""
     shape = (len(values),) if isinstance(values, list | tuple) else getattr(values, "shape", ())
     if shape[:1] == (0,):
