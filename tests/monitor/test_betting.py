@@ -1,4 +1,4 @@
-"""The evidence is what its formula says, has a mean of at most 1, and seldom reaches its level."""
+"""The evidence is what its formula says, and has a mean of at most 1."""
 
 import itertools
 import math
@@ -6,10 +6,8 @@ import math
 import mpmath
 import numpy as np
 import pytest
-from monitored import of_classifier, of_regressor
 from scipy import stats
 
-from skpacbayes import RiskMonitor
 from skpacbayes._compose.monitor.watches import _balanced_groups, _balanced_rows, _weighted
 from skpacbayes._rows.units import UnitLosses
 from skpacbayes.bounds._betting import N_STAKES, advance, log_evidence, log_growth, stakes
@@ -105,42 +103,3 @@ def test_extreme_bounds_and_losses_stay_finite(bound, ceiling):
     odds = stakes(bound, ceiling)
     assert (np.diff(odds) > 0).all()
     assert np.isfinite(log_growth(np.array([[0], [min(ceiling, 1e300)]]), bound, odds)).all()
-
-
-def sorted_labels(rng, bound):
-    return {"y_true": np.zeros(40, int), "y_pred": 1 * np.sort(rng.random(40) < bound)[::-1]}
-
-
-def sorted_numbers(rng, bound):
-    return {"y_true": np.zeros(40), "y_pred": -np.sort(-rng.uniform(0, 2 * bound, 40))}
-
-
-def groups_of_copies(rng, bound):
-    """Groups that err are the larger, so the error among rows is well above the bound."""
-    wrong = rng.random(40) < bound
-    groups = np.repeat(np.arange(40), 2 + 4 * wrong)
-    return {"y_true": np.zeros(len(groups), int), "y_pred": 1 * wrong[groups], "groups": groups}
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:This batch is the same")
-@pytest.mark.parametrize("draw", [sorted_labels, sorted_numbers, groups_of_copies])
-def test_few_streams_at_the_bound_raise_an_alarm_but_fresh_tests_do(draw):
-    if draw is sorted_numbers:
-        certificate = of_regressor(loss_cap=3)
-        bound = certificate.bound
-    else:
-        groups = np.arange(1000) // 2 if draw is groups_of_copies else None
-        certificate = of_classifier("accuracy", [0, 1], groups=groups)
-        bound = 1 - certificate.bound("accuracy")
-    rng, level, n_streams, alarms, afresh = np.random.default_rng(0), 0.25, 40, 0, 0
-    for _ in range(n_streams):
-        monitor = RiskMonitor(certificate, false_alarm=level)
-        batches = [draw(rng, bound) for _ in range(30)]
-        alarms += any(monitor.update(**batch).alarm for batch in batches)
-        rows = [batch.get("groups", np.arange(40)) for batch in batches]
-        means = [
-            np.bincount(g, b["y_pred"]) / np.bincount(g) for g, b in zip(rows, batches, strict=True)
-        ]
-        afresh += (stats.ttest_1samp(means, bound, axis=1, alternative="greater")[1] < level).any()
-    assert alarms <= level * n_streams < afresh

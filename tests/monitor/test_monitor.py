@@ -38,7 +38,7 @@ def drifted(certificate=RISK, n_quiet=20, n_after=6, size=100):
 
 @pytest.fixture(scope="module")
 def long_monitor():
-    return drifted(ACCURACY, 400, 10, size=30)
+    return drifted(ACCURACY, 200, 10, size=30)
 
 
 def test_the_summary_says_which_bound_failed_when_and_by_how_much():
@@ -79,10 +79,10 @@ def test_the_order_within_a_batch_changes_nothing():
 def test_a_long_history_is_pooled_and_still_dates_the_change(long_monitor):
     state = json.loads(long_monitor.to_json())["state"]
     assert len(state["period_ends"]) == 120
-    assert state["period_ends"][-20:] == list(range(391, 411))
-    assert sum(state["bounds"][0]["counts"]) == state["n_units"] == 410 * 30
-    assert abs(state["bounds"][0]["alarm"]["onset"] - 401) <= 2
-    batches = [labelled(seed, 30, 0.1 if seed < 400 else 0.3) for seed in range(410)]
+    assert state["period_ends"][-20:] == list(range(191, 211))
+    assert sum(state["bounds"][0]["counts"]) == state["n_units"] == 210 * 30
+    assert abs(state["bounds"][0]["alarm"]["onset"] - 201) <= 2
+    batches = [labelled(seed, 30, 0.1 if seed < 200 else 0.3) for seed in range(210)]
     right = np.mean([each["y_true"] == each["y_pred"] for each in batches])
     assert figures(long_monitor) == {"accuracy": pytest.approx(right, rel=1e-3)}
 
@@ -314,3 +314,10 @@ def test_the_picture_fits_given_axes_and_keeps_the_refuted_bounds(long_monitor):
     with pytest.raises(ValueError, match="no batch yet"):
         MonitorDisplay.from_monitor(RiskMonitor(RISK))
     plt.close()
+
+
+def test_the_state_stops_growing(long_monitor):
+    monitor = RiskMonitor.from_json(long_monitor.to_json())
+    for seed in range(5):
+        monitor.update(**labelled(seed, 10_000))
+    assert monitor.to_json().count(",") == long_monitor.to_json().count(",")
