@@ -24,6 +24,8 @@ def parse(source: str | bytes | bytearray) -> Any:
         raise ValueError(f"it is too large, at over {MAX_SIZE:,} characters")
     text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
     text = text.removeprefix("\ufeff")
+    if not text.strip():
+        raise ValueError("it is empty")
     if not text.lstrip().startswith("{"):
         raise ValueError("it does not start with {. Pass the file's contents alone, not its name")
     brackets = _ALL_BUT_BRACKETS.sub("", text)

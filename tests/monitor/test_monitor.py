@@ -135,6 +135,7 @@ def resealed(text, change):
         (lambda text: text.replace('"alarm": true', '"alarm": false'), "edited or damaged"),
         (lambda text: text.replace('"tolerance": 0.0', '"tolerance": 0.5'), "edited or damaged"),
         (lambda text: text[:-100], "not valid JSON"),
+        (lambda text: "", "it is empty"),
         (lambda text: "monitor.json", "not its name"),
         (lambda text: "{}", '"format" is missing'),
         (lambda text: RISK.to_json(), "it is a certificate"),

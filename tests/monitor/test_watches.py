@@ -90,7 +90,7 @@ def beside_rows(kind):
         (WORDS, "rows"),
         (WORDS, "groups"),
         (WORDS, "weights"),
-        (THREE, "rows"),
+        pytest.param(THREE, "rows", marks=pytest.mark.slow),
         pytest.param(THREE, "groups", marks=pytest.mark.slow),
         pytest.param(THREE, "groups and weights", marks=pytest.mark.slow),
     ],

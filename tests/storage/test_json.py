@@ -213,7 +213,7 @@ def test_no_value_anywhere_gives_anything_but_a_value_error(certificates, name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "does not start with"),
+        ("", "it is empty"),
         ("certificate.json", "not its name"),
         ('{"format_version": 1', "not valid JSON"),
         ("{}", '"format_version" is missing'),
