@@ -136,6 +136,7 @@ class MetricFields(Fields):
     _subgroup_names: tuple[tuple[str, str], ...] = ()
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
+    _tested: Requirements = ()  # those requirements, which are about all the rows
 
     @property
     def meets_requirements(self) -> bool | None:
@@ -290,6 +291,7 @@ METRIC_ENTRIES = (
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
     Entry("labels", listed(LABEL, MAX_CLAIMS), "_labels", since=3),
+    Entry("threshold_requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_tested", since=3),
     Entry("subgroup_names", named(TEXT, MAX_CLAIMS, sort=True), "_subgroup_names", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),
