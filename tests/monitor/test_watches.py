@@ -27,11 +27,11 @@ from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
     CertifiedThresholdClassifier,
-    MetricsCertificate,
     PACBayesLinearRegressor,
     PACBayesLogisticClassifier,
     RiskMonitor,
     certify_metrics,
+    read_certificate,
 )
 from skpacbayes._certificate.body import amended
 from skpacbayes._metrics.table import OF_CLASSIFIERS
@@ -97,7 +97,7 @@ def beside_rows(kind):
 )
 def test_every_entry_of_the_table_is_watched_as_it_was_certified_or_else_listed(classes, kind):
     beside, limit = beside_rows(kind)
-    names = [metric.name for metric in OF_CLASSIFIERS if metric.for_groups or kind == "rows"]
+    names = [metric.name for metric in OF_CLASSIFIERS if kind == "rows" or not metric.of_pairs]
     certificate = of_classifier(names, classes, **beside, **limit)
     watched = check_against_estimates(
         certificate, **labelled(1000, 1000, classes=classes), **beside
@@ -113,6 +113,13 @@ def test_a_regressor_is_watched_as_it_was_certified(kind):
     beside, limit = beside_rows(kind)
     certificate = of_regressor(["mae", "mse", "rmse"], loss_cap=5, **beside, **limit)
     assert len(check_against_estimates(certificate, **numeric(1000, 1000), **beside)) == 3
+
+
+def test_ranks_are_not_watched_under_weights_either():
+    weights = {"sample_weight": np.resize([1, 2], 200), "max_weight": 2}
+    monitor = RiskMonitor(of_classifier(["accuracy", "auc", "ap"], n=200, **weights))
+    assert [*figures(monitor)] == ["weighted accuracy"]
+    assert "weighted average precision for class yes: it depends on the ranks" in monitor.summary()
 
 
 def test_a_weighted_figure_follows_the_heavy_rows():
@@ -206,8 +213,7 @@ def test_predictions_are_clipped_only_where_the_certified_ones_were(name, error)
 @pytest.mark.filterwarnings("ignore:Some bounds are not watched")
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_released_certificate_is_watched(path):
-    text = path.read_text("utf-8")
-    certificate = (MetricsCertificate if "metrics cert" in text else Certificate).from_json(text)
+    certificate = read_certificate(path)
     monitor = RiskMonitor.from_json(RiskMonitor(certificate).to_json())
     assert monitor.certificate == certificate
     labels = getattr(certificate, "class_bounds", WORDS)

@@ -3,8 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from ..._certificate.certificate import Certificate
-from ..._certificate.metrics import MetricsCertificate
+from ..._certificate.reading import read_certificate
 from ..._storage.claims import MAX_CLAIMS
 from ..._storage.codecs import (
     FLAG,
@@ -45,8 +44,7 @@ class Contents(NamedTuple):
 
 
 def _read_certificate(value: Any, key: str) -> AnyCertificate:
-    is_metrics = typed(value, dict, key).get("format") == MetricsCertificate._FORMAT
-    return (MetricsCertificate if is_metrics else Certificate).from_json(json.dumps(value))
+    return read_certificate(json.dumps(typed(value, dict, key)).encode())
 
 
 _ALARM = record(

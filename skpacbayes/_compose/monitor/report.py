@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from ..._certificate.views import Report, Section
+from ..._certificate.report import Report, Section
 from ..._printing import exact, rounded
 from .document import Contents
 from .state import Alarm, Track, log_level

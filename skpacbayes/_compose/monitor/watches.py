@@ -212,8 +212,8 @@ _Stated: TypeAlias = tuple[str, Figure, list[Claim]]
 def _stated(certificate: AnyCertificate) -> Iterator[_Stated]:
     """Yield each bound's title, with its figure and its claims."""
     if isinstance(certificate, MetricsCertificate):
-        for figure in certificate._each():
-            where = "" if figure.subgroup is None else f" in {label_text(figure.subgroup)}"
+        for figure, named in zip(certificate._each(), certificate._each_named(), strict=True):
+            where = "" if figure.subgroup is None else f" in {label_text(named.subgroup)}"
             yield metrics_report.title(figure) + where, figure, certificate._claims_of(figure)
         return
 
