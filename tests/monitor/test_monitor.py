@@ -24,9 +24,7 @@ WEIGHTED = of_classifier("recall", sample_weight=np.resize([1, 2, 3], 1000), max
 ACCURACY, GROUPED = of_classifier("accuracy"), of_classifier(groups=np.arange(1000) // 2)
 RANGED = Certificate.from_json((FOLDER.parent / "fixtures/0.2.0/ranged_regressor.json").read_text())
 # Format 2 has no list of the classes.
-OLD_ACCURACY, OLD_SCORES = (
-    amended(each, _labels=(), _format_version=2) for each in (ACCURACY, SCORES)
-)
+OLD_ACCURACY, OLD_SCORES = (amended(each, _labels=()) for each in (ACCURACY, SCORES))
 
 
 def drifted(certificate=RISK, n_quiet=20, n_after=6, size=100):
