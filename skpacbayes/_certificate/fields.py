@@ -130,6 +130,7 @@ class MetricFields(Fields):
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
+    _labels: tuple[Any, ...] = ()  # a classifier's classes, and then any other label in y
     _requirements: Requirements = ()
     # A subgroup whose label was a tuple is stored as its text. This pairs that with a better name.
     _subgroup_names: tuple[tuple[str, str], ...] = ()
@@ -289,6 +290,7 @@ METRIC_ENTRIES = (
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("labels", listed(LABEL, MAX_CLAIMS), "_labels", since=3),
     Entry("threshold_requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_tested", since=3),
     Entry("subgroup_names", named(TEXT, MAX_CLAIMS, sort=True), "_subgroup_names", since=3),
     Entry("remarks", _TEXTS, "_remarks"),

@@ -14,6 +14,7 @@ from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
 from .._metrics.requirements import Requirements, at_least_as_required, check_level
 from .._printing import label_text
+from .._storage.claims import MAX_CLAIMS
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
@@ -222,6 +223,7 @@ def metrics_certificate(
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}
+    labels = (*means.labels, *means.unknown)
     rows = means.table.where(fixed.certified)
     return MetricsCertificate(
         **fixed.origin,
@@ -233,6 +235,7 @@ def metrics_certificate(
         _figures=tuple(map(tuple, figures)),
         _claims=tuple(claims),
         _claim_names=tuple(names),
+        _labels=tuple(map(stored_label, labels)) if len(labels) <= MAX_CLAIMS else (),
         _requirements=requirements,
         _subgroup_names=_crossed_names(fixed.data.subgroups.labels if fixed.data.subgroups else ()),
         _grouped=rows.groups is not None,
