@@ -65,7 +65,7 @@ WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
 class Classification(Means):
     """The targets are positions among the model's classes. One more stands for any other label."""
 
-    _role = "model"
+    _is_rival = False
 
     def __init__(self, fixed: FixedModel, pos_label: Any = None, classes: Any = None) -> None:
         model, data = fixed.responses.model, fixed.data
@@ -96,9 +96,11 @@ class Classification(Means):
         if not summed(lambda found: int((found < size).sum()), found):
             first = distinct_labels(predictions)[0]
             if hasattr(self.fixed.responses.model, "classes_") or not _alike(first, self.labels[0]):
+                who, whose = ("rival", "the model's") if self._is_rival else ("model", "its")
                 raise ValueError(
-                    f"The {self._role} predicts labels such as {first!r}, and none of the model's "
-                    f"classes, {list(self.labels)}. Make predict return the classes, in the type of y."
+                    f"The {who} predicts labels such as {first!r}, and none of {whose} "
+                    f"classes, {list(self.labels)}. Make predict return the classes, in the type "
+                    "of y."
                 )
         return found
 
@@ -265,7 +267,7 @@ class Classification(Means):
     def _joined_by(self, fixed: FixedModel) -> Self:
         other = type(self)(fixed, classes=self.classes)
         self._peers = other._peers = [self, other]
-        other._role = "rival"
+        other._is_rival = True
         return other
 
     def _scores(self, position: int) -> Column:

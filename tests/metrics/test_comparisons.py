@@ -1,4 +1,4 @@
-"""Gains, gaps, ratios and weights: against scikit-learn and fairlearn, and on every kind of model."""
+"""Gains, gaps, ratios and weights: against scikit-learn and fairlearn, for every kind of model."""
 
 import pickle
 from functools import partial
@@ -10,6 +10,7 @@ from scipy.stats import beta
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -20,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from synthetic import Classifier, Regressor, may_be_vacuous
 
+from benchmarks.comparisons import LOSSES, reference, widths
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedPipeline,
@@ -39,29 +41,6 @@ MODEL = LogisticRegression().fit(X[FIT], LABELS[FIT])
 RIVAL = GaussianNB().fit(X[:20], LABELS[:20])
 LINE = LinearRegression().fit(X[FIT], TARGET[FIT])
 STUMP = DecisionTreeRegressor(max_depth=1).fit(X[FIT], TARGET[FIT])
-LOSSES = {"false_positive_rate", "selection_rate", "brier_score", "log_loss"}
-LOSSES |= {metric.name for metric in OF_REGRESSORS}
-
-
-def reference(name, model, rows, y, weights=None):
-    """Return a metric as scikit-learn computes it."""
-    labels = model.predict(rows)
-    scores = model.predict_proba(rows)[:, 1] if hasattr(model, "predict_proba") else None
-    function, answers = {
-        "specificity": (partial(metrics.recall_score, pos_label=0), labels),
-        "false_positive_rate": (metrics.recall_score, labels),
-        "selection_rate": (metrics.accuracy_score, labels),
-        "negative_predictive_value": (partial(metrics.precision_score, pos_label=0), labels),
-        "roc_auc": (metrics.roc_auc_score, scores),
-        "average_precision": (metrics.average_precision_score, scores),
-        "brier_score": (metrics.brier_score_loss, scores),
-        "log_loss": (metrics.log_loss, scores),
-    }.get(name, (None, labels))
-    y = {"false_positive_rate": 1 - y, "selection_rate": np.ones_like(y)}.get(name, y)
-    if name.endswith("_macro"):
-        function = partial(getattr(metrics, name.replace("macro", "score")), average="macro")
-    function = function or getattr(metrics, f"{name}_score", None) or getattr(metrics, name)
-    return function(y, answers, sample_weight=weights)
 
 
 def held_out(names, numeric=False, **options):
@@ -380,3 +359,11 @@ def test_a_call_with_no_meaning_says_why(name, options, message):
 def test_a_posteriors_mean_is_refused_with_the_remedy(name, options):
     with pytest.raises(ValueError, match="rounded"):
         certify_metrics(Classifier(predictor="mean").fit(X, LABELS), X, LABELS, name, **options)
+
+
+def test_the_widths_are_near_those_of_the_normal_approximations():
+    rows, y = make_classification(21_000, 6, weights=[0.75], flip_y=0.1, random_state=0)
+    model, rival = (LogisticRegression().fit(rows[:n], y[:n]) for n in (1000, 30))
+    accuracy, auc, precision = widths(model, rival, rows[1000:], y[1000:])
+    assert 1 < accuracy[1] / accuracy[2] < 1.1 and 1 < auc[1] / auc[2] < 2.5
+    assert 0 < precision[1] < 0.06

@@ -1,9 +1,10 @@
-"""A quick run of the simulation in benchmarks/metrics.py."""
+"""Quick runs of the simulations in benchmarks/metrics.py and comparisons.py."""
 
 from collections import Counter
 
 import pytest
 
+from benchmarks import comparisons
 from benchmarks.grouped_worlds import grouped_worlds
 from benchmarks.metrics import exceeds, kinds, metric_worlds, modes, tally
 
@@ -32,3 +33,19 @@ def test_groups_hold_where_taking_their_rows_for_independent_fails(has_labels):
     assert exceeds(levels[0.05], "control", 0.05)
     assert levels[0.05]["jointly", "issued"] == 5
     assert levels[0.05]["jointly", "false"] < 3
+
+
+@pytest.mark.parametrize(
+    ("world", "metric"),
+    [
+        ("labels", "accuracy_gain"),
+        ("labels", "accuracy_gap"),
+        ("rare class", "average_precision"),
+        pytest.param("labels, rare heavy rows", "accuracy", marks=pytest.mark.slow),
+        pytest.param("labels, groups", "roc_auc", marks=pytest.mark.slow),
+    ],
+)
+def test_a_comparison_holds_where_its_control_fails(world, metric):
+    (case,) = (each for each in comparisons.cases() if (each[0].name, each[1]) == (world, metric))
+    own, control = comparisons.tally(*case, 24)
+    assert not comparisons.exceeds(own, 24) and comparisons.exceeds(control, 24)

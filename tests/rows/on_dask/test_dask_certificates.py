@@ -88,6 +88,19 @@ def test_tied_scores_of_any_model():
     assert_same_metrics(model, THREE, ["roc_auc", "brier_score"], held_out=True)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["rows", "weights", "groups"])
+def test_comparisons_and_weights(kind):
+    model, rival = (LogisticRegression().fit(X[:n] + 0.01, Y[:n]) for n in (300, 20))
+    given = {"groups": GROUPS} if kind == "groups" else {}
+    if kind == "weights":
+        given = {"sample_weight": GROUPS % 5, "max_weight": 4}
+    metrics = ["precision_gain", "roc_auc_gain", "average_precision"]
+    assert_same_metrics(model, Y, metrics, held_out=True, against=rival, **given)
+    assert_same_metrics(model, Y, ["roc_auc_gap", "recall_ratio"], held_out=True, by=BY, **given)
+    assert_same_metrics(Ridge().fit(X, REAL), REAL, ["r2", "mae"], held_out=True, **given)
+
+
 def test_groups_find_the_certified_rows_again(monkeypatch):
     monkeypatch.setattr(certified_rows, "MOST_BITS", 0)
     model = Classifier(predictor="mean").fit(chunked(X, 800), Y, groups=GROUPS)
