@@ -81,11 +81,11 @@ def bound_metrics(
         for position in means.positions(metric)
     ]
     plain = [recipe for metric, _, recipe in asked if metric.comparison not in _ACROSS]
-    # A metric's gap and its ratio can fail through one pair of subgroups only, the best and the
-    # worst, so they pay for no others.
-    across = {(m.base, position): each for m, position, each in asked if m.comparison in _ACROSS}
+    across = [recipe for metric, _, recipe in asked if metric.comparison in _ACROSS]
+    # A gap or a ratio can fail through one pair of subgroups only, so it pays for no others.
+    # That pair differs from one to the next, so each pays for a mean that they share.
     used = [*dict.fromkeys(mean for each in plain for mean in each.means)]
-    used += [mean for each in across.values() for mean in each.means]
+    used += [mean for each in across for mean in each.means]
     total = math.fsum(mean.share for mean in used)
     scopes = [
         (label, Scope(means.fixed, means.table, members), n_shares)

@@ -38,7 +38,7 @@ def panels(figures: Sequence[Figure], units: str, max_rows: int) -> list[Panel]:
     counts = Counter(figure.metric for figure in figures)
     together: dict[tuple[bool, str], list[Figure]] = {}
     for figure in figures:
-        alone = counts[figure.metric] == 1
+        alone = counts[figure.metric] == 1 and not figure.between
         together.setdefault((alone, unit(figure) if alone else figure.metric), []).append(figure)
     return [
         Panel("", members, [_metric_name(each) for each in members])
@@ -63,6 +63,8 @@ def _of_one_metric(figures: list[Figure], units: str, max_rows: int) -> Panel:
     def name(figure: Figure) -> str:
         subgroup = f"all {units}" if figure.subgroup is None else _label(figure.subgroup)
         named = [f"class {_label(figure.label)}"] if by_class else []
+        if figure.between and not by_class:
+            return f"{len(figure.between):,} subgroups"
         return ", ".join([*named, subgroup] if by_subgroup else named)
 
     return Panel(heading, figures, _told_apart([name(figure) for figure in figures]))

@@ -1,5 +1,6 @@
 """Gains, gaps, ratios and weights: against scikit-learn and fairlearn, for every kind of model."""
 
+import json
 import pickle
 from functools import partial
 
@@ -32,6 +33,7 @@ from skpacbayes import (
     certify_metrics,
 )
 from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
+from skpacbayes.plot import MetricsDisplay
 
 pytestmark = may_be_vacuous
 slow = partial(pytest.param, marks=pytest.mark.slow)
@@ -175,10 +177,12 @@ def test_a_gap_takes_two_clopper_pearson_limits_however_many_subgroups_there_are
     hits, sizes = np.bincount(by, right), np.bincount(by)
     low, high = beta.ppf(0.025, hits, sizes - hits + 1), beta.isf(0.025, hits + 1, sizes - hits)
     pairs = [(i, j) for i in range(4) for j in range(4) if i != j]
-    found = held_out(["accuracy_gap", "accuracy_ratio"], by=by)
-    assert found.bound("accuracy_gap") == pytest.approx(max(high[i] - low[j] for i, j in pairs))
-    assert found.bound("accuracy_ratio") == pytest.approx(min(low[i] / high[j] for i, j in pairs))
-    check_storage(found)
+    gap, ratio = (held_out(name, by=by) for name in ("accuracy_gap", "accuracy_ratio"))
+    assert gap.bound("accuracy_gap") == pytest.approx(max(high[i] - low[j] for i, j in pairs))
+    assert ratio.bound("accuracy_ratio") == pytest.approx(min(low[i] / high[j] for i, j in pairs))
+    both = held_out(["accuracy_gap", "accuracy_ratio"], by=by, delta=0.1)
+    assert both.bound("accuracy_gap") == pytest.approx(gap.bound("accuracy_gap"))
+    check_storage(both)
 
 
 def test_a_subgroup_with_no_row_that_counts_allows_any_gap():
@@ -367,3 +371,33 @@ def test_the_widths_are_near_those_of_the_normal_approximations():
     accuracy, auc, precision = widths(model, rival, rows[1000:], y[1000:])
     assert 1 < accuracy[1] / accuracy[2] < 1.1 and 1 < auc[1] / auc[2] < 2.5
     assert 0 < precision[1] < 0.06
+
+
+@pytest.mark.parametrize("kind", ["list", "column", "Int64", "category", "object", "polars"])
+def test_weights_may_come_in_any_container(kind):
+    pd, whole = pytest.importorskip("pandas"), np.ceil(WEIGHTS[HELD]).astype(int)
+    given = {"list": whole.tolist(), "column": whole[:, None]}.get(kind)
+    if kind == "polars":
+        given = pytest.importorskip("polars").Series(whole)
+    elif given is None:
+        given = pd.Series(whole, dtype=kind)
+    expected = held_out("accuracy", sample_weight=whole, max_weight=4)
+    assert held_out("accuracy", sample_weight=given, max_weight=4) == expected
+
+
+def test_a_gap_that_lost_a_subgroup_in_storage_is_refused():
+    document = json.loads(held_out("recall_gap", by=GROUPS[HELD] % 3).to_json())
+    del document["metrics"][0]["between"][0]
+    with pytest.raises(ValueError, match="do not fit the formula"):
+        MetricsCertificate.from_json(json.dumps(document))
+
+
+def test_gains_and_gaps_are_drawn_on_axes_of_their_own():
+    plt = pytest.importorskip("matplotlib.pyplot")
+    found = held_out(["recall", "recall_gain", "recall_gap"], against=RIVAL, by=SIDE[HELD])
+    display = MetricsDisplay.from_certificate(found)
+    plt.close(display.figure_)
+    for ax, name in zip(display.axes_, found.metrics, strict=True):
+        assert ax.get_title().startswith(name.replace("_", " "))
+        assert found.bound(name) in np.concatenate([line.get_xdata() for line in ax.lines])
+    assert len({ax.get_xlim() for ax in display.axes_}) == 3
