@@ -1,5 +1,6 @@
-"""Gains, gaps, ratios and weights: against scikit-learn and fairlearn, and on every kind of model."""
+"""Gains, gaps, ratios and weights: against scikit-learn and fairlearn, for every kind of model."""
 
+import json
 import pickle
 from functools import partial
 
@@ -10,6 +11,7 @@ from scipy.stats import beta
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -20,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from synthetic import Classifier, Regressor, may_be_vacuous
 
+from benchmarks.comparisons import LOSSES, reference, widths
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedPipeline,
@@ -30,6 +33,7 @@ from skpacbayes import (
     certify_metrics,
 )
 from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
+from skpacbayes.plot import MetricsDisplay
 
 pytestmark = may_be_vacuous
 slow = partial(pytest.param, marks=pytest.mark.slow)
@@ -39,29 +43,6 @@ MODEL = LogisticRegression().fit(X[FIT], LABELS[FIT])
 RIVAL = GaussianNB().fit(X[:20], LABELS[:20])
 LINE = LinearRegression().fit(X[FIT], TARGET[FIT])
 STUMP = DecisionTreeRegressor(max_depth=1).fit(X[FIT], TARGET[FIT])
-LOSSES = {"false_positive_rate", "selection_rate", "brier_score", "log_loss"}
-LOSSES |= {metric.name for metric in OF_REGRESSORS}
-
-
-def reference(name, model, rows, y, weights=None):
-    """Return a metric as scikit-learn computes it."""
-    labels = model.predict(rows)
-    scores = model.predict_proba(rows)[:, 1] if hasattr(model, "predict_proba") else None
-    function, answers = {
-        "specificity": (partial(metrics.recall_score, pos_label=0), labels),
-        "false_positive_rate": (metrics.recall_score, labels),
-        "selection_rate": (metrics.accuracy_score, labels),
-        "negative_predictive_value": (partial(metrics.precision_score, pos_label=0), labels),
-        "roc_auc": (metrics.roc_auc_score, scores),
-        "average_precision": (metrics.average_precision_score, scores),
-        "brier_score": (metrics.brier_score_loss, scores),
-        "log_loss": (metrics.log_loss, scores),
-    }.get(name, (None, labels))
-    y = {"false_positive_rate": 1 - y, "selection_rate": np.ones_like(y)}.get(name, y)
-    if name.endswith("_macro"):
-        function = partial(getattr(metrics, name.replace("macro", "score")), average="macro")
-    function = function or getattr(metrics, f"{name}_score", None) or getattr(metrics, name)
-    return function(y, answers, sample_weight=weights)
 
 
 def held_out(names, numeric=False, **options):
@@ -196,10 +177,12 @@ def test_a_gap_takes_two_clopper_pearson_limits_however_many_subgroups_there_are
     hits, sizes = np.bincount(by, right), np.bincount(by)
     low, high = beta.ppf(0.025, hits, sizes - hits + 1), beta.isf(0.025, hits + 1, sizes - hits)
     pairs = [(i, j) for i in range(4) for j in range(4) if i != j]
-    found = held_out(["accuracy_gap", "accuracy_ratio"], by=by)
-    assert found.bound("accuracy_gap") == pytest.approx(max(high[i] - low[j] for i, j in pairs))
-    assert found.bound("accuracy_ratio") == pytest.approx(min(low[i] / high[j] for i, j in pairs))
-    check_storage(found)
+    gap, ratio = (held_out(name, by=by) for name in ("accuracy_gap", "accuracy_ratio"))
+    assert gap.bound("accuracy_gap") == pytest.approx(max(high[i] - low[j] for i, j in pairs))
+    assert ratio.bound("accuracy_ratio") == pytest.approx(min(low[i] / high[j] for i, j in pairs))
+    both = held_out(["accuracy_gap", "accuracy_ratio"], by=by, delta=0.1)
+    assert both.bound("accuracy_gap") == pytest.approx(gap.bound("accuracy_gap"))
+    check_storage(both)
 
 
 def test_a_subgroup_with_no_row_that_counts_allows_any_gap():
@@ -380,3 +363,41 @@ def test_a_call_with_no_meaning_says_why(name, options, message):
 def test_a_posteriors_mean_is_refused_with_the_remedy(name, options):
     with pytest.raises(ValueError, match="rounded"):
         certify_metrics(Classifier(predictor="mean").fit(X, LABELS), X, LABELS, name, **options)
+
+
+def test_the_widths_are_near_those_of_the_normal_approximations():
+    rows, y = make_classification(21_000, 6, weights=[0.75], flip_y=0.1, random_state=0)
+    model, rival = (LogisticRegression().fit(rows[:n], y[:n]) for n in (1000, 30))
+    accuracy, auc, precision = widths(model, rival, rows[1000:], y[1000:])
+    assert 1 < accuracy[1] / accuracy[2] < 1.1 and 1 < auc[1] / auc[2] < 2.5
+    assert 0 < precision[1] < 0.06
+
+
+@pytest.mark.parametrize("kind", ["list", "column", "Int64", "category", "object", "polars"])
+def test_weights_may_come_in_any_container(kind):
+    pd, whole = pytest.importorskip("pandas"), np.ceil(WEIGHTS[HELD]).astype(int)
+    given = {"list": whole.tolist(), "column": whole[:, None]}.get(kind)
+    if kind == "polars":
+        given = pytest.importorskip("polars").Series(whole)
+    elif given is None:
+        given = pd.Series(whole, dtype=kind)
+    expected = held_out("accuracy", sample_weight=whole, max_weight=4)
+    assert held_out("accuracy", sample_weight=given, max_weight=4) == expected
+
+
+def test_a_gap_that_lost_a_subgroup_in_storage_is_refused():
+    document = json.loads(held_out("recall_gap", by=GROUPS[HELD] % 3).to_json())
+    del document["metrics"][0]["between"][0]
+    with pytest.raises(ValueError, match="do not fit the formula"):
+        MetricsCertificate.from_json(json.dumps(document))
+
+
+def test_gains_and_gaps_are_drawn_on_axes_of_their_own():
+    plt = pytest.importorskip("matplotlib.pyplot")
+    found = held_out(["recall", "recall_gain", "recall_gap"], against=RIVAL, by=SIDE[HELD])
+    display = MetricsDisplay.from_certificate(found)
+    plt.close(display.figure_)
+    for ax, name in zip(display.axes_, found.metrics, strict=True):
+        assert ax.get_title().startswith(name.replace("_", " "))
+        assert found.bound(name) in np.concatenate([line.get_xdata() for line in ax.lines])
+    assert len({ax.get_xlim() for ax in display.axes_}) == 3
