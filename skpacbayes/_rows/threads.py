@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -26,17 +27,40 @@ _MOST_THREADS = 8  # beyond this, threads only queue for the interpreter and for
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
 
-class _Blas:
-    """The limit on BLAS. It is the whole process's, so fits in several threads share it."""
+@dataclass
+class _Hold:
+    """BLAS held to one thread. Where that limit is the whole process's, fits share the hold."""
+
+    allowed: int  # the threads that blocks may have in its place
+    release: Callable[[], None]
+    users: int = 0
+
+
+class _Fits:
+    """The fits that are going on in this process."""
 
     def __init__(self) -> None:
-        self.lock, self.users, self.allowed = threading.Lock(), 0, 1
-        self.limiter: Any = None
+        self.lock, self.count = threading.Lock(), 0
+        self.hold: _Hold | None = None  # the latest
 
 
-_blas = _Blas()
+_fits = _Fits()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=partial(_Blas.__init__, _blas))  # no fit goes on in a child
+    os.register_at_fork(after_in_child=partial(_Fits.__init__, _fits))  # no fit goes on in a child
+
+
+@cache
+def _libraries() -> tuple[threadpoolctl.ThreadpoolController, int]:
+    return threadpoolctl.ThreadpoolController(), joblib.cpu_count()
+
+
+def _blas_threads() -> list[int]:
+    """Return the limit of each BLAS, as this thread sees it."""
+    return [each.num_threads for each in _libraries()[0].select(user_api="blas").lib_controllers]
+
+
+def _blas_is_held() -> bool:
+    return max(_blas_threads(), default=1) == 1
 
 
 def _let_any_thread_set_limits() -> None:
@@ -45,49 +69,65 @@ def _let_any_thread_set_limits() -> None:
     getattr(controller, "clear_controlling_thread", lambda: None)()
 
 
-@cache
-def _libraries() -> tuple[threadpoolctl.ThreadpoolController, int]:
-    return threadpoolctl.ThreadpoolController(), joblib.cpu_count()
+def _hold_blas() -> _Hold:
+    controller, n_cores = _libraries()
+    # With no BLAS in sight, the limit on OpenMP is the user's word.
+    found = _blas_threads() or [each["num_threads"] for each in controller.info()]
+    limiter = controller.select(user_api="blas").limit(limits=1)
+    _let_any_thread_set_limits()
+    if not _blas_is_held():
+        # Another thread's limit is in force, so BLAS keeps its threads and blocks get none.
+        return _Hold(1, lambda: None)
+    return _Hold(min(n_cores, _MOST_THREADS, *found), limiter.restore_original_limits)
+
+
+def _start_thread() -> None:
+    """Some builds of BLAS have a limit for each thread, which a new one does not inherit."""
+    if not _blas_is_held():
+        _hold_blas()
 
 
 @contextmanager
 def block_threads() -> Iterator[None]:
     """Within this, `map_blocks` uses the threads that BLAS would have had."""
-    with _blas.lock:
-        if not _blas.users:
-            controller, n_cores = _libraries()
-            # With no BLAS in sight, the limit on OpenMP is the user's word.
-            found = controller.select(user_api="blas").info() or controller.info()
-            _blas.allowed = min(n_cores, _MOST_THREADS, *(each["num_threads"] for each in found))
-            _blas.limiter = controller.limit(limits=1, user_api="blas")
-            _let_any_thread_set_limits()
-        _blas.users += 1
-        n_threads = _blas.allowed // _blas.users
-    pool = ThreadPoolExecutor(n_threads, "skpacbayes") if n_threads > 1 else None
-    token = _pool.set((pool, n_threads) if pool else None)
+    with _fits.lock:
+        hold = _fits.hold
+        if not (hold and hold.users and _blas_is_held()):
+            hold = _fits.hold = _hold_blas()
+        hold.users += 1
+        _fits.count += 1
+    pool = None
+    if hold.allowed > 1:
+        pool = ThreadPoolExecutor(hold.allowed, "skpacbayes", _start_thread)
+    token = _pool.set((pool, hold.allowed) if pool else None)
     try:
         yield
     finally:
         _pool.reset(token)
         if pool:
             pool.shutdown(cancel_futures=True)
-        with _blas.lock:
-            _blas.users -= 1
-            if not _blas.users:
-                _blas.limiter.restore_original_limits()
+        with _fits.lock:
+            _fits.count -= 1
+            hold.users -= 1
+            if not hold.users:
+                hold.release()
                 _let_any_thread_set_limits()
 
 
 def threaded(function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]:
     """Yield the results in the blocks' order, holding only a few at a time."""
-    if (current := _pool.get()) is None:
+    # Each fit's own thread counts against the limit, so fits that run side by side get no more.
+    if (current := _pool.get()) is None or current[1] < 2 * _fits.count:
         yield from map(function, blocks)
         return
-    (pool, n_threads), errors = current, np.geterr()
+    (pool, allowed), errors = current, np.geterr()
 
     def run(block: Any) -> T:
         with np.errstate(**errors):  # each thread has its own, and an overflow must still raise
             return function(block)
+
+    def share() -> int:
+        return max(1, allowed // _fits.count)
 
     waiting: deque[Future[T]] = deque()
     for block in blocks:
@@ -96,7 +136,8 @@ def threaded(function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]
         except RuntimeError:  # no new work is taken once the main thread has ended
             waiting.append(Future())
             waiting[-1].set_result(function(block))
-        if len(waiting) > 2 * n_threads:
+        # Alone, a fit queues blocks ahead. Beside others, it keeps to its share of the threads.
+        while len(waiting) >= (2 * allowed + 1 if _fits.count == 1 else share()):
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()

@@ -168,3 +168,39 @@ def test_blocks_run_in_the_caller_s_thread_once_the_pool_takes_no_work():
     with threadpool_limits(2), threads.block_threads():
         threads._pool.get()[0].shutdown()
         assert Table(np.ones((2000, 1)), np.ones(2000)).reduce(lambda chunk: len(chunk.y)) == 2000
+
+
+def threads_at_work():
+    """Return the most threads of a BLAS, and how many threads take blocks."""
+    table = Table(np.ones((256 * 8, 1)), np.ones(256 * 8))
+    blas = max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+    return blas, table.reduce(lambda chunk: {threading.current_thread()}, set.union)
+
+
+@pytest.mark.usefixtures("many_blocks")
+def test_a_fit_in_a_worker_thread_keeps_to_the_main_thread_s_limit():
+    def fit():
+        with threads.block_threads():
+            blas, workers = threads_at_work()
+            return blas == 1 or workers == {threading.current_thread()}
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(fit).result()
+        assert threads_at_work()[0] == 2
+
+
+@pytest.mark.usefixtures("many_blocks")
+def test_fits_side_by_side_share_the_limit():
+    meeting = threading.Barrier(2, timeout=20)
+
+    def other_fit():
+        with threads.block_threads():
+            meeting.wait()
+            meeting.wait()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool, threads.block_threads():
+        pool.submit(other_fit)
+        meeting.wait()
+        found = threads_at_work()
+        meeting.wait()
+    assert found == (1, {threading.current_thread()})
