@@ -1,18 +1,24 @@
 """Time `fit`, certificate included, as a ratio to scikit-learn's in the same run.
 
 python -m benchmarks.speed [word ...]    runs the cases whose names contain every word
+python -m benchmarks.speed --brief       runs the split, sparse and two-thread cases alone
 """
 
 import argparse
+import re
+import subprocess
+import sys
 import tempfile
 import time
 import tracemalloc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.datasets import load_digits
@@ -36,6 +42,7 @@ MODELS = {
     "regressor": PACBayesLinearRegressor(),
     "split squared regressor": PACBayesLinearRegressor(split_prior=True, loss="squared_error"),
 }
+BRIEF = r"^split (classifier|squared regressor), 1|sparse|two threads"
 TIGHT_MODES = [
     {},
     {"objective": "bound"},
@@ -113,6 +120,19 @@ def two_threads(ours: Any, n_rows: int) -> tuple[float, float]:
 
     two, one = seconds([partial(fit, 2), partial(fit, 1)])
     return two, one
+
+
+@contextmanager
+def other_cores_busy() -> Iterator[None]:
+    """Keep every core but one busy, with processes that end when this one does."""
+    code = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**6))"
+    others = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(joblib.cpu_count() - 1)]
+    try:
+        yield
+    finally:
+        for process in others:
+            process.kill()
+            process.wait()
 
 
 def memory(ours: Any) -> tuple[float, float]:
@@ -211,6 +231,10 @@ def cases() -> dict[tuple[str, str], Measure]:
             found[f"{name} on two threads, {n_rows:,} × 50", "itself on one"] = partial(
                 two_threads, ours, n_rows
             )
+        for n_rows in (100_000, 1_000_000):
+            found[f"{name} on two threads, one core busy, {n_rows:,} × 50", "itself on one"] = (
+                partial(other_cores_busy()(two_threads), ours, n_rows)
+            )
     return found
 
 
@@ -218,11 +242,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--threads", type=int, default=1, help="for BLAS and OpenMP (default: 1)")
+    parser.add_argument("--brief", action="store_true", help="about two minutes")
     arguments = parser.parse_args()
     threadpool_limits(arguments.threads)
     warnings.simplefilter("ignore", VacuousBoundWarning)
     print("| work | peer | ours (s) | peer (s) | ratio |\n| --- | --- | --- | --- | --- |")
     for (work, peer), measure in cases().items():
+        if arguments.brief and not re.search(BRIEF, work):
+            continue
         if all(word in work for word in arguments.words):
             mine, theirs = measure()
             print(

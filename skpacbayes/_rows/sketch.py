@@ -116,13 +116,15 @@ def _dense_sums(X: Array) -> Iterable[Array]:
 
 def _sparse_sums(X: Matrix) -> Iterable[Array]:
     if X.shape[1] < X.nnz:
-        multipliers = _multipliers(np.arange(X.shape[1]))[X.indices]
+        multipliers, columns = _multipliers(np.arange(X.shape[1])), X.indices
     else:
-        multipliers = _multipliers(X.indices)
-    for bits in _bits(X.data):
-        running = np.zeros(len(bits) + 1, dtype=np.uint64)
-        np.cumsum(bits * multipliers, out=running[1:])
-        yield np.diff(running[X.indptr])
+        multipliers, columns = _multipliers(X.indices), np.arange(len(X.indices))
+    bits = np.empty((2, len(X.data)), dtype=np.uint64)
+    for start in range(0, len(X.data), _CACHED_ENTRIES):
+        part = slice(start, start + _CACHED_ENTRIES)
+        bits[0, part], bits[1, part] = _bits(X.data[part])
+    shape = X.shape[0], len(multipliers)
+    return [sparse.csr_array((each, columns, X.indptr), shape) @ multipliers for each in bits]
 
 
 def _bits(values: Array, space: Array | None = None) -> tuple[Array, Array]:

@@ -146,10 +146,10 @@ class _FoldFits:
             totals = class_totals(problem.rows.table, Weighting(), problem.n_scores)
             share = totals.sum() / np.count_nonzero(totals)
             weighting = replace(weighting, by_class=share / np.where(totals > 0, totals, share))
-        tol = _TOL * (fit.error_scale**self._loss.power if self._loss else 1)
+        unit = fit.error_scale**self._loss.power if self._loss else 1.0
         problem = replace(problem, penalty=penalty, weighting=weighting)
         weights = self._without_unseen(
-            minimise(problem, fit.weights, max_iter=_MAX_ITER, tol=tol).weights
+            minimise(problem, fit.weights, max_iter=_MAX_ITER, tol=_TOL, unit=unit).weights
         )
         return weights, self._expected_errors(weights)[1]
 

@@ -12,10 +12,12 @@ from .newton import Problem, Solution, minimise
 from .penalty import column_moments
 from .rows import Rows, Weighting
 from .training_losses import LogisticLoss
+from .worth import unit_worth
 
 TUNING_ROWS = 20_000  # with more rows, and 50 for each weight, the prior's variance hardly matters
 _SPREAD_ROWS = 2000  # enough for the sum of the columns' variances
 _SCORE_STD = 6.0  # what a prior too wide to tune expects of the scores
+_TALL = 2.5  # rows for each weight, from which a wide fit's variance may rise
 _UNLIKELY = 8.0  # how far a class that is never predicted scores below the others
 _SETTLED = 0.4  # a smaller change in the log of the variance moves no prediction
 
@@ -34,6 +36,11 @@ _LOWEST_VARIANCE = 1 / 4
 FOR_ROUNDING = Tuning(lowest=1.0, highest=4.0, boost=1.0, rounds=3)
 # A fit that ships as it is may follow the evidence further.
 FOR_SHIPPING = Tuning(lowest=_LOWEST_VARIANCE, highest=64.0, boost=1.5, rounds=6)
+# Rounds are dear with many weights. In these, nearly separable classes reach about 1.
+_WIDE = FOR_ROUNDING._replace(boost=3.0)
+# Where a group's rows are alike, the few groups that straddle the boundary teach the most, and the
+# evidence does not see it. Alike is where there are this many rows for each that they are worth.
+_ALIKE, _ALIKE_BOOST, _ALIKE_ROUNDS = 1.2, 3.0, 6
 
 
 def has_class_hessians(n_scores: int, width: int) -> bool:
@@ -106,6 +113,26 @@ def never_predicting(weights: Array, classes: Sequence[int], intercept: bool) ->
     return weights
 
 
+def _first_variance(
+    rows: Rows, n_scores: int, penalty: Array, n_worth: float, tuning: Tuning
+) -> tuple[float, Tuning]:
+    """Return where the variance starts, and how it is tuned on a table of this shape."""
+    rows_per_weight = n_worth / rows.width
+    if not has_class_hessians(n_scores, rows.width):
+        # The prior expects scores of a usual size. At this width the evidence is read off the
+        # Hessian's diagonal, which takes a tall table, and still asks too much shrinkage.
+        spread = np.sum(column_moments(rows.sample(_SPREAD_ROWS))[1] / penalty)
+        variance = _SCORE_STD**2 / max(float(spread), _SCORE_STD**2)
+        rounds = _WIDE.rounds if rows_per_weight > _TALL else 0
+        return variance, _WIDE._replace(lowest=variance, rounds=rounds)
+    # With many rows for each weight the prior hardly matters, and tuning it would only cost.
+    if n_worth >= max(TUNING_ROWS, 50 * rows.width):
+        return 1.0, tuning._replace(rounds=0)
+    if rows_per_weight > 5:
+        return 1.0, tuning
+    return _LOWEST_VARIANCE, tuning._replace(lowest=_LOWEST_VARIANCE)
+
+
 def fit_logistic(
     rows: Rows,
     n_scores: int,
@@ -119,19 +146,18 @@ def fit_logistic(
     tol: float,
 ) -> Fit:
     """Fit penalised logistic regression. A ``variance`` of None is tuned, within limits."""
-    temperature = temperature or 1.0
+    worth = unit_worth(rows, regression=False)
+    temperature, n_worth = temperature or worth, worth * rows.n_units
     problem = Problem(rows, weighting.times(temperature), LogisticLoss(), penalty, n_scores)
     start, n_iter = None, 0
     n_features = rows.coordinates.n_features
-    if variance is None and not has_class_hessians(n_scores, rows.width):
-        # Tuning is too costly at this width, so the prior expects scores of a usual size.
-        spread = np.sum(column_moments(rows.sample(_SPREAD_ROWS))[1] / penalty)
-        variance = _SCORE_STD**2 / max(float(spread), _SCORE_STD**2)
-    elif variance is None:
-        least = tuning.lowest if rows.n_units > 5 * rows.width else _LOWEST_VARIANCE
-        variance = 1.0 if rows.n_units > 5 * rows.width else least
-        # With many rows for each weight the prior hardly matters, and tuning it would only cost.
-        for _ in range(tuning.rounds if rows.n_units < max(TUNING_ROWS, 50 * rows.width) else 0):
+    if variance is None:
+        if worth > 1 and rows.n_rows > _ALIKE * n_worth:
+            tuning = tuning._replace(boost=_ALIKE_BOOST, rounds=_ALIKE_ROUNDS)
+        variance, tuning = _first_variance(rows, n_scores, penalty, n_worth, tuning)
+        # The limit is for each row, so that it does not hold back large groups.
+        highest = tuning.highest * rows.n_rows / n_worth
+        for _ in range(tuning.rounds):
             tuned = replace(problem, penalty=penalty / variance)
             solution = minimise(tuned, start, max_iter=max_iter, tol=max(tol, 1e-3))
             start, n_iter = solution.weights, n_iter + solution.n_iter
@@ -139,7 +165,7 @@ def fit_logistic(
                 :, :n_features
             ].sum()
             update = tuning.boost * evident_variance(start, count, penalty, variance, n_features)
-            previous, variance = variance, float(np.clip(update, least, tuning.highest))
+            previous, variance = variance, float(np.clip(update, tuning.lowest, highest))
             if abs(math.log(variance / previous)) < _SETTLED / tuning.boost:
                 break
     solution = minimise(

@@ -12,7 +12,7 @@ from ..._rows.passes import can_copy
 from ..._typing import Array
 from ..trusted.blocks import Block, DenseBlock
 from .algebra import upper_factor
-from .rows import Batch, Rows, Weighting
+from .rows import Batch, Rows, Weighting, random_signs
 from .training_losses import Curvature, TrainingLoss
 
 _WARM_START_ROWS = 20_000  # from here, a fit to an eighth of the rows saves passes over all of them
@@ -21,11 +21,12 @@ _WARM_START_ROWS_PER_WEIGHT = 200  # with fewer, that fit is too noisy to help
 _HESSIAN_ROWS, _HESSIAN_ROWS_PER_WEIGHT = 50_000, 200
 _AGREEMENT = 0.5  # the largest relative gap between that sample's halves, in any direction
 _STALE = 0.2  # if the promised gain falls by less than this factor, all the rows give the Hessian
+_STEEPEST = 0.05  # no faster fall of the promised gain is counted on
+_NEAR = 0.05  # a step that promises under this share of the loss hardly changes the Hessian
 _DIRECT_WEIGHTS = {True: 400, False: 150}  # up to here a Hessian is cheap: for one score, or more
 _CG_ACCURACY = 0.25  # the next Newton step mends a rough one more cheaply than CG would
 _FRESH_SCALING = 6  # where rows must be converted for it, CG's scaling serves this many steps
 _CG_STEPS = 250  # an ill-conditioned step is cut short, and still descends
-_SIGNS_SEED = 0x9E3779B97F4A7C15  # not a common one, which would be correlated with a user's data
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,20 @@ class Expansion:
         """The value without the penalty."""
         return self.value - 0.5 * float(np.sum(self.problem.penalty * self.weights**2))
 
+    def rescaled(self, problem: Problem) -> "Expansion":
+        """Return the expansion of a problem that differs in its penalty and its weights' factor."""
+        ratio, weights = problem.weighting.factor / self.problem.weighting.factor, self.weights
+        slope = ratio * (self.gradient - self.problem.penalty * weights)
+        return Expansion(
+            problem,
+            weights,
+            ratio * self.loss + 0.5 * float(np.sum(problem.penalty * weights**2)),
+            slope + problem.penalty * weights,
+            ratio * self.total_weight,
+            _Derivatives(problem.loss, problem.weighting, problem.origin + weights, False),
+            ratio * self.hessian,
+        )
+
     def _total(self, function: Callable[[Block, Curvature], Array]) -> Array:
         at = self._at
         return self.problem.rows.total(
@@ -137,7 +152,7 @@ class Expansion:
         at = self._at
 
         def signed(batch: Batch) -> Array:
-            signs = np.random.default_rng([_SIGNS_SEED, batch.start]).choice([-1, 1], len(batch.y))
+            signs = random_signs(batch.start, len(batch.y))
             return batch.block.combine(np.sqrt(at.curvature(batch).direct) * signs)
 
         probe = self.problem.rows.total(signed)
@@ -196,16 +211,37 @@ class Solution:
     converged: bool
 
 
-def minimise(problem: Problem, start: Array | None, *, max_iter: int, tol: float) -> Solution:
-    """Take Newton steps until one promises a gain below ``tol`` for each unit of row weight."""
+class LeastSquares:
+    """A quadratic problem at any penalty and any factor of its weights, from one Gram product."""
+
+    def __init__(self, problem: Problem) -> None:
+        zeros = np.zeros((1, problem.rows.width))
+        self._expansion = problem.expand(zeros, with_hessian=True)
+
+    def solve(self, problem: Problem, refine_from: Array | None = None) -> Solution:
+        """Return the minimiser. A pass at ``refine_from`` wins back what rounding took from it."""
+        here = self._expansion.rescaled(problem)
+        if refine_from is not None:
+            here = replace(problem.expand(refine_from), _hessian=here.hessian)
+        return Solution(here.weights + here.step(0), here, 1, True)
+
+
+def minimise(
+    problem: Problem, start: Array | None, *, max_iter: int, tol: float, unit: float = 1.0
+) -> Solution:
+    """Take Newton steps until one promises a gain below ``tol`` for each unit of row weight.
+
+    Gains are measured in ``unit``, the usual size of a row's loss.
+    """
     n_rows, size = problem.rows.n_rows, problem.n_scores * problem.rows.width
     direct, hessian = size <= _DIRECT_WEIGHTS[problem.n_scores == 1], None
-    if n_rows > max(_WARM_START_ROWS, _WARM_START_ROWS_PER_WEIGHT * size):
+    tall = n_rows > max(_WARM_START_ROWS, _WARM_START_ROWS_PER_WEIGHT * size)
+    if tall:
         sample = problem.sample(
             min(n_rows // 8, max(_HESSIAN_ROWS, _HESSIAN_ROWS_PER_WEIGHT * size))
         )
         if start is None:
-            start = minimise(sample, None, max_iter=max_iter, tol=100 * tol).weights
+            start = minimise(sample, None, max_iter=max_iter, tol=100 * tol, unit=unit).weights
         large = sample.rows.n_rows >= _HESSIAN_ROWS_PER_WEIGHT * size
         if direct and large and not problem.loss.is_quadratic:
             hessian = _sample_hessian(sample, start)
@@ -218,22 +254,26 @@ def minimise(problem: Problem, start: Array | None, *, max_iter: int, tol: float
         return replace(problem.expand(weights), _hessian=hessian)
 
     here = expand(start)
-    enough, last_promise, diagonal = tol * here.total_weight, np.inf, None
+    enough, last_promise, diagonal = tol * unit * here.total_weight, np.inf, None
     if not direct:
         # With many weights, a gain that is tiny for each of them is not worth a pass over the rows.
-        mean_weight = here.total_weight / problem.rows.n_units
+        mean_weight = unit * here.total_weight / problem.rows.n_units
         enough = max(enough, min(tol, 1e-6) * 1000 * size * mean_weight)
     for n_iter in range(1, max_iter + 1):
         if not direct and (n_iter % _FRESH_SCALING == 1 or problem.rows.is_kept):
             diagonal = here.diagonal
         step = here.step(_CG_ACCURACY, diagonal)
         promise = -float(np.sum(step * here.gradient))
-        settled = promise / 2 <= enough
+        # Where promises fall fast, the next is foreseen, which spares the passes that would show it.
+        fall = promise / last_promise if n_iter > 1 else 1.0
+        settled = promise / 2 * (max(fall, _STEEPEST) if fall < _STALE else 1) <= enough
         exact = direct and hessian is None and problem.loss.is_quadratic
         if exact or (settled and (direct or promise <= 1e-3 * enough)):
             return Solution(here.weights + step, here, n_iter, True)
         if promise > _STALE * last_promise:
             hessian = None
+        elif tall and direct and promise < _NEAR * abs(here.loss):
+            hessian = here.hessian
         length, last_promise = 1.0, promise
         while True:
             there = expand(here.weights + length * step)

@@ -8,13 +8,19 @@ import numpy as np
 from ..._typing import Array
 from ..trusted.losses import ErrorLoss
 from .mean import TUNING_ROWS, Fit, effective_parameters, evident_variance, has_class_hessians
-from .newton import Problem, minimise
+from .newton import LeastSquares, Problem, Solution, minimise
 from .rows import Batch, Rows, Weighting
 from .training_losses import ClippedLoss, SmoothAbsoluteLoss, SquaredLoss
+from .worth import unit_worth
 
 _SMOOTHING = 0.25  # of the errors' scale: less gains no accuracy, and slows Newton's method
 _SMALLEST_ERROR = 1e-10  # of the target's scale: below it lies rounding error
 _LARGEST_FALL = 30  # of the errors' scale in one stage, so that each starts near its minimum
+# A fit with a weight for every row can interpolate noise, so its errors reveal no scale. It takes
+# noise of this share of the target's scale, or that of this ridge penalty, whichever is less.
+_HIDDEN_NOISE, _LEAST_RIDGE = 0.1, 0.5
+_FINE = 1e-4  # of the target's scale: smaller errors may be those of the normal equations
+_SCALE_ROWS = 4000  # they give the errors' scale to within a few per cent
 _ANY = -np.inf, np.inf
 _BITES = 0.02  # a range matters to the fit once this share of the targets or scores reach its ends
 _STAGES = 60  # enough to follow a noiseless target all the way down
@@ -50,11 +56,21 @@ def fit_curvature(fit: Fit, *, full: bool) -> Array:
     problem, expansion = fit.problem, fit.solution.expansion
     loss = problem.loss
     inner, limits = (loss.inner, loss.limits) if isinstance(loss, ClippedLoss) else (loss, _ANY)
-    if inner.is_quadratic:
+    if isinstance(inner, SquaredLoss):
         return expansion.class_hessians if full else expansion.diagonal
     return error_curvature(
-        problem.rows, fit.weights, problem.weighting, fit.error_scale, full=full, limits=limits
+        problem.rows,
+        fit.weights,
+        problem.weighting,
+        max(fit.error_scale, inner.smoothing),
+        full=full,
+        limits=limits,
     )
+
+
+def _smoothing(fitted: float) -> float:
+    """The more of the noise a fit can absorb, the less a sharp loss gains over a quadratic one."""
+    return _SMOOTHING + 2 * fitted
 
 
 def _error_scale(residual: Array, weight: Array, power: int, fitted: float) -> float:
@@ -87,21 +103,27 @@ def fit_regression(
     whole = Problem(rows, weighting, SquaredLoss(), penalty)
     sample = whole.sample(max(TUNING_ROWS // 2, 50 * rows.width))
     power, limits = loss.power, loss.within(rows.coordinates).target_range
-    probe = sample.rows.sample(TUNING_ROWS)
+    by_gram = power == 2 and full
+    probe = sample.rows.sample(_SCALE_ROWS if by_gram else TUNING_ROWS)
     y, weight = rows.coordinates.target(probe.table.y), probe.table.weight
     piled = limits is not None and np.mean((y <= limits[0]) | (y >= limits[1])) > _BITES
     clipping = "convex" if piled else None
 
-    def trust(scale: float) -> float:
-        return temperature or 1 / (power * scale**power)
+    worth = unit_worth(rows, regression=True)
+    n_worth = worth * rows.n_units
+
+    def trust(scale: float, fitted: float) -> float:
+        if power == 2:
+            return temperature or worth / (2 * scale**2)
+        # Smoothed beyond the errors' scale, the loss is quadratic, and must curve as a Gaussian's.
+        return temperature or worth * max(1, _smoothing(fitted)) / scale
 
     def staged(problem: Problem, scale: float, fitted: float, variance: float) -> Problem:
-        # The more of the noise a fit can absorb, the less a sharp loss gains over a quadratic one.
-        smooth = SmoothAbsoluteLoss((_SMOOTHING + 2 * fitted) * scale)
+        smooth = SmoothAbsoluteLoss(_smoothing(fitted) * scale)
         inner = smooth if power == 1 else SquaredLoss()
         return replace(
             problem,
-            weighting=problem.weighting.times(trust(scale)),
+            weighting=problem.weighting.times(trust(scale, fitted)),
             loss=ClippedLoss(inner, limits, clipping == "convex") if limits and clipping else inner,
             penalty=penalty / variance,
         )
@@ -109,24 +131,33 @@ def fit_regression(
     scale = _error_scale(y, weight, power, 0)
     if scale == _SMALLEST_ERROR:
         scale = max(rows.total(lambda batch: float(np.abs(batch.y).sum())) / rows.n_rows, scale)
-    # A fit with a weight for every row can interpolate noise, so its errors reveal no scale.
-    floor = 0.1 * scale if rows.width >= rows.n_units else _SMALLEST_ERROR
+    floor = _HIDDEN_NOISE * scale if rows.width >= n_worth else _SMALLEST_ERROR
     tuned = variance or max(scale, 1.0) ** 2 * min(1.0, 10 / rows.width)
-    least, fitted = 1e-2 * tuned, min(rows.width / rows.n_rows, 0.5)
+    least, fitted = 1e-2 * tuned, min(rows.width / n_worth, 0.5)
     weights, n_iter = np.zeros((1, rows.width)), 0
+    squares = LeastSquares(whole) if by_gram and not piled else None
+    fine = _FINE * scale
+
+    def solve(problem: Problem, tol: float) -> Solution:
+        if squares and not clipping:
+            stage = staged(whole, scale, fitted, tuned)
+            return squares.solve(stage, weights if scale < fine else None)
+        stage = staged(problem, scale, fitted, tuned)
+        return minimise(stage, weights, max_iter=max_iter, tol=tol, unit=scale**power)
+
     for _ in range(_STAGES):
-        stage = staged(sample, scale, fitted, tuned)
-        solution = minimise(stage, weights, max_iter=max_iter, tol=1e-3 * scale**power)
+        solution = solve(sample, 1e-3)
         weights, n_iter = solution.weights, n_iter + solution.n_iter
         before = np.array([scale, math.sqrt(tuned)])
         if full:
-            curvature = fit_curvature(Fit(solution, trust(scale), tuned, n_iter, scale), full=True)
-            count = float(effective_parameters(curvature, stage.penalty)[:, :n_features].sum())
+            fit = Fit(solution, trust(scale, fitted), tuned, n_iter, scale)
+            (shares,) = effective_parameters(fit_curvature(fit, full=True), fit.problem.penalty)
+            count, total = float(shares[:n_features].sum()), float(shares.sum())
         else:
-            count = solution.expansion.probed_parameters()
+            count = total = solution.expansion.probed_parameters()
         if variance is None:
             tuned = max(least, evident_variance(weights, count, penalty, tuned, n_features))
-        fitted = min(count / rows.n_rows, 0.95)
+        fitted = min(total, n_worth - 0.5) / n_worth
         residual = probe.residuals(weights)
         # A row whose score is clipped says nothing about the noise.
         inside = (
@@ -136,7 +167,9 @@ def fit_regression(
         )
         used = inside if clipping and np.count_nonzero(inside) > rows.width else slice(None)
         scale = max(
-            _error_scale(residual[used], weight[used], power, fitted), scale / _LARGEST_FALL, floor
+            _error_scale(residual[used], weight[used], power, fitted),
+            scale / _LARGEST_FALL,
+            min(floor, math.sqrt(_LEAST_RIDGE * tuned)),
         )
         change = np.abs(np.log(before / [scale, math.sqrt(tuned)])).max()
         if not solution.converged or (
@@ -145,7 +178,7 @@ def fit_regression(
             break
         if change < _SETTLED:
             clipping = "whole"
-    solution = minimise(
-        staged(whole, scale, fitted, tuned), weights, max_iter=max_iter, tol=tol * scale**power
+    solution = solve(whole, tol)
+    return Fit(
+        solution, trust(scale, fitted), tuned, min(max_iter, n_iter + solution.n_iter), scale
     )
-    return Fit(solution, trust(scale), tuned, min(max_iter, n_iter + solution.n_iter), scale)

@@ -24,6 +24,7 @@ _COVARIANCE_ROWS = 10_000  # enough to measure a drift of a few per cent
 _OCTAVES, _STEPS = (-0.7, 1.8), 48  # the steps tried, around the one that does the allowed damage
 _ROUNDS = 16  # each aims at a third of the damage or less, so the last is all but exact
 _LOSS_SHARE, _STANDARD_ERRORS = 0.01, 2  # of the loss: a hundredth, or less where rows could tell
+_CLEAN_SHARE = 0.06  # of the loss on new rows: clean classes then get a tenth more errors
 _DRIFT = 0.03  # the share of the scores' variance that the mean's may leave unexplained
 _DRIFT_WEIGHT = 0.3  # of the drift against the loss, while rounding
 
@@ -44,7 +45,9 @@ def rounded_mean(
     # Noise in the fit already costs half a nat for each parameter on new rows, and loss + count
     # estimates the loss there. Rounding may add a part of the first, or a share of the loss.
     share = min(_LOSS_SHARE, _STANDARD_ERRORS / math.sqrt(problem.rows.n_units))
-    allowance = max(min(count / (8 if strict else 3), (loss + count) / 10), share * loss, 1e-100)
+    allowance = max(
+        min(count / (8 if strict else 3), _CLEAN_SHARE * (loss + count)), share * loss, 1e-100
+    )
     # Where a class is rare, the scores are used to rank, and errors say little about that.
     impurity = 1 - np.sum(
         (class_totals(problem.rows.table, Weighting(), len(mean)) / problem.rows.n_units) ** 2

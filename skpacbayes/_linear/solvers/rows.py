@@ -19,6 +19,8 @@ from ..trusted.coordinates import Coordinates
 T = TypeVar("T")
 
 _SMALL = 2**20  # entries that are quicker to convert once than block by block
+_FEW_PASSES = 5  # about what a copy costs, in what a pass gains by it
+_SIGNS_SEED = 0x9E3779B97F4A7C15  # not a common one, which would be correlated with a user's data
 
 
 class Batch(NamedTuple):
@@ -69,11 +71,12 @@ class Rows:
 
     @property
     def is_kept(self) -> bool:
-        """Whether passes use one converted copy. A large one pays only from the third pass."""
+        """Whether passes use one converted copy. A large one pays only after some passes."""
         table, entries = self.table, self.n_rows * self.width
         if not table.is_local:
             return False
-        return table.is_sparse or (can_copy(entries) and (entries <= _SMALL or self._n_passes > 2))
+        pays = entries <= _SMALL or self._n_passes > _FEW_PASSES
+        return table.is_sparse or (can_copy(entries) and pays)
 
     @cached_property
     def whole(self) -> Batch:
@@ -105,6 +108,11 @@ class Rows:
 
 def _converted(function: Callable[[Batch], T], coordinates: Coordinates, chunk: Chunk) -> T:
     return function(Batch.of(chunk, coordinates))
+
+
+def random_signs(key: int, size: int) -> Array:
+    """Return signs that are the same whenever the key is."""
+    return np.random.default_rng([_SIGNS_SEED, key]).choice([-1, 1], size)
 
 
 def class_totals(table: Table, weighting: Weighting, n_scores: int) -> Array:

@@ -55,7 +55,9 @@ def centre_and_scale(fold: Matrix, centred: bool) -> tuple[Array, Array]:
 
 def _dense(columns: Array, centred: bool) -> tuple[Array, Array]:
     n_columns, n_rows = columns.shape
-    median = np.median(columns, axis=1) if centred else np.zeros(n_columns)
+    columns.sort(axis=1)  # which is quicker than `np.median`
+    middle = columns[:, [(n_rows - 1) // 2, n_rows // 2]]
+    median = middle.mean(axis=1) if centred else np.zeros(n_columns)
     columns -= median[:, None]
     count = np.count_nonzero(columns, axis=1)
     ends = n_rows * np.arange(1, n_columns + 1)

@@ -31,6 +31,10 @@ def column_reach(table: Table, columns: Array, centre: Array) -> tuple[Array, bo
 
     def reach(chunk: Chunk) -> Array:
         values = chunk.X[:, columns]
+        if sparse.issparse(values) and not centre.any():
+            distance = np.zeros(len(columns))
+            np.maximum.at(distance, values.indices, np.abs(values.data, dtype=float))
+            return np.array([distance, distance])
         if sparse.issparse(values):
             values = values.tocsc()
             low, high = values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()

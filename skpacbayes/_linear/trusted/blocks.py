@@ -14,6 +14,8 @@ from ..._typing import Array, Matrix
 from .coordinates import Coordinates
 
 _FAR = 100  # centring a column implicitly cancels digits if it lies this many scales from zero
+_OFF_ZERO = 2  # the same for squares. A column that is mostly zeros lies within 1
+_TAME = 1e12  # its square takes little from the 10^±308 that float64 spans
 
 
 class Block(ABC):
@@ -116,7 +118,20 @@ class UnconvertedBlock(Block):
         return self.kept().square_combine(values)
 
     def gram(self, values: Array) -> Array:
-        return self.kept().gram(values)
+        coordinates, (n_rows, n_features) = self._coordinates, self._X.shape
+        if self._converted is not None or not _is_tame(coordinates.scale):
+            return self.kept().gram(values)
+        # The product is scaled in place of the rows, and so is a weight that they all share.
+        rows, factor, roots = self._X - coordinates.centre, values[0], np.ones(n_rows)
+        if (values != factor).any():
+            factor, roots = 1.0, np.sqrt(values)
+            rows *= roots[:, None]
+        gram = np.empty((self.width, self.width))
+        gram[:n_features, :n_features] = rows.T @ rows
+        if coordinates.intercept:
+            gram[-1] = gram[:, -1] = np.append(roots @ rows, roots @ roots)
+        unit = np.append(1 / coordinates.scale, [1.0] * coordinates.intercept)
+        return factor * gram * np.outer(unit, unit)
 
     def take(self, index: Array | slice) -> "UnconvertedBlock":
         return UnconvertedBlock(self._X[index], self._coordinates)
@@ -128,56 +143,66 @@ class UnconvertedBlock(Block):
 
 
 class SparseBlock(Block):
-    """Z = entries − shift, with the shift of each column kept apart so that zeros stay zeros."""
+    """Z = (entries − centre) · unit. Each column's centre is kept apart, so zeros stay zeros."""
 
-    def __init__(self, entries: Matrix, shift: Array) -> None:
-        self._entries, self._shift = entries, shift
+    def __init__(self, entries: Matrix, centre: Array, unit: Array) -> None:
+        self._entries, self._centre, self._unit = entries, centre, unit
         self.n_rows, self.width = entries.shape
 
     @classmethod
     def convert(cls, X: Matrix, coordinates: Coordinates) -> "SparseBlock":
-        X = sparse.csr_array(X, dtype=float)
-        # Implicit centring could cancel the digits of a column that is seldom zero, or that lies
-        # far from zero. Such a column is all but dense already, so it is centred outright.
-        full = 2 * np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0]
-        full |= np.abs(coordinates.centre) > _FAR * coordinates.scale
+        X, centre, scale = sparse.csr_array(X, dtype=float), coordinates.centre, coordinates.scale
+        # Implicit centring could cancel the digits of a column that lies off zero. Such a column
+        # is all but dense already, so it is centred outright.
+        full = np.abs(centre) > _OFF_ZERO * scale
         if full.any():
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-            X = X - ones @ sparse.csr_array(np.where(full, coordinates.centre, 0)[None])
-        data = X.data / coordinates.scale[X.indices]
+            X = X - ones @ sparse.csr_array(np.where(full, centre, 0)[None])
+        data, centre, unit = X.data, np.where(full, 0, centre), 1 / scale
+        if not _is_tame(scale):
+            data, centre, unit = data / scale[X.indices], centre / scale, np.ones(len(scale))
         entries = sparse.csr_array((data, X.indices, X.indptr), (X.shape[0], coordinates.width))
-        shift = np.full(coordinates.width, -1.0)  # the intercept's column has no entries
-        shift[: X.shape[1]] = np.where(full, 0, coordinates.centre / coordinates.scale)
-        return cls(entries, shift)
+        ones = np.ones(int(coordinates.intercept))  # the intercept's column has no entries
+        return cls(entries, np.append(centre, -ones), np.append(unit, ones))
 
     @cached_property
     def _squares(self) -> Matrix:
-        """Z∘Z − shift², which has the zeros of the entries."""
+        """(entries − centre)² − centre², which has the zeros of the entries."""
         entries = self._entries
-        data = entries.data * (entries.data - 2 * self._shift[entries.indices])
+        data = (-2 * self._centre)[entries.indices]
+        data += entries.data
+        data *= entries.data
         return sparse.csr_array((data, entries.indices, entries.indptr), shape=entries.shape)
 
     def scores(self, weights: Array) -> Array:
-        return np.ascontiguousarray((self._entries @ weights.T - weights @ self._shift).T)
+        weights = weights * self._unit
+        return np.ascontiguousarray((self._entries @ weights.T - weights @ self._centre).T)
 
     def combine(self, values: Array) -> Array:
-        return (self._entries.T @ values.T).T - np.outer(values.sum(axis=1), self._shift)
+        shifted = np.outer(values.sum(axis=1), self._centre)
+        return ((self._entries.T @ values.T).T - shifted) * self._unit
 
     def square_scores(self, weights: Array) -> Array:
-        return np.maximum(self._squares @ weights.T + weights @ self._shift**2, 0).T
+        weights = weights * self._unit**2
+        return np.maximum(self._squares @ weights.T + weights @ self._centre**2, 0).T
 
     def square_combine(self, values: Array) -> Array:
-        shifted = np.outer(values.sum(axis=1), self._shift**2)
-        return (self._squares.T @ values.T).T + shifted
+        shifted = np.outer(values.sum(axis=1), self._centre**2)
+        return ((self._squares.T @ values.T).T + shifted) * self._unit**2
 
     def gram(self, values: Array) -> Array:
-        entries, shift = self._entries, self._shift
+        entries, centre = self._entries, self._centre
         gram = (entries.T @ entries.multiply(values[:, None]).tocsr()).toarray()
-        cross = np.outer(entries.T @ values - values.sum() * shift / 2, shift)
-        return gram - cross - cross.T
+        cross = np.outer(entries.T @ values - values.sum() * centre / 2, centre)
+        return (gram - cross - cross.T) * np.outer(self._unit, self._unit)
 
     def take(self, index: Array | slice) -> "SparseBlock":
-        return SparseBlock(self._entries[index], self._shift)
+        return SparseBlock(self._entries[index], self._centre, self._unit)
+
+
+def _is_tame(scale: Array) -> bool:
+    """Say whether products may be scaled in place of the rows, with no fear for float64's range."""
+    return bool(scale.min(initial=1) > 1 / _TAME and scale.max(initial=1) < _TAME)
 
 
 def to_block(X: Matrix, coordinates: Coordinates) -> Block:
