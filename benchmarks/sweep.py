@@ -90,6 +90,7 @@ FAMILIES = {
     "four classes, 30": Family(30, n_classes=4),
     "sparse, 100": Family(100, density=0.1),
     "sparse, 1,000": Family(1000, density=0.02),
+    "rare columns, 400": Family(400, density=0.006),
     "sparse heavy tails, 600": Family(600, density=0.03, heavy=True),
     "groups of independent rows, 40": Family(40, group_size=50),
     "groups with an effect, 40": Family(40, group_size=20, shared=(0.0, 0.5)),

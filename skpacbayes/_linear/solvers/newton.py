@@ -264,7 +264,7 @@ def minimise(
             diagonal = here.diagonal
         step = here.step(_CG_ACCURACY, diagonal)
         promise = -float(np.sum(step * here.gradient))
-        # Where promises fall fast, the next is foreseen, which spares the passes that would show it.
+        # Where promises fall fast, the next is foreseen, which spares the passes that show it.
         fall = promise / last_promise if n_iter > 1 else 1.0
         settled = promise / 2 * (max(fall, _STEEPEST) if fall < _STALE else 1) <= enough
         exact = direct and hessian is None and problem.loss.is_quadratic

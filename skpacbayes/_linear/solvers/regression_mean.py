@@ -21,6 +21,7 @@ _LARGEST_FALL = 30  # of the errors' scale in one stage, so that each starts nea
 _HIDDEN_NOISE, _LEAST_RIDGE = 0.1, 0.5
 _FINE = 1e-4  # of the target's scale: smaller errors may be those of the normal equations
 _SCALE_ROWS = 4000  # they give the errors' scale to within a few per cent
+_OTHERS = 0.75  # so discounted, that median is the smaller where all rows lose noise alike
 _ANY = -np.inf, np.inf
 _BITES = 0.02  # a range matters to the fit once this share of the targets or scores reach its ends
 _STAGES = 60  # enough to follow a noiseless target all the way down
@@ -56,7 +57,7 @@ def fit_curvature(fit: Fit, *, full: bool) -> Array:
     problem, expansion = fit.problem, fit.solution.expansion
     loss = problem.loss
     inner, limits = (loss.inner, loss.limits) if isinstance(loss, ClippedLoss) else (loss, _ANY)
-    if isinstance(inner, SquaredLoss):
+    if not isinstance(inner, SmoothAbsoluteLoss):
         return expansion.class_hessians if full else expansion.diagonal
     return error_curvature(
         problem.rows,
@@ -75,11 +76,14 @@ def _smoothing(fitted: float) -> float:
 
 def _error_scale(residual: Array, weight: Array, power: int, fitted: float) -> float:
     """Estimate the noise's mean size, or its standard deviation, if a ``fitted`` share is gone."""
-    if power == 1:
-        scale = float(np.median(np.abs(residual))) / math.log(2)
+    if power == 2:
+        scale = math.sqrt(residual**2 @ weight / weight.sum() / (1 - fitted))
     else:
-        scale = math.sqrt(residual**2 @ weight / weight.sum())
-    return max(scale / math.sqrt(1 - fitted), _SMALLEST_ERROR)
+        # A fit may take some of every row's noise. Or it takes all of it from some rows, as from
+        # those of rare categories, and the median is that of the others.
+        median, others = np.quantile(np.abs(residual), [0.5, (1 + fitted) / 2])
+        scale = float(max(median / math.sqrt(1 - fitted), _OTHERS * others)) / math.log(2)
+    return max(scale, _SMALLEST_ERROR)
 
 
 def fit_regression(
@@ -172,11 +176,13 @@ def fit_regression(
             min(floor, math.sqrt(_LEAST_RIDGE * tuned)),
         )
         change = np.abs(np.log(before / [scale, math.sqrt(tuned)])).max()
+        # The nearer a fit is to interpolating, the smaller the steps by which the scales arrive.
+        settled = change < _SETTLED * (1 - fitted**2 / 2)
         if not solution.converged or (
-            change < _SETTLED and (clipping == "whole" or inside.mean() > 1 - _BITES)
+            settled and (clipping == "whole" or inside.mean() > 1 - _BITES)
         ):
             break
-        if change < _SETTLED:
+        if settled:
             clipping = "whole"
     solution = solve(whole, tol)
     return Fit(

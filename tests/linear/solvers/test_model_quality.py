@@ -20,6 +20,7 @@ CASES = {
     "a square table": ("regressor", Family(100), 1, 0.03),
     "square, by conjugate gradients": ("split regressor", Family(600, density=0.03), 1.1, 0.03),
     "square and squared": ("split squared regressor", Family(600, density=0.03), 1, 0.03),
+    "most rows matched by rare columns": ("regressor", Family(300, density=0.007), 1.02, 0.1),
     "a regressor on few groups": ("split regressor", INDEPENDENT, 14, 0.03),
     "a regressor on few groups of near-copies": ("squared regressor", NEAR_COPIES, 2, 0.03),
     "a classifier on groups": ("split classifier", INDEPENDENT, 50, 0.03),
