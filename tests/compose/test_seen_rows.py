@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from skpacbayes import UncertifiableError, holdout_certificate, make_certified_pipeline
-from skpacbayes._compose import overlap
+from skpacbayes._compose.safety import overlap
 from skpacbayes._rows.sketch import sketch_rows
 
 X, TARGET = make(Regressor, 600, 3)
@@ -115,7 +116,7 @@ def test_text_and_dictionaries():
 
 def test_a_model_stored_without_a_sketch_still_certifies(classifier):
     stored = pickle.loads(pickle.dumps(classifier))
-    del stored._sketch_
+    stored._record_ = replace(stored._record_, sketch=None)
     expected = holdout_certificate(classifier, X[FRESH], y[FRESH])
     assert holdout_certificate(stored, X[FRESH], y[FRESH]).bound == expected.bound
 

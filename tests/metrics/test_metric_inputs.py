@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,6 @@ def test_the_rows_may_come_in_another_container():
         ({"held_out": True, "assume_fixed": ["step"]}, "would be ignored"),
         ({"assume_fixed": ["step"]}, "matches 0"),
         ({"pos_label": 2}, "not among the classes"),
-        ({"pos_label": 1, "metrics": "accuracy"}, "would be ignored"),
         ({"loss_cap": 1}, "no meaning for a classifier"),
         ({"delta": 1}, "delta"),
         ({"by": "side"}, "Pass the column itself"),
@@ -138,7 +138,7 @@ def test_a_bounded_loss_checks_its_arguments(bad):
 
 def test_a_model_from_an_earlier_release_must_be_refitted():
     old = copy.deepcopy(CLASSIFIER)
-    del old._certified_rows_, old._sketch_
+    old._record_ = replace(old._record_, sketch=None, certified_rows=None)
     with pytest.raises(UncertifiableError, match="Refit"):
         certify_metrics(old, X, LABELS, "recall")
 

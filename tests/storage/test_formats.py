@@ -10,10 +10,10 @@ import pytest
 from scipy.stats import beta
 
 from skpacbayes import Certificate
-from skpacbayes._certificate.result import charged, issue
-from skpacbayes._certificate.sealing import amended, sealed
-from skpacbayes._certificate.writing import digest
+from skpacbayes._certificate.body import amended, charged, sealed
+from skpacbayes._certificate.certificate import issue
 from skpacbayes._core.claims import Claim, Inequality
+from skpacbayes._storage.strict_json import digest
 
 OLD_TEXT = (Path(__file__).parents[1] / "fixtures/0.1.0/classifier.json").read_text()
 LATER_FIELDS = {
@@ -116,7 +116,7 @@ def test_format_1_stays_format_1_until_it_gets_a_note(old):
 
 
 def test_format_1_keeps_its_own_rule_for_a_vacuous_bound(old):
-    nearly = charged(old, "search", 3200)
+    nearly = charged(old, {"search": 3200})
     assert 0.9999 < nearly.bound < 1
     document = json.loads(nearly.to_json())
     assert document["is_vacuous"] is False

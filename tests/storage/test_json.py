@@ -15,9 +15,8 @@ import numpy as np
 import pytest
 
 from skpacbayes import Certificate, PACBayesLinearRegressor, PACBayesLogisticClassifier
-from skpacbayes._certificate.result import charged
-from skpacbayes._certificate.sealing import amended
-from skpacbayes._certificate.writing import digest
+from skpacbayes._certificate.body import amended, charged
+from skpacbayes._storage.strict_json import digest
 
 X = np.random.RandomState(0).uniform(-1, 1, (200, 2))
 SCORE = X @ [1.0, -0.5]
@@ -170,8 +169,8 @@ def test_an_edit_in_memory_cannot_be_laundered(certificates, change):
     assert not altered.verify()
     assert not accepted(altered.to_json())
     assert not altered.with_delta(0.01).verify()
-    assert not charged(altered, "search", 1.0).verify()
-    assert charged(certificates["classifier"], "search", 1.0).verify()
+    assert not charged(altered, {"search": 1.0}).verify()
+    assert charged(certificates["classifier"], {"search": 1.0}).verify()
     with pytest.raises(FrozenInstanceError):
         altered.bound = 0.0
 

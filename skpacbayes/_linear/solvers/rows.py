@@ -73,7 +73,7 @@ class Rows:
     def is_kept(self) -> bool:
         """Whether passes use one converted copy. A large one pays only after some passes."""
         table, entries = self.table, self.n_rows * self.width
-        if not table.is_local:
+        if not table.may_be_copied:
             return False
         pays = entries <= _SMALL or self._n_passes > _FEW_PASSES
         return table.is_sparse or (can_copy(entries) and pays)
@@ -117,8 +117,9 @@ def random_signs(key: int, size: int) -> Array:
 
 def class_totals(table: Table, weighting: Weighting, n_scores: int) -> Array:
     """Return the total weight of each class's rows."""
-    table = table if table.is_local else table.targets()  # which spares reading X
-    return table.reduce(lambda chunk: np.bincount(chunk.y, weighting(chunk), max(2, n_scores)))
+    return table.targets().reduce(
+        lambda chunk: np.bincount(chunk.y, weighting(chunk), max(2, n_scores))
+    )
 
 
 def risk_shares(certified: Table, class_weight: Array | None) -> Weighting:
