@@ -47,6 +47,25 @@ def spread_out(n_rows: int, size: int) -> Array:
     return rows[np.diff(rows, prepend=-1) > 0]  # `np.unique` hashes integers, which is slower
 
 
+def take_rows(X: Matrix, rows: Array | slice) -> Matrix:
+    """Return ``X[rows]``, by the quickest way for its storage."""
+    if not isinstance(rows, slice):
+        # On any other layout, `take` would first copy the whole of X.
+        contiguous = isinstance(X, np.ndarray) and X.flags.c_contiguous
+        return X.take(rows, axis=0) if contiguous else X[rows]
+    if not (sparse.issparse(X) and X.format == "csr"):
+        return X[rows]
+    first, stop, _ = rows.indices(X.shape[0])
+    ends = X.indptr[first : stop + 1]
+    entries = slice(ends[0], ends[-1])  # SciPy's own slicing tests the column of each
+    return type(X)((X.data[entries], X.indices[entries], ends - ends[0]), (stop - first, X.shape[1]))
+
+
+def with_entries(X: Matrix, data: Array) -> Matrix:
+    """Return a CSR matrix with other stored values, and no copy of their places."""
+    return sparse.csr_array((data, X.indices, X.indptr), X.shape)
+
+
 def entry_bound(X: Matrix) -> float:
     """Return a quick upper bound on |X|. It is not finite if X holds NaN or infinity."""
     values = X.data if sparse.issparse(X) else X

@@ -18,7 +18,7 @@ from scipy import sparse
 from .._typing import Array, Column, Matrix
 from .dask.column import DaskColumn
 from .hashing import mix
-from .passes import map_blocks
+from .passes import map_blocks, take_rows
 
 # Distinct rows to remember. A held-out set that holds 3% of the fit's rows meets about 30 of them.
 SAMPLE_SIZE = 1024
@@ -102,7 +102,7 @@ def finish(whole: PartialSketch, n_columns: int) -> Sketch:
 
 def _sketch_stretch(X: Matrix, y: Array, start: int) -> tuple[PartialSketch, int]:
     def sketch(part: slice) -> PartialSketch:
-        return sketch_block(X[part], y[part], start + part.start)
+        return sketch_block(take_rows(X, part), y[part], start + part.start)
 
     return reduce(merge, map_blocks(sketch, _blocks(len(y)))), X.shape[1]
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._typing import Array, Column, Matrix
 from .columns import persisted, positions, rowwise
-from .passes import add, map_blocks, slices, spread_out
+from .passes import add, map_blocks, slices, spread_out, take_rows
 from .units import Groups, UnitLosses
 
 T = TypeVar("T")
@@ -131,7 +131,7 @@ class Table:
         start = (index.start or 0) if isinstance(index, slice) else 0
         certified = np.ones(len(y), bool) if self._certified is None else self._certified[rows]
         return Chunk(
-            self._X if whole else _take(self._X, rows),
+            self._X if whole else take_rows(self._X, rows),
             y,
             self._weight(rows, len(y)),
             certified,
@@ -188,9 +188,3 @@ class Table:
     def _weight(self, rows: Array | slice, n_rows: int) -> Array:
         groups = self.groups
         return np.ones(n_rows) if groups is None else 1 / groups.sizes[groups.numbers[rows]]
-
-
-def _take(X: Matrix, rows: Array | slice) -> Matrix:
-    contiguous = isinstance(X, np.ndarray) and X.flags.c_contiguous
-    # On any other layout, `take` would first copy the whole of X.
-    return X.take(rows, axis=0) if contiguous and not isinstance(rows, slice) else X[rows]

@@ -13,6 +13,7 @@ from ..trusted.gaussian import Gaussian, GaussianFamily
 from ..trusted.prior import FromFold, Prior
 
 _LEAST_COLUMNS = 501  # with fewer, solvers would use full matrices, which cannot be widened again
+_PROBE_ROWS = 2000  # they often use most of the columns, which spares a pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +28,12 @@ class Columns:
         if not (table.is_sparse and table.may_be_copied) or table.n_features < 2 * _LEAST_COLUMNS:
             return None
         kept = np.zeros(table.n_features, dtype=bool)
-        kept[table.take().X.indices] = kept[:_LEAST_COLUMNS] = True
-        return cls(kept) if 2 * np.count_nonzero(kept) <= len(kept) else None
+        kept[:_LEAST_COLUMNS] = True
+        for rows in (table.sample(_PROBE_ROWS), table):
+            kept[rows.take().X.indices] = True
+            if 2 * np.count_nonzero(kept) > len(kept):
+                return None
+        return cls(kept)
 
     def narrow(self, values: Array) -> Array:
         return values[..., self._among(values.shape[-1] - len(self.kept))]

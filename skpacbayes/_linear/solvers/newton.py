@@ -25,7 +25,7 @@ _STEEPEST = 0.05  # no faster fall of the promised gain is counted on
 _NEAR = 0.05  # a step that promises under this share of the loss hardly changes the Hessian
 _DIRECT_WEIGHTS = {True: 400, False: 150}  # up to here a Hessian is cheap: for one score, or more
 _CG_ACCURACY = 0.25  # the next Newton step mends a rough one more cheaply than CG would
-_FRESH_SCALING = 6  # where rows must be converted for it, CG's scaling serves this many steps
+_FRESH_SCALING = 6  # CG's scaling costs a pass, and serves this many steps
 _CG_STEPS = 250  # an ill-conditioned step is cut short, and still descends
 
 
@@ -259,10 +259,12 @@ def minimise(
     enough, last_promise, diagonal = tol * unit * here.total_weight, np.inf, None
     if not direct:
         # With many weights, a gain that is tiny for each of them is not worth a pass over the rows.
+        # Only those count that the rows can settle, or the fit to a wide table would stop early.
         mean_weight = unit * here.total_weight / problem.rows.n_units
-        enough = max(enough, min(tol, 1e-6) * 1000 * size * mean_weight)
+        n_weights = min(size, problem.n_scores * n_rows)
+        enough = max(enough, min(tol, 1e-6) * 1000 * n_weights * mean_weight)
     for n_iter in range(1, max_iter + 1):
-        if not direct and (n_iter % _FRESH_SCALING == 1 or problem.rows.is_kept):
+        if not direct and n_iter % _FRESH_SCALING == 1:
             diagonal = here.diagonal
         step = here.step(_CG_ACCURACY, diagonal)
         promise = -float(np.sum(step * here.gradient))

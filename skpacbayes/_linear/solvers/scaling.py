@@ -72,13 +72,11 @@ def _mostly_zero(fold: Matrix, centred: bool) -> tuple[Array, Array]:
     n_rows, n_columns = fold.shape
     count = np.diff(fold.indptr)
     column = np.repeat(np.arange(n_columns), count)
-    distances = np.abs(fold.data)
-    # Sort all the distances, then group them by column: a change of format keeps their order.
-    order = np.argsort(distances)
-    ranked = sparse.csr_array(
-        (distances[order], column[order], np.arange(len(order) + 1)), (len(order), n_columns)
-    )
-    ordered = np.append(ranked.tocsc().data, 0)
+    ordered, several = np.append(np.abs(fold.data), 0), np.flatnonzero(count > 1)
+    starts, sizes = fold.indptr[several], count[several]
+    for size in np.unique(sizes):  # columns with equally many entries are sorted as one array
+        places = starts[sizes == size, None] + np.arange(size)
+        ordered[places] = np.sort(ordered[places], axis=1)
     typical, unit = _distances(ordered, fold.indptr[1:], count)
     clipped = np.clip(fold.data / unit[column], -_CLIP, _CLIP)
     mean = np.bincount(column, clipped, n_columns) / n_rows * centred

@@ -30,11 +30,11 @@ def column_reach(table: Table, columns: Array, centre: Array) -> tuple[Array, bo
     """
 
     def reach(chunk: Chunk) -> Array:
+        if sparse.issparse(chunk.X) and not centre.any():
+            distance = np.zeros(chunk.X.shape[1])
+            np.maximum.at(distance, chunk.X.indices, np.abs(chunk.X.data, dtype=float))
+            return np.array([distance[columns]] * 2)
         values = chunk.X[:, columns]
-        if sparse.issparse(values) and not centre.any():
-            distance = np.zeros(len(columns))
-            np.maximum.at(distance, values.indices, np.abs(values.data, dtype=float))
-            return np.array([distance, distance])
         if sparse.issparse(values):
             values = values.tocsc()
             low, high = values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()

@@ -10,11 +10,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ..._rows.passes import slices, take_rows, with_entries
 from ..._typing import Array, Matrix
 from .coordinates import Coordinates
 
 _FAR = 100  # centring a column implicitly cancels digits if it lies this many scales from zero
 _OFF_ZERO = 2  # the same for squares. A column that is mostly zeros lies within 1
+_ARRAYS_IN_CACHE = 8  # room for the temporaries of a step over sparse entries
 _TAME = 1e12  # its square takes little from the 10^±308 that float64 spans
 
 
@@ -168,11 +170,11 @@ class SparseBlock(Block):
     @cached_property
     def _squares(self) -> Matrix:
         """(entries − centre)² − centre², which has the zeros of the entries."""
-        entries = self._entries
-        data = (-2 * self._centre)[entries.indices]
-        data += entries.data
-        data *= entries.data
-        return sparse.csr_array((data, entries.indices, entries.indptr), shape=entries.shape)
+        entries, shift, data = self._entries, -2 * self._centre, np.empty(self._entries.nnz)
+        for part in slices(len(data), _ARRAYS_IN_CACHE):
+            values = entries.data[part]
+            np.multiply(shift.take(entries.indices[part]) + values, values, out=data[part])
+        return with_entries(entries, data)
 
     def scores(self, weights: Array) -> Array:
         weights = weights * self._unit
@@ -197,7 +199,7 @@ class SparseBlock(Block):
         return (gram - cross - cross.T) * np.outer(self._unit, self._unit)
 
     def take(self, index: Array | slice) -> "SparseBlock":
-        return SparseBlock(self._entries[index], self._centre, self._unit)
+        return SparseBlock(take_rows(self._entries, index), self._centre, self._unit)
 
 
 def _is_tame(scale: Array) -> bool:

@@ -10,9 +10,8 @@ from scipy.special import ndtr
 from ..._core.losses import CappedError
 from ..._typing import Array
 from .coordinates import Coordinates
-from .normal import Polyline
+from .normal import CERTAIN, REACH, Polyline
 
-_CERTAIN = 40.0  # Φ is 0 or 1 in float64 this far out
 _TINY = 1e-140
 
 
@@ -44,15 +43,15 @@ class ZeroOneLoss:
             lead, spread = mean[own] - mean, np.sqrt(variance[own] + variance)
             wins_tie = y <= np.arange(len(mean))[:, None]
         if spread.min() > _TINY:
-            margin = np.clip(lead / spread, -_CERTAIN, _CERTAIN)
+            margin = np.clip(lead / spread, -CERTAIN, CERTAIN)
         else:
             # An ``empty`` row, of zeros, ties under every draw, and the first class wins. Any other
             # this small has lost its variance to underflow, and counts as an error.
-            margin = np.where(empty & wins_tie, _CERTAIN, -_CERTAIN)
+            margin = np.where(empty & wins_tie, CERTAIN, -CERTAIN)
             np.divide(lead, spread, out=margin, where=spread > _TINY)
-            margin = np.clip(margin, -_CERTAIN, _CERTAIN)
+            margin = np.clip(margin, -CERTAIN, CERTAIN)
         if len(mean) > 1:
-            margin[own] = _CERTAIN
+            margin[own] = CERTAIN
         return margin, spread
 
 
@@ -97,6 +96,19 @@ class ErrorLoss(CappedError):
     def sensitivity(self) -> float:
         """Return the most that the loss gains for each unit by which a prediction is off."""
         return self.power * self.cap ** (self.power - 1)
+
+    def expected(self, y: Array, mean: Array, std: Array, n_chords: int) -> Array:
+        """Return each row's mean loss for a prediction N(mean, std²), rounded up."""
+        polyline = self.polyline(n_chords)
+        if self.power == 1:
+            return polyline.expected(y, mean, std)
+        # Out of reach of both limits, that is the mean square, which needs no chords.
+        residual, (below, above), reach = mean - y, polyline.limits(y), REACH * std
+        clear = (residual - reach > -below) & (residual + reach < above)
+        total, rest = np.empty(len(y)), np.flatnonzero(~clear)
+        total[clear] = residual[clear] ** 2 + std[clear] ** 2
+        total[rest] = polyline.expected(y[rest], mean[rest], std[rest])
+        return total
 
     def polyline(self, n_chords: int, rate: float = 0.0) -> Polyline:
         """Bound −log(1 − rate · loss) from above, or with no ``rate`` the loss itself.

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from ..._typing import Array
 
 REACH = 7.0
+CERTAIN = 40.0  # Φ is 0 or 1 in float64 this far out
 OVERSHOOT_ERROR = 2e-13  # E(Z − 7)₊ = 1.8e-13
 
 
@@ -37,7 +38,7 @@ def clipped_mean(mean: Array, std: Array, low: float, high: float) -> Array:
 def standardised(offset: Array, std: Array) -> Array:
     """Return offset / std, kept finite. With no noise, an offset of 0 counts as below the edge."""
     std = np.maximum(std, 1e-300)
-    return np.clip(offset - 1e-298, -40 * std, 40 * std) / std
+    return np.clip(offset - 1e-298, -CERTAIN * std, CERTAIN * std) / std
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,23 +55,31 @@ class Polyline:
 
     def expected(self, y: Array, mean: Array, std: Array) -> Array:
         """Return each row's expectation for a prediction N(mean, std²), rounded up."""
-        residual, bends, jump = mean - y, self.bends(), self.peak - self.values[-1]
+        residual, bends = mean - y, self.bends()
         total = self.without_noise(y, residual) + 8 * OVERSHOOT_ERROR * -bends[-1] * std
-        beyond = np.cumsum(bends[::-1])[::-1]
         for signed, limit in zip((-residual, residual), self.limits(y), strict=True):
-            if jump:
-                total += jump * ndtr(standardised(signed - limit, std))
-            # The knots from a row's limit onwards all lie on that limit.
-            last = np.searchsorted(self.knots[:-1], limit)
-            total += beyond[last] * hinge_excess(signed - limit, std)
-            # Of the others, only those within its reach matter.
-            first, stop = np.searchsorted(self.knots, [signed - REACH * std, signed + REACH * std])
-            counts = np.maximum(np.minimum(stop, last) - first, 0)
-            rows = np.repeat(np.arange(len(y)), counts)
-            near = np.arange(len(rows)) + (first + counts - np.cumsum(counts))[rows]
-            excess = hinge_excess(signed[rows] - self.knots[near], std[rows])
-            total += np.bincount(rows, bends[near] * excess, len(y))
+            # Noise seldom turns an error's sign, so most rows bear on one side alone.
+            rows = np.flatnonzero(signed > -CERTAIN * std)
+            ends = limit[rows] if np.ndim(limit) else limit
+            total[rows] += self._added_by_noise(signed[rows], std[rows], ends)
         return np.clip(total, 0, self.peak)
+
+    def _added_by_noise(self, signed: Array, std: Array, limit: Array) -> Array:
+        """Return what noise adds to the hinges on one side of 0, and the mean of the jump there."""
+        bends, jump = self.bends(), self.peak - self.values[-1]
+        # The knots from a row's limit onwards all lie on that limit.
+        last = np.searchsorted(self.knots[:-1], limit)
+        total = np.cumsum(bends[::-1])[::-1][last] * hinge_excess(signed - limit, std)
+        if jump:
+            rows = np.flatnonzero(signed - limit > -CERTAIN * std)
+            total[rows] += jump * ndtr(standardised((signed - limit)[rows], std[rows]))
+        # Of the other knots, only those within a row's reach matter.
+        first, stop = np.searchsorted(self.knots, [signed - REACH * std, signed + REACH * std])
+        counts = np.maximum(np.minimum(stop, last) - first, 0)
+        rows = np.repeat(np.arange(len(std)), counts)
+        near = np.arange(len(rows)) + (first + counts - np.cumsum(counts))[rows]
+        excess = hinge_excess(signed[rows] - self.knots[near], std[rows])
+        return total + np.bincount(rows, bends[near] * excess, len(std))
 
     def limits(self, y: Array) -> tuple[Array, Array]:
         """Return how far the error can go below 0, and above, before the polyline ends."""

@@ -100,13 +100,13 @@ def _gibbs(
     if covered.cap < loss.cap and declared.cap == math.inf:
         raise ArithmeticError("The Gibbs bound must be about a cap no lower than the model's.")
     plain = loss.within(coordinates)
-    log_loss, own_loss = stepped.polyline(N_CHORDS, rate), plain.polyline(N_CHORDS)
+    log_loss = stepped.polyline(N_CHORDS, rate)
 
     def totals(chunk: Chunk) -> Array:
         (mean,), (variance,) = posterior.moments(to_block(chunk.X, coordinates))
         y, std = coordinates.target(chunk.y), np.sqrt(variance)
         predictions = clipped_mean(mean, std, *plain.target_range) if plain.target_range else mean
-        terms = log_loss.expected(y, mean, std), own_loss.expected(y, mean, std)
+        terms = log_loss.expected(y, mean, std), plain.expected(y, mean, std, N_CHORDS)
         # By convexity, a group's term is at most the mean of its rows'.
         return np.array([*terms, plain.values(y, predictions)]) @ chunk.weight
 

@@ -9,13 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..._core.cells import MARGIN, count_scores, place_knots
 from ..._core.ladders import cap_ladder
 from ..._core.means import tally
 from ..._core.sides import Side
-from ..._rows.passes import entry_bound
-from ..._rows.table import Chunk
+from ..._rows.columns import persisted
+from ..._rows.passes import entry_bound, with_entries
+from ..._rows.table import Chunk, Table
 from ..._typing import Array, Matrix
 from .decision import linear_scores
 from .losses import ErrorLoss
@@ -29,7 +31,8 @@ def score_limits(X: Matrix, coef: Array, intercept: Array) -> Array:
     scores, unit = linear_scores(X, coef, intercept)[0], 32 * (coef.shape[1] + 2) * _EPS
     slack = unit * (np.abs(coef[0]).sum() * entry_bound(X) + abs(intercept[0]))
     if not slack < MARGIN / 16:  # a bound for all the rows at once is quick, but may be coarse
-        slack = unit * (abs(X) @ np.abs(coef[0]) + abs(intercept[0]))
+        sizes = with_entries(X, np.abs(X.data)) if sparse.issparse(X) else np.abs(X)
+        slack = unit * (sizes @ np.abs(coef[0]) + abs(intercept[0]))
     return np.array([scores - slack, scores + slack]).T
 
 
@@ -60,7 +63,11 @@ def count_errors(
         scores = linear_scores(chunk.X, coef, intercept)[0]
         return scores if loss.target_range is None else np.clip(scores, *loss.target_range)
 
-    tables = {name: _error_table(side, predict, name, precision, loss.power) for name in names}
+    if not names:
+        return {}
+    predictions = persisted(side.table.column(predict))  # so that X is read once
+    fold, certified = (rows.with_column(predictions) for rows in (side.fold, side.certified))
+    tables = {name: _error_table(fold, certified, name, precision, loss.power) for name in names}
     return {name: table for name, table in tables.items() if table}
 
 
@@ -80,28 +87,29 @@ def _extent(chunk: Chunk) -> Array:
 
 
 def _error_table(
-    side: Side, predict: Callable[[Chunk], Array], name: str, precision: float, power: int
+    fold: Table, certified: Table, name: str, precision: float, power: int
 ) -> dict[str, Any] | None:
+    """Return one inverse's histogram, from rows whose one feature is the prediction."""
     inverse = INVERSES[name]
 
     def errors(chunk: Chunk, precision: float = precision) -> Array:
         with np.errstate(all="ignore"):
             targets = inverse(chunk.y)
             slack = 4 * precision * (1 + np.abs(chunk.y) * (name == "exp")) * targets
-            return np.abs(inverse(predict(chunk)) - targets) + slack
+            return np.abs(inverse(chunk.X[:, 0]) - targets) + slack
 
     # The precision is read off every row, so it has no part in the ladder.
-    guess = side.fold.sample(_FOLD_ROWS).reduce(
+    guess = fold.sample(_FOLD_ROWS).reduce(
         lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0).max()), max
     )
-    largest = side.certified.reduce(lambda chunk: errors(chunk).max(), np.maximum)
+    largest = certified.reduce(lambda chunk: errors(chunk).max(), np.maximum)
     if not (guess < 1e140 and largest < 1e140):
         return None
     ladder = cap_ladder(float(guess), rough=True)
     rung = math.ceil(ladder.position(max(largest, 1e-6 * guess) * (1 + 1e-9)))
     cap = ladder.value(rung)
 
-    counts, risk = tally(side.certified, lambda chunk: errors(chunk) ** power, cap**power)
+    counts, risk = tally(certified, lambda chunk: errors(chunk) ** power, cap**power)
     return {
         "cap": cap,
         "charge": ladder.charge(rung),
