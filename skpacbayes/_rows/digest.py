@@ -26,6 +26,7 @@ _N_CELLS = 2 * _LAST_CELL + 1
 # Columns are read from the left, in growing batches, until the counts vary this much in bits.
 _ENOUGH_VARIETY = 64
 _FIRST_ENTRIES, _LEAST_COLUMNS, _MOST_COLUMNS = 2**17, 3, 256
+_PER_ROW = 8  # numbers made of each row, so that a block's temporaries stay in the cache
 
 
 def unordered_digest(X: Column, y: Column, *, has_classes: bool) -> bytes:
@@ -54,7 +55,7 @@ def _target_keys(y: Column) -> tuple[list[bytes], Column]:
     table = target_table(y).with_column(y)
     (low,), (high,) = _limits(table)
     keys = _key(np.abs(np.arange(_N_CELLS) - _LAST_CELL))
-    cells = persisted(table.column(lambda chunk: _cells(chunk.y, low, high)))
+    cells = persisted(table.column(lambda chunk: _cells(chunk.y, low, high), _PER_ROW))
     counts = summed(partial(np.bincount, minlength=_N_CELLS), cells)
     return [_either_way_round(counts)], rowwise(keys.take, cells)
 
@@ -87,11 +88,11 @@ def _tallies(table: Table) -> Array:
 
     if not len(varying):
         return np.empty((0, 2, _N_CELLS))
-    return table.reduce(stored_entries if table.is_sparse else dense)
+    return table.reduce(stored_entries if table.is_sparse else dense, per_row=_PER_ROW)
 
 
 def _limits(table: Table) -> tuple[Array, Array]:
-    extent: Array = table.reduce(_extent, np.minimum)
+    extent: Array = table.reduce(_extent, np.minimum, _PER_ROW)
     # The rows' order decides the sign of a largest value of 0, and it would reach the cells.
     return extent[0], 0.0 - extent[1]
 

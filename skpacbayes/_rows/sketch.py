@@ -24,7 +24,7 @@ from .passes import map_blocks, take_rows
 SAMPLE_SIZE = 1024
 
 _BLOCK_ROWS = 1 << 14  # rows whose hashes are held at once
-_CACHED_ENTRIES = 1 << 15  # entries that stay in the processor's cache from pass to pass
+_CACHED_ENTRIES = 1 << 16  # entries that stay in the processor's cache from pass to pass
 Sketch: TypeAlias = dict[str, Any]  # as `sketch_rows` describes
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
