@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._certificate.certificate import Certificate
-from .._printing import rounded, rounded_up
+from .._certificate.estimator import verdict_on_bound
 from .._rows.table import Chunk, Table
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
@@ -53,7 +53,7 @@ def _about_alpha(result: FitResult, certificate: Certificate, settings: Settings
     alpha, tight = settings.alpha, settings.bound == "tight"
     if alpha is None:
         return None
-    if not tight and alpha >= _LARGE_ALPHA and _shows_nothing(certificate):
+    if not tight and alpha >= _LARGE_ALPHA and verdict_on_bound(certificate):
         return (
             f'alpha={alpha:g} is too large for bound="{settings.bound}". {_MEANING}. This bound '
             "pays for that weight, which spoils it or shrinks the model to a constant. Try "
@@ -85,16 +85,9 @@ def _underfits(
 def _about_bound(
     result: FitResult, certificate: Certificate, table: Table, settings: Settings
 ) -> str | None:
-    if not _shows_nothing(certificate):
+    if not (verdict := verdict_on_bound(certificate)):
         return None
-    bound, classifies = rounded_up(certificate.bound), certificate.risk == "error rate"
-    if certificate.is_vacuous:
-        sentences = [f"The bound, {bound}, is vacuous: no risk can be larger."]
-    else:
-        sentences = [
-            f"The bound, {bound}, is true but no better than guessing: the best constant "
-            f"prediction scores {rounded(certificate.constant_risk)}."
-        ]
+    sentences, classifies = [verdict], certificate.risk == "error rate"
     if _is_constant(result, table.sample(_SAMPLE_ROWS).take(), classifies=classifies):
         sentences.append("The model is constant, or all but: its predictions ignore the features.")
         if settings.objective == "bound" and not settings.split_prior:
@@ -109,10 +102,6 @@ def _about_bound(
             "certificate_.class_bounds, and certify_metrics for recall, precision or ROC AUC."
         )
     return " ".join(sentences)
-
-
-def _shows_nothing(certificate: Certificate) -> bool:
-    return certificate.is_vacuous or certificate.bound >= certificate.constant_risk
 
 
 def _remedies(settings: Settings) -> str:

@@ -4,6 +4,7 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from .._core.deal import Dealer, draw_seed
 from .._core.fixed_model import FitRecord
 from .._core.responses import Responses
 from .._core.sides import Side
+from .._printing import progress
 from .._rows.dask.column import reported_passes
 from .._rows.dask.input import is_dask, refuse_dask
 from .._rows.dask.output import Response, lazy_response
@@ -95,7 +97,7 @@ class LinearEstimator(CertifiedEstimator):
             settings = self._settings()
             if settings.bound != "tight":
                 refuse_dask(X, f'bound="{settings.bound}" runs in memory, unlike bound="tight".')
-            with reported_passes(settings.report), block_threads():
+            with reported_passes(partial(progress, settings.verbose)), block_threads():
                 data = read_dataset(
                     self,
                     X,
@@ -111,7 +113,7 @@ class LinearEstimator(CertifiedEstimator):
                     estimator_sides(data, settings, dealer, n_sides), settings, dealer
                 )
                 self._adopt(result, data, settings, dealer.seed)
-        settings.report(f"bound {self.generalisation_bound_:.6g}")
+        progress(settings.verbose, f"bound {self.generalisation_bound_:.6g}")
         warn_about_fit(result, self.certificate_, data.table, settings)
 
     def __setstate__(self, state: Any) -> None:

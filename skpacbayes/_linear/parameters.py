@@ -1,10 +1,7 @@
 """The checks that turn an estimator's parameters into its `Settings`."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
-
-import numpy as np
 
 from .._checks import (
     auto_or_number,
@@ -15,6 +12,7 @@ from .._checks import (
     check_number,
     check_option,
     check_target_range,
+    check_verbose,
     is_auto,
 )
 from .._core.losses import POWERS
@@ -119,7 +117,6 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
             f'bound="{bound}" is a statement about the features as given, so it cannot '
             'standardize them. Use standardize="auto", or bound="tight".'
         )
-    verbose = params["verbose"]
     return {
         "alpha": alpha,
         "prior_variance": prior_variance,
@@ -134,7 +131,5 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
         "covariance": check_option("covariance", params["covariance"], ("auto", "full", "diag")),
         "max_iter": check_count("max_iter", params["max_iter"]),
         "tol": check_number("tol", params["tol"], 0),
-        "verbose": check_count(
-            "verbose", int(verbose) if isinstance(verbose, Integral | np.bool_) else verbose, 0
-        ),
+        "verbose": check_verbose(params["verbose"]),
     }

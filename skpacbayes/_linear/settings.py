@@ -41,10 +41,6 @@ class Settings:
         """Return m^(α − 1), the weight of one row's loss against KL."""
         return None if self.alpha is None else float(n_samples) ** (self.alpha - 1)
 
-    def report(self, message: str) -> None:
-        if self.verbose:
-            print(f"[skpacbayes] {message}", flush=True)
-
 
 def alpha_of(temperature: float, n_samples: int) -> float:
     """Invert `Settings.temperature`. With one row, every α gives the same."""

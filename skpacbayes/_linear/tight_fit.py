@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .._certificate.certificate import Certificate, issue, risk_fields
 from .._core.guessing import constant_risk
 from .._core.sides import Side, SideFit, best_side
+from .._printing import progress
 from .._typing import Array
 from .fit_result import FitResult
 from .settings import Settings
@@ -44,7 +45,7 @@ class TightFit:
         proposal, model, request = best.fitted
         prior = request.prior
         gibbs = model.gibbs or self._gibbs_bound(prior, proposal, model)
-        self.settings.report(f"posterior at {gibbs.claim.kl:.1f} nats from the prior")
+        progress(self.settings.verbose, f"posterior at {gibbs.claim.kl:.1f} nats from the prior")
         scaled = self.settings.standardize and self.settings.fit_intercept
         fitted = prior.side.fold if isinstance(proposal.candidate, FoldFit) else prior.side.table
         return FitResult(
@@ -79,8 +80,9 @@ class TightFit:
             settings.split_prior,
         )
         prior = Prior.learn(side, self.n_scores, learner)
-        settings.report(
-            f"prior from {side.fold.n_rows} rows; {side.certified.n_rows} rows to certify"
+        progress(
+            settings.verbose,
+            f"prior from {side.fold.n_rows} rows; {side.certified.n_rows} rows to certify",
         )
         request = Request(prior, settings, learner.summary, self.class_weight, self.balanced)
         proposals = (

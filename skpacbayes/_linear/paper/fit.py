@@ -9,6 +9,7 @@ import numpy as np
 from ..._certificate.certificate import Certificate
 from ..._core.deal import Dealer
 from ..._core.sides import Side
+from ..._printing import progress
 from ..._typing import Array
 from ..fit_result import FitResult
 from ..settings import Settings
@@ -151,9 +152,10 @@ def _search(
         found = search.run(posteriors.around_prediction, posteriors.laplace, narrow=False)
     else:
         found = search.run(posteriors.laplace, narrow=False)
-    settings.report(
+    progress(
+        settings.verbose,
         f"posterior for alpha={found.point.alpha:.4g}, "
-        f"prior_variance={found.point.prior_variance:.4g}"
+        f"prior_variance={found.point.prior_variance:.4g}",
     )
     return found
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from ..._printing import progress
 from ..trusted.losses import ErrorLoss
 from .mean import Fit, fit_logistic
 from .penalty import weight_penalty
@@ -48,5 +49,5 @@ def fit_all_rows(request: Request, loss: ErrorLoss | None = None) -> tuple[Fit, 
         max_iter=settings.max_iter,
         tol=settings.tol,
     )
-    settings.report(f"posterior mean after {fit.n_iter} Newton steps")
+    progress(settings.verbose, f"posterior mean after {fit.n_iter} Newton steps")
     return fit, relative if prior.informed else fit.variance
