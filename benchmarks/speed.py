@@ -52,6 +52,8 @@ TIGHT_MODES = [
     {"split_prior": True, "objective": "bound"},
 ]
 
+clock = time.perf_counter
+
 
 def seconds(jobs: list[Callable[[], object]]) -> list[float]:
     """Return each job's best time. The jobs take turns, so that they share any disturbance."""
@@ -60,9 +62,9 @@ def seconds(jobs: list[Callable[[], object]]) -> list[float]:
     while np.sum(times) < (15 if len(times) < 3 else 2) and len(times) < 30:
         times.append([])
         for job in jobs:
-            start = time.perf_counter()
+            start = clock()
             job()
-            times[-1].append(time.perf_counter() - start)
+            times[-1].append(clock() - start)
     return np.min(times, axis=0).tolist()
 
 
@@ -243,13 +245,19 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--threads", type=int, default=1, help="for BLAS and OpenMP (default: 1)")
     parser.add_argument("--brief", action="store_true", help="about two minutes")
+    parser.add_argument("--cpu", action="store_true", help="use CPU time, on a machine in use")
     arguments = parser.parse_args()
+    if arguments.cpu:
+        global clock
+        clock = time.process_time
     threadpool_limits(arguments.threads)
     warnings.simplefilter("ignore", VacuousBoundWarning)
     print("| work | peer | ours (s) | peer (s) | ratio |\n| --- | --- | --- | --- | --- |")
     for (work, peer), measure in cases().items():
         if arguments.brief and not re.search(BRIEF, work):
             continue
+        if arguments.cpu and "two threads" in work:
+            continue  # what a second thread saves is not CPU time
         if all(word in work for word in arguments.words):
             mine, theirs = measure()
             print(

@@ -22,6 +22,7 @@ from .._metrics.metric import Metric, Recipe
 from .._metrics.regression import Regression
 from .._printing import cap_text
 from .._rows.table import Chunk, Table
+from .._rows.threads import block_threads
 from ..exceptions import UncertifiableError
 from .advice import point_mass_advice
 from .responses import LinearResponses
@@ -86,7 +87,8 @@ class GibbsClassification(Classification):
         rows, posterior = _subgroup(scope), self.estimator.posterior_
         if not rows.n_rows:
             return Claim((), 1.0)
-        errors = gibbs_errors(rows, posterior._coordinates, posterior._gaussian)
+        with block_threads():
+            errors = gibbs_errors(rows, posterior._coordinates, posterior._gaussian)
         total, count = errors[:, 0 if position is None else 1 + position]
         (part,) = self.certificate._claim.parts
         charges = {reason: nats for reason, nats in part.charges if reason != "rate"}
@@ -166,7 +168,8 @@ class GibbsRegression(Regression):
             return float(values @ chunk.weight)
 
         width = max(posterior._gaussian.per_row, 2 * len(log_loss.knots))
-        terms["empirical_log_loss"] = rows.reduce(total, per_row=width) / rows.n_units
+        with block_threads():
+            terms["empirical_log_loss"] = rows.reduce(total, per_row=width) / rows.n_units
         part = replace(part, n_samples=rows.n_units, terms=tuple(terms.items()))
         return replace(claim, parts=(part,))
 

@@ -130,13 +130,11 @@ class Table:
         whole = isinstance(rows, slice) and len(y) == len(self._y)
         start = (index.start or 0) if isinstance(index, slice) else 0
         certified = np.ones(len(y), bool) if self._certified is None else self._certified[rows]
-        return Chunk(
-            self._X if whole else take_rows(self._X, rows),
-            y,
-            self._weight(rows, len(y)),
-            certified,
-            start,
-        )
+        if isinstance(index, slice) and len(y) == self.n_rows and self.is_sparse:
+            X = self._sparse_rows
+        else:
+            X = self._X if whole else take_rows(self._X, rows)
+        return Chunk(X, y, self._weight(rows, len(y)), certified, start)
 
     def parts(self, per_row: int = 1) -> list[slice]:
         """Cut the rows into blocks, for a caller that makes ``per_row`` numbers of each."""
@@ -181,6 +179,11 @@ class Table:
         # A group may span blocks, so its rows' losses must meet first.
         numbers = self.groups.numbers[self._rows(slice(None))]
         return summarise(UnitLosses(self.collect(losses, per_row), self.y, numbers))
+
+    @cached_property
+    def _sparse_rows(self) -> Matrix:
+        """Sparse rows come in one block, and gathering them costs more than a product with them."""
+        return self._X if self._index is None else self._X[self._index]
 
     def _rows(self, index: Array | slice) -> Array | slice:
         return index if self._index is None else self._index[index]

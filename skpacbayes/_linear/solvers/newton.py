@@ -25,6 +25,7 @@ _STEEPEST = 0.05  # no faster fall of the promised gain is counted on
 _NEAR = 0.05  # a step that promises under this share of the loss hardly changes the Hessian
 _DIRECT_WEIGHTS = {True: 400, False: 150}  # up to here a Hessian is cheap: for one score, or more
 _CG_ACCURACY = 0.25  # the next Newton step mends a rough one more cheaply than CG would
+_FAR_CG_ACCURACY = 0.4  # far from the minimum, the quadratic model is no better than this
 _FRESH_SCALING = 6  # CG's scaling costs a pass, and serves this many steps
 _CG_STEPS = 250  # an ill-conditioned step is cut short, and still descends
 
@@ -247,6 +248,7 @@ def minimise(
         large = sample.rows.n_rows >= _HESSIAN_ROWS_PER_WEIGHT * size
         if direct and large and not problem.loss.is_quadratic:
             hessian = _sample_hessian(sample, start)
+    far = start is None
     if start is None:
         start = np.zeros((problem.n_scores, problem.rows.width))
 
@@ -266,8 +268,9 @@ def minimise(
     for n_iter in range(1, max_iter + 1):
         if not direct and n_iter % _FRESH_SCALING == 1:
             diagonal = here.diagonal
-        step = here.step(_CG_ACCURACY, diagonal)
+        step = here.step(_FAR_CG_ACCURACY if far else _CG_ACCURACY, diagonal)
         promise = -float(np.sum(step * here.gradient))
+        far = far and promise > _NEAR * abs(here.loss)
         # Where promises fall fast, the next is foreseen, which spares the passes that show it.
         fall = promise / last_promise if n_iter > 1 else 1.0
         settled = promise / 2 * (max(fall, _STEEPEST) if fall < _STALE else 1) <= enough

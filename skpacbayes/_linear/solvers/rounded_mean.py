@@ -38,7 +38,8 @@ def rounded_mean(
     """
     problem, mean, prior = solution.expansion.problem, solution.weights, lattice.prior
     size = problem.rows.n_rows * len(mean)
-    n_points = int(np.clip(_SCORE_BUDGET // size, 6, 24)) if size <= _SCORE_BUDGET // 5 else 3
+    is_large = size > _SCORE_BUDGET // 5
+    n_points = 3 if is_large else int(np.clip(_SCORE_BUDGET // size, 6, 24))
 
     loss = solution.expansion.loss
     count = float(effective_parameters(class_curvature(solution), problem.penalty).sum())
@@ -57,15 +58,18 @@ def rounded_mean(
     proposer = Proposer(lattice, mean, solution.expansion, stiffness)
 
     aim = allowance
-    for _ in range(_ROUNDS):
+    for rounds_left in reversed(range(_ROUNDS)):
         points = proposer.propose(aim, _OCTAVES, _STEPS)
         drift = spread.drift(points.weights)
+        if is_large and rounds_left and drift.min() > 1:
+            aim /= _shortfall(drift)  # no pass over the rows could admit any of these
+            continue
         strain = np.maximum(points.damage / aim - _DRIFT_WEIGHT * drift, 0)
         strain += 1e6 * np.maximum(drift - 1, 0)
         index = _shortlist(points, strain, n_points)
         points, drift = points[index], drift[index]
         scale = points.scale
-        if size <= _SCORE_BUDGET // 5:
+        if not is_large:
             # With more rows, the quadratic model's scale is as good.
             ridge = np.sum(problem.penalty * points.weights**2, axis=(1, 2))
             scale = _best_scale(problem, points.weights, scale, ridge)
@@ -73,10 +77,15 @@ def rounded_mean(
         excess = np.maximum((losses - loss) / allowance, drift)
         if excess.min() <= 1:
             break
-        aim /= float(np.clip(2 * excess.min(), 3, 1000))
+        aim /= _shortfall(excess)
     bound = bound_exponent(errors / prior.n_samples, points.nats - math.log(delta), prior.n_samples)
     best = int(np.argmin(np.where(excess <= 1, bound + 1e-9 * points.nats, 1e9 + excess)))
     return points.k[best], int(points.rung[best]), float(scale[best])
+
+
+def _shortfall(excess: Array) -> float:
+    """Return by what factor to lower the aim, when every point is past a limit."""
+    return float(np.clip(2 * excess.min(), 3, 1000))
 
 
 def _best_scale(problem: Problem, weights: Array, scale: Array, ridge: Array) -> Array:

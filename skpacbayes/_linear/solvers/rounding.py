@@ -85,7 +85,7 @@ class Rounder:
             )
 
         if not self._blocks:
-            return rounded(target, slice(None)).T + 0.0
+            return np.add(rounded(target, slice(None)).T, 0.0, order="C")
         points = np.empty(target.shape)
         for index, factor in self._blocks:
             wanted, chosen = factor @ target[index], np.zeros((len(index), len(steps)))

@@ -10,13 +10,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..._rows.passes import slices, take_rows, with_entries
+from ..._rows.passes import take_rows, with_entries
 from ..._typing import Array, Matrix
 from .coordinates import Coordinates
 
 _FAR = 100  # centring a column implicitly cancels digits if it lies this many scales from zero
 _OFF_ZERO = 2  # the same for squares. A column that is mostly zeros lies within 1
-_ARRAYS_IN_CACHE = 8  # room for the temporaries of a step over sparse entries
 _TAME = 1e12  # its square takes little from the 10^±308 that float64 spans
 
 
@@ -169,12 +168,7 @@ class SparseBlock(Block):
 
     @cached_property
     def _squares(self) -> Matrix:
-        """(entries − centre)² − centre², which has the zeros of the entries."""
-        entries, shift, data = self._entries, -2 * self._centre, np.empty(self._entries.nnz)
-        for part in slices(len(data), _ARRAYS_IN_CACHE):
-            values = entries.data[part]
-            np.multiply(shift.take(entries.indices[part]) + values, values, out=data[part])
-        return with_entries(entries, data)
+        return with_entries(self._entries, np.square(self._entries.data))
 
     def scores(self, weights: Array) -> Array:
         weights = weights * self._unit
@@ -185,11 +179,13 @@ class SparseBlock(Block):
         return ((self._entries.T @ values.T).T - shifted) * self._unit
 
     def square_scores(self, weights: Array) -> Array:
-        weights = weights * self._unit**2
-        return np.maximum(self._squares @ weights.T + weights @ self._centre**2, 0).T
+        weights, centre = weights * self._unit**2, self._centre
+        squares = self._squares @ weights.T - self._entries @ (2 * centre * weights).T
+        return np.maximum(squares + weights @ centre**2, 0).T
 
     def square_combine(self, values: Array) -> Array:
-        shifted = np.outer(values.sum(axis=1), self._centre**2)
+        centre, sums = self._centre, (self._entries.T @ values.T).T
+        shifted = centre * (np.outer(values.sum(axis=1), centre) - 2 * sums)
         return ((self._squares.T @ values.T).T + shifted) * self._unit**2
 
     def gram(self, values: Array) -> Array:

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous, outputs
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from skpacbayes._linear.solvers import columns, newton
 from skpacbayes._linear.solvers.regression_mean import fit_regression
@@ -148,6 +148,34 @@ def test_blocks_get_the_threads_that_blas_was_allowed(limit):
             with np.errstate(over="raise"), pytest.raises(FloatingPointError):
                 table.reduce(lambda chunk: chunk.X * 1e308 * 10)
         assert blas() == {limit}
+
+
+@both
+@pytest.mark.usefixtures("many_blocks")
+@pytest.mark.parametrize("split_prior", [False, True])
+def test_no_pass_over_blocks_wakes_blas(kind, split_prior, monkeypatch):
+    """Each of its many small products would start BLAS's threads, which then spin."""
+    (X, y), held = make(kind, n=3000), set()
+
+    def spy(function, blocks):
+        held.add(max(threads._blas_threads()) == 1)
+        return threads.threaded(function, blocks)
+
+    monkeypatch.setattr(passes, "threaded", spy)
+    with threadpool_limits(2):
+        kind(split_prior=split_prior).fit(X, y)
+    assert held == {True}
+
+
+@pytest.mark.usefixtures("many_blocks")
+@pytest.mark.parametrize("limit", [1, 2])
+def test_with_no_blas_in_sight_blocks_keep_to_the_limit_on_openmp(limit, monkeypatch):
+    openmp = ThreadpoolController().select(user_api="openmp")
+    if not openmp.info():
+        pytest.skip("scikit-learn was built without OpenMP")
+    monkeypatch.setattr(threads, "_libraries", lambda: (openmp, 4))
+    with threadpool_limits(limit), threads.block_threads():
+        assert len(threads_at_work()[1]) <= limit
 
 
 def test_fits_in_several_threads_give_blas_its_threads_back():
