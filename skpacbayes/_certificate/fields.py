@@ -6,8 +6,9 @@ from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, get_args
 
 from .._core.claims import Claim
+from .._metrics.comparisons import COMPARISONS
 from .._metrics.figures import Figure
-from .._metrics.formulas import FORMULAS
+from .._metrics.formulas import FORMULA_NAMES
 from .._metrics.requirements import Requirements, Verdict
 from .._printing import prints_as_ceiling
 from .._storage.claims import CLAIM, MAX_CLAIMS, MAX_TERMS, NATS
@@ -24,10 +25,13 @@ from .._storage.codecs import (
     named,
     one_of,
     optional,
+    read_entries,
     record,
     within,
+    write_entries,
 )
 from .._storage.strict_json import typed
+from .description import MAX_FEATURES, MAX_STEPS
 from .parameters import MAX_PARAMETERS, Parameter
 
 FORMAT_VERSION = 3
@@ -51,6 +55,10 @@ class Fields:
     model: str = ""
     _estimator: str = ""  # the class that has the parameters: in a pipeline, its last step's
     _parameters: tuple[tuple[str, Parameter], ...] = ()
+    _steps: tuple[str, ...] = ()
+    _features: tuple[str, ...] = ()  # the first of their names, if they have any
+    _n_features: int | None = None
+    _threshold: tuple[Any, str, float] | None = None  # a class, its response, and the least value
     _seed: int | None = None
     _n_rows: int | None = None  # that were given
     _n_fitted_rows: int | None = None  # that the shipped weights were fitted on
@@ -123,6 +131,8 @@ class MetricFields(Fields):
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
     _requirements: Requirements = ()
+    # A subgroup whose label was a tuple is stored as its text. This pairs that with a better name.
+    _subgroup_names: tuple[tuple[str, str], ...] = ()
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
 
@@ -135,11 +145,22 @@ class MetricFields(Fields):
         return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
 
     def _verdicts(self) -> list[Verdict]:
-        figures = self._each()
+        figures = self._each_named()
         return [Verdict.of(figures, metric, level) for metric, level in self._requirements]
 
     def _each(self) -> list[Figure]:
         return [Figure(*figure) for figure in self._figures]
+
+    def _each_named(self) -> list[Figure]:
+        """Return the figures with their subgroups as a reader is shown them."""
+        names = dict(self._subgroup_names)
+        return [
+            each._replace(
+                subgroup=names.get(each.subgroup, each.subgroup),
+                between=tuple(names.get(label, label) for label in each.between),
+            )
+            for each in self._each()
+        ]
 
     def _claims_of(self, figure: Figure) -> list[Claim]:
         return [self._claims[position] for position in figure.claims]
@@ -148,6 +169,14 @@ class MetricFields(Fields):
 _TEXTS, _OPTIONAL_COUNT = listed(TEXT, 100_000), optional(count())
 _DELTA = Entry("delta", within(0, 1, "neither"))
 _LIMITS = Entry("loss_cap", optional(NUMBER)), Entry("target_range", optional(listed(NUMBER, 2, 2)))
+_THRESHOLD = Codec(
+    lambda rule: {**LABEL.write(rule[0]), "response": rule[1], "at_least": NUMBER.write(rule[2])},
+    lambda rule, key: (
+        LABEL.read(rule, key),
+        TEXT.read(rule["response"], "response"),
+        NUMBER.read(rule["at_least"], "at_least"),
+    ),
+)
 _ORIGIN = (
     Entry("note", TEXT, "_note", since=2),
     Entry("grouped", FLAG, "_grouped", since=2),
@@ -157,6 +186,10 @@ _ORIGIN = (
     Entry("seed", _OPTIONAL_COUNT, "_seed", since=2),
     Entry("estimator", TEXT, "_estimator", since=2),
     Entry("parameters", named(SCALAR, MAX_PARAMETERS, sort=True), "_parameters", since=2),
+    Entry("steps", listed(TEXT, MAX_STEPS), "_steps", since=3),
+    Entry("features", listed(TEXT, MAX_FEATURES), "_features", since=3),
+    Entry("n_features", _OPTIONAL_COUNT, "_n_features", since=3),
+    Entry("threshold", optional(_THRESHOLD), "_threshold", since=3),
     Entry("data_fingerprint", optional(TEXT), "_data_fingerprint", since=2),
     Entry("versions", named(TEXT, MAX_PARAMETERS, sort=True), "_versions"),
     Entry("fingerprint", optional(TEXT), "_fingerprint"),
@@ -197,7 +230,7 @@ RISK_ENTRIES = (
     *_ORIGIN,
 )
 _FIGURE = record(
-    lambda **fields: tuple(Figure(**fields)),
+    dict,
     Entry("metric", TEXT),
     Entry("class", optional(LABEL), "label"),
     Entry("subgroup", optional(LABEL)),
@@ -206,10 +239,31 @@ _FIGURE = record(
     Entry("estimate", optional(NUMBER)),
     Entry("guessing", optional(NUMBER), "guess"),
     Entry("cap", optional(NUMBER)),
-    Entry("formula", one_of(FORMULAS)),
+    Entry("formula", one_of(FORMULA_NAMES)),
     Entry("claims", listed(count(), MAX_CLAIMS, 1)),
 )
-_STORED_FIGURE = Codec(lambda row: _FIGURE.write(Figure(*row)), _FIGURE.read)
+# Each of these is written only for a figure that has it.
+_QUALIFIERS = (
+    Entry("comparison", one_of(COMPARISONS)),
+    Entry("between", listed(LABEL, MAX_CLAIMS, 2)),
+    Entry("max_weight", within(0, closed="neither")),
+)
+
+
+def _write_figure(row: tuple[Any, ...]) -> dict[str, Any]:
+    figure = Figure(*row)
+    return {
+        **_FIGURE.write(figure),
+        **write_entries((e for e in _QUALIFIERS if e.value(figure)), figure),
+    }
+
+
+def _read_figure(row: Any, key: str) -> tuple[Any, ...]:
+    fields = _FIGURE.read(row, key) | read_entries((e for e in _QUALIFIERS if e.key in row), row)
+    return tuple(Figure(**fields))
+
+
+_STORED_FIGURE = Codec(_write_figure, _read_figure)
 _NAMED_CLAIM = Codec(
     lambda row: {"of": row[0], "claim": CLAIM.write(row[1])},
     lambda row, key: (
@@ -234,6 +288,7 @@ METRIC_ENTRIES = (
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("subgroup_names", named(TEXT, MAX_CLAIMS, sort=True), "_subgroup_names", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),
     Entry("claims", listed(_NAMED_CLAIM, MAX_CLAIMS), ("_claim_names", "_claims")),

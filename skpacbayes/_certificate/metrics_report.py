@@ -3,27 +3,33 @@
 from collections.abc import Iterator
 
 from .._metrics.figures import Figure
-from .._metrics.formulas import ONE_MINUS
+from .._metrics.formulas import F1, GAIN, GAP, ONE_MINUS, RATIO
 from .._metrics.table import METRICS
 from .._printing import cap_text, confidence, exact, label_text, rounded, rounded_up
 from .fields import MetricFields
-from .origin import describe_rows
+from .origin import assumptions_section, describe_rows, explain_costs, model_section
+from .report import Line, Report, Section
 from .verdicts import verdict_section, verdict_sentence, verdict_words
-from .views import Report, Section
 
 _MOST_IN_A_SENTENCE = 4
+_TABLES = _OVERALL, _GAINS, _GAPS, _BY_SUBGROUP = (
+    "Bounds",
+    "Gains over the rival",
+    "Gaps between subgroups",
+    "Bounds by subgroup",
+)
+_COUNTS = {
+    "roc_auc": "For ROC AUC, it counts the rarer class.",
+    "roc_auc_gain": "For a gain in ROC AUC, it counts blocks of rows.",
+    "average_precision": "For average precision, it counts the rows of the class.",
+}
 
 
 def describe(terms: MetricFields) -> Report:
-    figures = terms._each()
+    figures = terms._each_named()
     overall = [figure for figure in figures if figure.subgroup is None]
     warns = all(figure.says_nothing(terms._claims) for figure in overall)
-    header = ("metric", "bound", "estimate", "guessing", terms._units)
-    by_subgroup = tuple(
-        (label_text(figure.subgroup), *_row(terms, figure))
-        for figure in figures
-        if figure.subgroup is not None
-    )
+    reasons = {reason for claim in terms._claims for reason in claim.charges}
     return Report(
         statement=_statement(terms, overall)
         + (" That is vacuous: any model does as well." if warns else "")
@@ -31,16 +37,17 @@ def describe(terms: MetricFields) -> Report:
         opening=(describe_rows(terms, terms.n_samples), *terms._remarks),
         sections=(
             verdict_section(terms, title, _claim),
-            Section("Bounds", tuple(_row(terms, figure) for figure in overall), header),
-            Section("Bounds by subgroup", by_subgroup, ("subgroup", *header)),
+            model_section(terms),
+            *_tables(terms),
             Section("How to read them", tuple((text,) for text in _legend(terms, overall))),
-            Section("Assumptions", tuple((text,) for text in terms.assumptions)),
+            assumptions_section(terms),
         ),
         audit=(
             Section(
                 f"Inequalities, at delta = {exact(terms.delta)}",
                 tuple(_inequalities(terms)),
                 ("mean of", "inequality", terms._units, "KL (nats)", "charges (nats)"),
+                lead=explain_costs(reasons),
             ),
         ),
         warns=warns or terms.meets_requirements is False,
@@ -60,13 +67,17 @@ def headline(terms: MetricFields) -> str:
 
 def title(figure: Figure) -> str:
     """Return a metric in words, with its class and its cap."""
-    text = figure.metric
+    text = figure.base
     if text in METRICS:
         text = METRICS[text].words or text.replace("_", " ")
+    if figure.max_weight is not None:
+        text = f"weighted {text}"
+    if figure.comparison:
+        text += f" {figure.comparison}"
     if figure.label is not None:
         text += f" for class {label_text(figure.label)}"
     if figure.cap is not None:
-        things = "losses" if figure.metric == "log_loss" else "errors"
+        things = "losses" if figure.base == "log_loss" else "errors"
         text += f" ({things} capped at {cap_text(figure.cap)})"
     return text
 
@@ -92,16 +103,58 @@ def _statement(terms: MetricFields, overall: list[Figure]) -> str:
     return f"{opening} has {listed} on new {terms._units}{rest}."
 
 
+def _tables(terms: MetricFields) -> Iterator[Section]:
+    header = ("metric", "bound", "estimate", "guessing", terms._units)
+    tables: dict[str, list[tuple[tuple[str, ...], Line]]] = {name: [] for name in _TABLES}
+    for stored, figure in zip(terms._each(), terms._each_named(), strict=True):
+        row = _row(terms, figure)
+        if figure.subgroup is None:
+            name = _GAINS if figure.comparison == GAIN else _GAPS if figure.between else _OVERALL
+        else:
+            name, row = _BY_SUBGROUP, (label_text(figure.subgroup), *row)
+        tables[name].append((row, _line(terms, stored)))
+    for name, entries in tables.items():
+        rows, lines = tuple(row for row, _ in entries), tuple(line for _, line in entries)
+        if name == _BY_SUBGROUP:
+            yield Section(name, rows, ("subgroup", *header), lines=lines, heading_column=1)
+        else:
+            yield Section(name, rows, header, lines=lines)
+
+
+def _line(terms: MetricFields, figure: Figure) -> Line:
+    return Line(
+        metric=figure.metric,
+        label=figure.label,
+        subgroup=figure.subgroup,
+        direction=figure.direction,
+        bound=figure.bound,
+        estimate=figure.estimate,
+        guessing=figure.guess,
+        n_samples=_count(terms, figure),
+        cap=figure.cap,
+        says_nothing=figure.says_nothing(terms._claims),
+        worst=figure.worst(terms._claims),
+        required=dict(terms._requirements).get(figure.metric),
+    )
+
+
 def _row(terms: MetricFields, figure: Figure) -> tuple[str, ...]:
     estimate, guess = (
         "none" if value is None else rounded(float(value))
         for value in (figure.estimate, figure.guess)
     )
-    claims = terms._claims_of(figure)
-    counts = [claim.n_samples for claim in claims]
-    count = sum(counts) if figure.formula == ONE_MINUS else counts[0]
     bound = _claim(figure) + (" (says nothing)" if figure.says_nothing(terms._claims) else "")
-    return title(figure), bound, estimate, guess, f"{count:,}"
+    return title(figure), bound, estimate, guess, f"{_count(terms, figure):,}"
+
+
+def _count(terms: MetricFields, figure: Figure) -> int:
+    """Return the number of units behind a bound."""
+    counts = [claim.n_samples for claim in terms._claims_of(figure)]
+    if figure.between:
+        size = len(counts) // len(figure.between)
+        return min(sum(counts[i : i + size // 2]) for i in range(0, len(counts), size))
+    total = sum(counts) if figure.formula in (ONE_MINUS, F1, GAIN) else counts[0]
+    return min(total, terms.n_samples)
 
 
 def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
@@ -112,22 +165,33 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
     elif terms._n_fitted_rows is not None:
         text += " They helped to choose the model, so that figure may flatter it a little."
     yield text
-    yield "Guessing is the best constant prediction on the same rows." + (
-        " For a rate such as precision or recall, it is the model's own predictions, shuffled."
-        if any(METRICS[name].guess_is_shuffled for name in names & METRICS.keys())
-        else ""
-    )
-    yield f"The last column counts the {terms._units} behind each bound." + (
-        " For ROC AUC, it counts the rarer class." if "roc_auc" in names else ""
-    )
+    if not all(figure.comparison for figure in overall):
+        yield "Guessing is the best constant prediction on the same rows." + (
+            " For a rate such as precision or recall, it is the model's own predictions, shuffled."
+            if any(METRICS[name].guess_is_shuffled for name in names & METRICS.keys())
+            else ""
+        )
+    notes = [note for name, note in _COUNTS.items() if name in names]
+    if any(figure.between for figure in overall):
+        notes.append("For a gap or a ratio, it is the fewest in any subgroup.")
+    yield " ".join([f'The column "{terms._units}" counts those behind each bound.', *notes])
+    yield from _comparisons(terms, overall)
     balanced = (figure for figure in terms._each() if figure.metric == "balanced_accuracy")
     if any(not claim.n_samples for figure in balanced for claim in terms._claims_of(figure)):
         yield (
             "Where a class has no certified row, the bound on balanced accuracy takes its recall "
             "to be 0. The estimate and guessing leave that class out."
         )
-    if terms._grouped:
-        yield "A metric is taken within each group, and averaged over the groups that have it."
+    if overall and overall[0].max_weight is not None:
+        yield "Each row counts in proportion to its weight" + (
+            ", divided by the number of rows in its group." if terms._grouped else "."
+        )
+    elif terms._grouped:
+        yield "A metric is taken within each group, and averaged over the groups that have it." + (
+            " F1 pools all the rows, each weighted by one over the size of its group."
+            if any(METRICS[name].is_pooled for name in {f.base for f in overall} & METRICS.keys())
+            else ""
+        )
     if terms.loss_cap is not None:
         yield (
             f"Each error counts for no more than {cap_text(terms.loss_cap)}, before any squaring. "
@@ -138,6 +202,28 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
         yield f"These bounds do not show that the model beats guessing: {', '.join(weak)}."
 
 
+def _comparisons(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
+    kinds = {figure.comparison for figure in overall}
+    if GAIN in kinds:
+        unshown = [title(each) for each in overall if each.comparison == GAIN and each.bound <= 0]
+        yield (
+            "A gain is how much higher a score is than the rival's, or how much lower a loss is. "
+            "A floor above 0 shows that the model is the better one."
+        ) + (f" These do not show that: {', '.join(unshown)}." if unshown else "")
+    if GAP in kinds:
+        yield "A gap is a metric's largest value in any subgroup, less its smallest."
+    if RATIO in kinds:
+        yield "A ratio is a metric's smallest value in any subgroup, over its largest."
+    across = [figure for figure in overall if figure.between]
+    if across:
+        yield f"The subgroups are {', '.join(map(label_text, across[0].between))}."
+    if any(not claim.n_samples for figure in across for claim in terms._claims_of(figure)):
+        yield (
+            "Where a subgroup has no certified row that counts, a gap or a ratio allows it any "
+            "value. The estimate leaves it out."
+        )
+
+
 def _beats_guessing(figure: Figure) -> bool:
     if figure.guess is None:
         return True
@@ -145,7 +231,10 @@ def _beats_guessing(figure: Figure) -> bool:
 
 
 def _inequalities(terms: MetricFields) -> Iterator[tuple[str, ...]]:
+    readable = dict(terms._subgroup_names)
     for name, claim in zip(terms._claim_names, terms._claims, strict=True):
+        if stored := next((text for text in readable if name.endswith(text)), None):
+            name = name.removesuffix(stored) + readable[stored]
         for part in claim.parts:
             charges = ", ".join(f"{reason} {rounded(nats)}" for reason, nats in part.charges)
             yield name, part.name, f"{part.n_samples:,}", rounded(part.kl), charges or "none"
