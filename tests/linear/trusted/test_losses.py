@@ -51,6 +51,20 @@ def test_expected_loss_matches_quadrature(error):
     np.testing.assert_allclose(actual, exact, atol=1e-9, rtol=4e-3 * (error.power - 1))
 
 
+@pytest.mark.parametrize("error", [ErrorLoss(2, 2.0), ErrorLoss(2, 4.0, (-1.0, 3.0))])
+def test_a_mean_square_is_exact_far_from_the_limits_and_rounded_up_near_them(error):
+    mean, std = np.array([0.5, 0.5, 1.9, 2.9, 9.0]), np.array([0.01, 1, 0.1, 0.1, 0.1])
+    exact = np.array(
+        [
+            gaussian_mean(lambda p: loss_of(error, p, 0), m, s, [-2, -1, 0, 2, 3])
+            for m, s in zip(mean, std, strict=True)
+        ]
+    )
+    actual = error.expected(np.zeros(5), mean, std, 24)
+    assert actual[0] == pytest.approx(exact[0], abs=1e-10)
+    assert np.all((exact - 1e-10 <= actual) & (actual <= 1.004 * exact))
+
+
 @pytest.mark.parametrize("error", ERRORS)
 @pytest.mark.parametrize("fill", [0.01, 0.95])
 def test_chords_lie_just_above_the_log_loss(error, fill):
