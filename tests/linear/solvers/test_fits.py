@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous, outputs
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from skpacbayes._linear.solvers import columns, newton
 from skpacbayes._linear.solvers.regression_mean import fit_regression
@@ -150,6 +150,34 @@ def test_blocks_get_the_threads_that_blas_was_allowed(limit):
         assert blas() == {limit}
 
 
+@both
+@pytest.mark.usefixtures("many_blocks")
+@pytest.mark.parametrize("split_prior", [False, True])
+def test_no_pass_over_blocks_wakes_blas(kind, split_prior, monkeypatch):
+    """Each of its many small products would start BLAS's threads, which then spin."""
+    (X, y), held = make(kind, n=3000), set()
+
+    def spy(function, blocks):
+        held.add(max(threads._blas_threads()) == 1)
+        return threads.threaded(function, blocks)
+
+    monkeypatch.setattr(passes, "threaded", spy)
+    with threadpool_limits(2):
+        kind(split_prior=split_prior).fit(X, y)
+    assert held == {True}
+
+
+@pytest.mark.usefixtures("many_blocks")
+@pytest.mark.parametrize("limit", [1, 2])
+def test_with_no_blas_in_sight_blocks_keep_to_the_limit_on_openmp(limit, monkeypatch):
+    openmp = ThreadpoolController().select(user_api="openmp")
+    if not openmp.info():
+        pytest.skip("scikit-learn was built without OpenMP")
+    monkeypatch.setattr(threads, "_libraries", lambda: (openmp, 4))
+    with threadpool_limits(limit), threads.block_threads():
+        assert len(threads_at_work()[1]) <= limit
+
+
 def test_fits_in_several_threads_give_blas_its_threads_back():
     X, y = make(Classifier)
     with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
@@ -168,3 +196,39 @@ def test_blocks_run_in_the_caller_s_thread_once_the_pool_takes_no_work():
     with threadpool_limits(2), threads.block_threads():
         threads._pool.get()[0].shutdown()
         assert Table(np.ones((2000, 1)), np.ones(2000)).reduce(lambda chunk: len(chunk.y)) == 2000
+
+
+def threads_at_work():
+    """Return the most threads of a BLAS, and how many threads take blocks."""
+    table = Table(np.ones((256 * 8, 1)), np.ones(256 * 8))
+    blas = max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+    return blas, table.reduce(lambda chunk: {threading.current_thread()}, set.union)
+
+
+@pytest.mark.usefixtures("many_blocks")
+def test_a_fit_in_a_worker_thread_keeps_to_the_main_thread_s_limit():
+    def fit():
+        with threads.block_threads():
+            blas, workers = threads_at_work()
+            return blas == 1 or workers == {threading.current_thread()}
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(fit).result()
+        assert threads_at_work()[0] == 2
+
+
+@pytest.mark.usefixtures("many_blocks")
+def test_fits_side_by_side_share_the_limit():
+    meeting = threading.Barrier(2, timeout=20)
+
+    def other_fit():
+        with threads.block_threads():
+            meeting.wait()
+            meeting.wait()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool, threads.block_threads():
+        pool.submit(other_fit)
+        meeting.wait()
+        found = threads_at_work()
+        meeting.wait()
+    assert found == (1, {threading.current_thread()})
