@@ -9,12 +9,15 @@ from ._compose.any_model.regressor import CertifiedRegressor
 from ._compose.audit import certify
 from ._compose.holdout import holdout_certificate
 from ._compose.metrics import certify_metrics
+from ._compose.monitor.monitor import RiskMonitor
 from ._compose.pipeline import CertifiedPipeline, make_certified_pipeline
 from ._compose.scoring import bound_scorer
+from ._compose.thresholds.classifier import CertifiedThresholdClassifier
 from ._linear.classifier import PACBayesLogisticClassifier
 from ._linear.distribution import WeightDistribution
 from ._linear.regressor import PACBayesLinearRegressor
 from ._metrics.bounded_loss import BoundedLoss
+from ._metrics.planning import rows_needed
 from ._storage.released import names as _released_names
 from ._version import __version__
 from .exceptions import UncertifiableError, VacuousBoundWarning
@@ -25,9 +28,11 @@ __all__ = [
     "CertifiedClassifier",
     "CertifiedPipeline",
     "CertifiedRegressor",
+    "CertifiedThresholdClassifier",
     "MetricsCertificate",
     "PACBayesLinearRegressor",
     "PACBayesLogisticClassifier",
+    "RiskMonitor",
     "UncertifiableError",
     "VacuousBoundWarning",
     "WeightDistribution",
@@ -41,6 +46,7 @@ __all__ = [
     "make_certified_pipeline",
     "plot",
     "read_certificate",
+    "rows_needed",
 ]
 
 _released_names.restore_old_names()

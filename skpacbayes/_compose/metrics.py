@@ -26,6 +26,7 @@ from ..exceptions import VacuousBoundWarning
 from .audit import step_names
 from .fixing import on_fitted_rows, on_held_out_rows, read_for
 from .rival import rival_of
+from .thresholds.tested import earlier_tests
 
 _LISTED = "The metrics and their settings were listed before looking at the certified rows."
 _SUBGROUPS = (
@@ -96,8 +97,8 @@ def certify_metrics(
         subgroup with no certified row, such as an empty category, gets the trivial bound.
     groups : array-like of shape (n_samples,), default=None
         Each row's patient, customer or site, as given to the fit. A metric is then taken within
-        each group, and averaged over new groups. F1 pools the rows, each weighted by one over the
-        size of its group. ROC AUC, average precision and R² are refused.
+        each group, and averaged over new groups. F1, ROC AUC, average precision and R² pool the
+        rows, each weighted by one over the size of its group.
     delta : float, default=None
         The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
         ``held_out``.
@@ -126,7 +127,6 @@ def certify_metrics(
     sample_weight : array-like of shape (n_samples,), default=None
         Each row's weight, such as a survey weight or an exposure. Every metric is then weighted,
         as in scikit-learn. With ``groups``, a weight is divided by the size of its row's group.
-        ROC AUC, average precision and R² are refused.
     max_weight : float, default=None
         The most that any possible row can weigh, known in advance. ``sample_weight`` needs it.
 
@@ -169,13 +169,7 @@ def certify_metrics(
     if data.classes is None and pos_label is not None:
         raise ValueError("pos_label has no meaning for a regressor.")
     listed = _listed(metrics) + (list(require) if isinstance(require, Mapping) else [])
-    check = partial(
-        check_metrics,
-        numeric=data.classes is None,
-        grouped=data.groups is not None,
-        weighted=max_weight is not None,
-        beside=listed,
-    )
+    check = partial(check_metrics, numeric=data.classes is None, beside=listed)
     requirements, asked = read_requirements(require, check), check(listed)
     _check_comparisons(asked, data, against)
     gibbs, remarks = None, []
@@ -184,8 +178,10 @@ def certify_metrics(
     else:
         fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
         gibbs = None if checked.route.record.is_point_mass else checked.own
-        if fixed.cell:
-            remarks.append("The bounds hold however the threshold was chosen.")
+    if tested := earlier_tests(fixed, asked, pos_label, delta):
+        fixed = replace(tested.leaving_room(fixed), delta=tested.delta)
+    elif fixed.cell:
+        remarks.append("The bounds hold however the threshold was chosen.")
     fixed = replace(fixed, delta=delta or fixed.delta)
     means: Means
     if data.classes is not None:
@@ -197,13 +193,15 @@ def certify_metrics(
     else:
         kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
         means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
-    assumptions = _assumptions(fixed, asked, n_candidates)
+    assumptions = metric_assumptions(fixed, asked, n_candidates)
     if against is not None and not gibbs:
         means.rival, remark, assumed = rival_of(fixed, against)
         remarks, assumptions = [*remarks, remark], assumptions | assumed
     assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
     certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
-    certificate = identified(certificate, shipped_by(model))
+    certificate = identified(
+        tested.joined(certificate) if tested else certificate, shipped_by(model)
+    )
     if certificate.is_vacuous:
         warn(
             "The bounds are vacuous: any model does as well. More rows, fewer metrics or "
@@ -234,7 +232,7 @@ def _check_comparisons(asked: list[Metric], data: Dataset, against: Any) -> None
         )
 
 
-def _assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
+def metric_assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
     model = "The model" if fixed.cell is None else "Apart from its threshold, the model"
     found = picked_by_hand(n_candidates, model) | {"listed": _LISTED}
     for loss in filter(None, (metric.own_loss for metric in metrics)):

@@ -83,6 +83,7 @@ def bound_metrics(
     plain = [recipe for metric, _, recipe in asked if metric.comparison not in _ACROSS]
     across = [recipe for metric, _, recipe in asked if metric.comparison in _ACROSS]
     # A gap or a ratio can fail through one pair of subgroups only, so it pays for no others.
+    # That pair differs from one to the next, so each pays for a mean that they share.
     used = [*dict.fromkeys(mean for each in plain for mean in each.means)]
     used += [mean for each in across for mean in each.means]
     total = math.fsum(mean.share for mean in used)

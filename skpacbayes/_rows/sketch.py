@@ -18,13 +18,13 @@ from scipy import sparse
 from .._typing import Array, Column, Matrix
 from .dask.column import DaskColumn
 from .hashing import mix
-from .passes import map_blocks
+from .passes import map_blocks, take_rows
 
 # Distinct rows to remember. A held-out set that holds 3% of the fit's rows meets about 30 of them.
 SAMPLE_SIZE = 1024
 
 _BLOCK_ROWS = 1 << 14  # rows whose hashes are held at once
-_CACHED_ENTRIES = 1 << 15  # entries that stay in the processor's cache from pass to pass
+_CACHED_ENTRIES = 1 << 16  # entries that stay in the processor's cache from pass to pass
 Sketch: TypeAlias = dict[str, Any]  # as `sketch_rows` describes
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -102,7 +102,7 @@ def finish(whole: PartialSketch, n_columns: int) -> Sketch:
 
 def _sketch_stretch(X: Matrix, y: Array, start: int) -> tuple[PartialSketch, int]:
     def sketch(part: slice) -> PartialSketch:
-        return sketch_block(X[part], y[part], start + part.start)
+        return sketch_block(take_rows(X, part), y[part], start + part.start)
 
     return reduce(merge, map_blocks(sketch, _blocks(len(y)))), X.shape[1]
 
@@ -134,13 +134,15 @@ def _dense_sums(X: Array) -> Iterable[Array]:
 
 def _sparse_sums(X: Matrix) -> Iterable[Array]:
     if X.shape[1] < X.nnz:
-        multipliers = _multipliers(np.arange(X.shape[1]))[X.indices]
+        multipliers, columns = _multipliers(np.arange(X.shape[1])), X.indices
     else:
-        multipliers = _multipliers(X.indices)
-    for bits in _bits(X.data):
-        running = np.zeros(len(bits) + 1, dtype=np.uint64)
-        np.cumsum(bits * multipliers, out=running[1:])
-        yield np.diff(running[X.indptr])
+        multipliers, columns = _multipliers(X.indices), np.arange(len(X.indices))
+    bits = np.empty((2, len(X.data)), dtype=np.uint64)
+    for start in range(0, len(X.data), _CACHED_ENTRIES):
+        part = slice(start, start + _CACHED_ENTRIES)
+        bits[0, part], bits[1, part] = _bits(X.data[part])
+    shape = X.shape[0], len(multipliers)
+    return [sparse.csr_array((each, columns, X.indptr), shape) @ multipliers for each in bits]
 
 
 def _bits(values: Array, space: Array | None = None) -> tuple[Array, Array]:
