@@ -1,4 +1,7 @@
-"""A fresh copy of a step for each side, and the winner's fit moved back into the user's object."""
+"""A fresh copy of a step for each side, and the winner's fit moved back into the user's object.
+
+The rows are copied too, for a model that may work in place.
+"""
 
 import copy
 from contextlib import suppress
@@ -7,8 +10,11 @@ from typing import Any
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from .._core.responses import Responses
 from .._linear.base import is_linear
 from .._nesting.layers import is_certified_pipeline, layers, parts
+from .._rows.containers import own_copy
+from .._rows.dataset import Dataset
 
 
 class UncopyableError(Exception):
@@ -31,6 +37,14 @@ def may_overwrite(model: Any) -> bool:
     *around, end = layers(model)
     is_plain = all(layer.is_known and layer.kind != "pipeline" for layer in around)
     return not (is_plain and is_linear(end.model))
+
+
+def responses_on(model: Any, data: Dataset) -> Responses:
+    return Responses(model, data.X, data.y, may_overwrite=may_overwrite(model))
+
+
+def fitted_on_copy(model: Any, X: Any, y: Any, **params: Any) -> Any:
+    return model.fit(own_copy(X) if may_overwrite(model) else X, own_copy(y), **params)
 
 
 def is_prefitted(part: Any) -> bool:

@@ -24,7 +24,7 @@ from .._storage.masks import recalled_mask
 from .._typing import Column
 from ..exceptions import UncertifiableError
 from .audit import Audit, audit
-from .copies import may_overwrite
+from .copies import responses_on
 from .route import Remedies, Route
 from .safety.refits import refuse_changed_answers
 from .safety.seen_rows import fitted_responses, refuse_seen_rows
@@ -72,10 +72,6 @@ def read_for(
     data = read_dataset(model, X, y, numeric=numeric, **beside)
     check_range(data.y, limits)
     return data, cap, limits
-
-
-def responses_on(model: Any, data: Dataset) -> Responses:
-    return Responses(model, data.X, data.y, may_overwrite=may_overwrite(model))
 
 
 def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel:

@@ -22,7 +22,8 @@ from .any_model.classifier import CertifiedClassifier
 from .any_model.fit_parameters import FitParameters
 from .any_model.learner import check_splitters, fresh_learner
 from .any_model.regressor import CertifiedRegressor
-from .fixing import predicts_numbers, responses_on
+from .copies import responses_on
+from .fixing import predicts_numbers
 from .safety.seen_rows import has_seen
 from .thresholds.rule import chosen_on
 

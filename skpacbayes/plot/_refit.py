@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._certificate.body import charged
 from .._certificate.certificate import Certificate
 from .._compose.audit import certify
-from .._compose.copies import may_overwrite
+from .._compose.copies import fitted_on_copy
 from .._compose.final_step import unreached_groups
 from .._compose.route import follow
 from .._compose.searches import selection
@@ -22,7 +22,6 @@ from .._compose.stand_ins import is_routing
 from .._core.claims import choice_among
 from .._core.fixed_model import SEARCH, record_of
 from .._nesting.layers import final_estimator
-from .._rows.containers import own_copy
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
 from .._rows.units import groups_digest
@@ -41,8 +40,7 @@ def refit(
     with warnings.catch_warnings(), config_context(enable_metadata_routing=routing):
         # The picture shows which bounds are vacuous.
         warnings.simplefilter("ignore", VacuousBoundWarning)
-        rows = own_copy(X) if may_overwrite(estimator) else X
-        model = clone(estimator).fit(rows, own_copy(y), **params)
+        model = fitted_on_copy(clone(estimator), X, y, **params)
         certificate = certify(model, assume_fixed=assume_fixed)
     if params and not was_grouped(model):
         raise unreached_groups()

@@ -44,7 +44,7 @@ from ..._typing import Array, Column
 from ..._warnings import warn
 from ...exceptions import VacuousBoundWarning
 from ..safety.refits import total_losses
-from .behaviour import behaviour, fitted_state, importances, probes_for, warn_if_rows_mix
+from .behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
 from .fit_parameters import FitParameters, check_same_groups, inner_groups
 from .learner import check_kind, check_splitters, fresh_learner, learner_assumptions
 
@@ -272,16 +272,11 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             "features": [str(name) for name in getattr(self, "feature_names_in_", ())],
             "classes": [write_label(each) for each in plain_labels(getattr(self, "classes_", ()))],
             "range": state_digest(self._record_.clips_to),
-            "scale": state_digest(self._probes_ and self._probes_["scale"]),
-            "state": state_digest([] if self._probes_tell() else [*fitted_state(self.estimator_)]),
+            "state": hashed_fit(self.estimator_, self._probes_),
         }
 
     def _behaviour(self) -> list[list[float]]:
-        answers = [behaviour(self, self._probes_)] if self._probes_ else []
-        return answers if self._probes_tell() else [*answers, *importances(self.estimator_)]
-
-    def _probes_tell(self) -> bool:
-        return self._probes_ is not None and self._probes_["are_telling"]
+        return figures_of_fit(self, self.estimator_, self._probes_)
 
     def _responses(self, X: Column, y: Column) -> Responses:
         return Responses(self, X, y)

@@ -12,7 +12,7 @@ from ..._rows.containers import count_rows, own_copy, take_rows
 from ..._rows.labels import model_target
 from ..._storage.probes import make_probes, probe_rows
 from ..._storage.step_probe import agree, opaque_steps, summary
-from ..._storage.step_state import is_step
+from ..._storage.step_state import is_step, state_digest
 from ..._typing import Array
 from ..._warnings import warn
 
@@ -33,12 +33,28 @@ def probes_for(model: Any, X: Any) -> dict[str, Any] | None:
             probes["scale"] = np.median(raw, axis=0), spread
             answers = _standardised(raw, probes)
             probes["are_telling"] = len(np.unique(answers.round(4), axis=0)) >= _TELLING
-            if agree([behaviour(model, probes)], [summary(answers)]):
+            if agree([_behaviour(model, probes)], [summary(answers)]):
                 return probes
     return None
 
 
-def fitted_state(estimator: Any, depth: int = _DEPTH) -> Iterator[Any]:
+def hashed_fit(estimator: Any, probes: dict[str, Any] | None) -> str:
+    """Return the exact part of a fingerprint. The fitted state makes up for weak probes."""
+    state = [] if probes and probes["are_telling"] else list(_fitted_state(estimator))
+    return state_digest([probes and probes["scale"], state])
+
+
+def figures_of_fit(model: Any, estimator: Any, probes: dict[str, Any] | None) -> list[list[float]]:
+    """Return the part of a fingerprint that is computed, and so may differ in its last digits."""
+    figures = [_behaviour(model, probes)] if probes else []
+    if not (probes and probes["are_telling"]):
+        for _, part in opaque_steps(list(_fitted_state(estimator))):
+            with anything_may_fail():  # this is all that boosters have in common of their trees
+                figures.append(summary([part.feature_importances_]))
+    return figures
+
+
+def _fitted_state(estimator: Any, depth: int = _DEPTH) -> Iterator[Any]:
     """Yield a model, and the fitted arrays and the models in its parts from other libraries."""
     yield estimator
     for _, part in opaque_steps(estimator) if depth else ():
@@ -46,19 +62,10 @@ def fitted_state(estimator: Any, depth: int = _DEPTH) -> Iterator[Any]:
             if name.endswith("_") and isinstance(value, np.ndarray):
                 yield value
             for inner in filter(is_step, items(value) if isinstance(value, list) else [value]):
-                yield from fitted_state(inner, depth - 1)
+                yield from _fitted_state(inner, depth - 1)
 
 
-def importances(estimator: Any) -> Iterator[list[float]]:
-    """Summarise what boosters say of their trees. That is computed, so it cannot be hashed."""
-    for _, part in opaque_steps(list(fitted_state(estimator))):
-        found = []
-        with anything_may_fail():
-            found = summary([part.feature_importances_])
-        yield found
-
-
-def behaviour(model: Any, probes: dict[str, Any]) -> list[float]:
+def _behaviour(model: Any, probes: dict[str, Any]) -> list[float]:
     with anything_may_fail():
         return summary(_standardised(_responses(model, probe_rows(probes)), probes))
     return []

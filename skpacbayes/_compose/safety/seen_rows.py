@@ -57,7 +57,7 @@ def fitted_responses(route: Route, X: Column, y: Column) -> Responses | None:
     steps = [step.transformer for step in route.steps]
     sketches = [getattr(layer.model, "_sketches_", None) for layer in route.certified_pipelines]
     for rows in memory_layouts(X) if steps else [X]:
-        stages = list(accumulate(steps, _transformed, initial=rows))
+        stages = list(accumulate(steps, transformed, initial=rows))
         responses, are_same = own_responses(route.estimator, stages[-1], y)
         # A step may give the fold other features in its fit, so a pipeline knows its own input.
         if are_same or any(_knows(each, route, stages, y) for each in sketches if each):
@@ -78,7 +78,7 @@ def _knows(sketches: dict[str, Any], route: Route, stages: list[Column], y: Colu
         return False
     index = np.flatnonzero(route.estimator.certified_rows_)
     steps = (step.transformer for step in route.steps)
-    features = reduce(_transformed, steps, take_rows(indexable(stages[0]), index))
+    features = reduce(transformed, steps, take_rows(indexable(stages[0]), index))
     return bool(
         sketch_rows(as_numbers(features), target[index])["digest"] == sketches["features"]["digest"]
     )
@@ -88,7 +88,7 @@ def _targets_digest(target: Array) -> str:
     return str(sketch_rows(np.empty((len(target), 0)), target)["digest"])
 
 
-def _transformed(X: Column, step: Any) -> Column:
+def transformed(X: Column, step: Any) -> Column:
     # A resampler or a placeholder leaves new rows alone.
     if not hasattr(step, "transform"):
         return X
@@ -132,7 +132,7 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
         if sketches := vars(layer.model).get("_sketches_"):
             rows = rowwise(partial(as_numbers, names=sketches["columns"]), X)
             yield compare(sketches["rows"], rows, rowwise(as_target, y))
-        X = reduce(_transformed, (step for _, step in layer.steps), X)
+        X = reduce(transformed, (step for _, step in layer.steps), X)
         if sketches:
             yield compare(sketches["features"], rowwise(as_numbers, X), rowwise(as_target, y))
             return

@@ -22,7 +22,6 @@ from ..._certificate.metrics import MetricsCertificate, metrics_certificate
 from ..._checks import check_flag, check_number
 from ..._core.cells import Cell
 from ..._core.fixed_model import FixedModel, record_of
-from ..._core.responses import Responses
 from ..._linear.advice import point_mass_advice
 from ..._metrics.classification import MISSES, Classification
 from ..._metrics.metric import Metric
@@ -35,12 +34,12 @@ from ..._rows.dask.input import is_dask
 from ..._rows.labels import plain_labels
 from ..._storage.labels import write_label
 from ..._storage.pickling import Stored
-from ..._storage.step_state import state_digest
 from ..._typing import Array
 from ..._warnings import warn
 from ...exceptions import UncertifiableError, VacuousBoundWarning
 from ..any_model.base import inner_has
-from ..any_model.behaviour import behaviour, probes_for, warn_if_rows_mix
+from ..any_model.behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
+from ..copies import fitted_on_copy, responses_on
 from ..fixing import on_fitted_rows, on_held_out_rows, predicts_numbers, read_for
 from ..metrics import metric_assumptions
 from ..route import Remedies
@@ -255,11 +254,11 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         return {
             "class": type(innermost(self.estimator_)).__name__,
             "classes": [write_label(each) for each in plain_labels(self.classes_)],
-            "state": state_digest(self._probes_["scale"] if self._probes_ else self.estimator_),
+            "state": hashed_fit(self.estimator_, self._probes_),
         }
 
     def _behaviour(self) -> list[list[float]]:
-        return [behaviour(self.estimator_, self._probes_)] if self._probes_ else []
+        return figures_of_fit(self.estimator_, self.estimator_, self._probes_)
 
     def _fix(self, X: Any, y: Any, groups: Any) -> FixedModel:
         """Set ``estimator_``, and return it as a fixed model of these rows."""
@@ -277,7 +276,8 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             with warnings.catch_warnings():
                 # Its own bound is about another threshold.
                 warnings.simplefilter("ignore", VacuousBoundWarning)
-                model.fit(X, y, **({} if groups is None else {_groups_parameter(model): groups}))
+                params = {} if groups is None else {_groups_parameter(model): groups}
+                fitted_on_copy(model, X, y, **params)
         elif is_frozen:
             self.estimator_ = given
         else:
@@ -341,7 +341,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         tested = Tested.of(fixed, required)
         fixed = replace(
             in_cell(tested.leaving_room(fixed), self._threshold_rule(), self._knots(fixed)),
-            responses=Responses(self, fixed.data.X, fixed.data.y),
+            responses=responses_on(self, fixed.data),
             inner=fixed.scorer,
         )
         means = Classification(fixed, self.classes_[self._position_])

@@ -17,7 +17,9 @@ from ..._rows.raw import as_numbers, as_target
 from ..._rows.sketch import Sketch, sketch_rows
 from ..._typing import Array, Column
 from ...exceptions import UncertifiableError
+from ..copies import responses_on
 from ..safety.overlap import overlaps
+from ..safety.seen_rows import transformed
 
 # Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
 GRID = np.sinh(np.linspace(-10, 10, 512)) / 4
@@ -97,7 +99,7 @@ def paying_for_threshold(fixed: FixedModel) -> FixedModel:
             "subclass or lies inside another model. Pass other rows, or put it around the "
             "whole model."
         )
-    inner = Responses(layer.model.estimator_, data.X, data.y)
+    inner = responses_on(layer.model.estimator_, data)
     return in_cell(replace(fixed, inner=inner), threshold_of(layer.model))
 
 
@@ -119,7 +121,7 @@ def chosen_on(model: Any, data: Dataset) -> Layer | None:
         if known and (known["sketch"] is None or _overlap(known["sketch"], X, data)):
             return layer
         for _, step in layer.steps:
-            X = rowwise(step.transform, X) if hasattr(step, "transform") else X
+            X = transformed(X, step)
     return None
 
 

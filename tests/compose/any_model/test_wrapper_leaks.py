@@ -30,6 +30,7 @@ from synthetic import Classifier, Regressor, make, may_be_vacuous
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    CertifiedThresholdClassifier,
     UncertifiableError,
     certify_metrics,
     make_certified_pipeline,
@@ -101,6 +102,20 @@ def test_steps_around_our_estimators_leave_the_rows_alone():
         scaled.fit(Xr[:150], yr[:150].copy()), Xr[150:], target[150:], "mae", held_out=True
     )
     assert (rows == X).all() and (held == X_other).all() and (target == yr).all()
+
+
+@may_be_vacuous
+def test_a_threshold_leaves_the_rows_alone_and_knows_its_model_again():
+    rows, require = X.copy(), {"recall": 0.3}
+    plain = make_pipeline(Normalizer(copy=False), CertifiedClassifier(GaussianNB()))
+    CertifiedThresholdClassifier(plain, require).fit(rows, y)
+    inner = make_pipeline(StandardScaler(copy=False), KNeighborsClassifier(3))
+    model = CertifiedThresholdClassifier(inner.fit(X_other.copy(), y_other), require, held_out=True)
+    assert model.fit(rows, y).certificate_.verify(model) and (rows == X).all()
+    model.estimator_.estimator[-1].fit(
+        np.vstack([inner[0].transform(X_other.copy()), 99 + X[:1]]), [*y_other, 0]
+    )
+    assert not model.certificate_.verify(model)
 
 
 def rare_class():
