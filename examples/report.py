@@ -1,13 +1,13 @@
 """Hand a certificate to someone who was not there, and check it as they would.
 
-Saves certificate.json and certificate.md in the current directory.
+Saves certificate.json and certificate.html in the current directory.
 """
 
 from pathlib import Path
 
 from sklearn.datasets import load_breast_cancer
 
-from skpacbayes import Certificate, PACBayesLogisticClassifier
+from skpacbayes import PACBayesLogisticClassifier, read_certificate
 
 
 def main() -> None:
@@ -17,16 +17,15 @@ def main() -> None:
     print(certificate.summary())
     print("\nAt a stricter level:", certificate.with_delta(0.001))
 
-    Path("certificate.json").write_text(certificate.to_json(), encoding="utf-8")
-    Path("certificate.md").write_text(certificate.to_markdown(), encoding="utf-8")
+    Path("certificate.json").write_text(certificate.to_json())
+    Path("certificate.html").write_text(certificate.to_page("Biopsy model"))
 
-    text = Path("certificate.json").read_text(encoding="utf-8")
-    received = Certificate.from_json(text)
+    received = read_certificate("certificate.json")
     print("The stored figures check out:", received.verify())
     print("They are about this model:", received.verify(model))
 
-    flattering = text.replace(f'"bound": {certificate.bound}', '"bound": 0.01')
-    print("An edited copy checks out:", Certificate.from_json(flattering).verify())
+    flattering = certificate.to_json().replace(f'"bound": {certificate.bound}', '"bound": 0.01')
+    print("An edited copy checks out:", read_certificate(flattering).verify())
 
 
 if __name__ == "__main__":

@@ -89,3 +89,7 @@ def test_every_parameter_is_documented_in_order(name):
     assert re.findall(r"^ *(\w+) : ", section, re.MULTILINE) == list(
         inspect.signature(kind).parameters
     )
+
+
+def test_the_whole_job_takes_under_30_lines():
+    assert len((ROOT / "examples/whole_job.py").read_text("utf-8").splitlines()) < 30

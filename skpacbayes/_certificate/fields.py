@@ -140,15 +140,23 @@ class MetricFields(Fields):
 
     @property
     def meets_requirements(self) -> bool | None:
-        return all(met for _, met in self._are_met) if self._requirements else None
+        verdicts = self._are_met
+        return all(met for _, met in verdicts) if verdicts else None
 
     @property
     def _are_met(self) -> list[tuple[str, bool]]:
         return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
 
     def _verdicts(self) -> list[Verdict]:
-        figures = self._each_named()
-        return [Verdict.of(figures, metric, level) for metric, level in self._requirements]
+        figures = [each for each in self._each_named() if self._level(each) is not None]
+        levels = dict(self._tested) | dict(self._requirements)
+        judged = {each.metric for each in figures}
+        return [Verdict.of(figures, name, levels[name]) for name in levels if name in judged]
+
+    def _level(self, figure: Figure) -> float | None:
+        """Return what is required of a bound. A threshold's own requirements skip the subgroups."""
+        levels = dict(self._tested) if figure.subgroup is None else {}
+        return (levels | dict(self._requirements)).get(figure.metric)
 
     def _each(self) -> list[Figure]:
         return [Figure(*figure) for figure in self._figures]

@@ -38,7 +38,8 @@ class MetricsCertificate(MetricFields, Body):
         The labels in ``by``. One that is not a number, text, bytes or a date is kept as its text.
     meets_requirements : bool or None
         Whether the bounds show every requirement, in each class and subgroup that they cover.
-        None if nothing was required. `summary` has a verdict on each.
+        Those that chose a threshold count for all the rows together, if their metrics were asked
+        for. None if nothing was required. `summary` has a verdict on each.
     delta : float
         The probability that any of the bounds is false.
     n_samples : int

@@ -136,7 +136,7 @@ def _line(terms: MetricFields, figure: Figure) -> Line:
         cap=figure.cap,
         says_nothing=figure.says_nothing(terms._claims),
         worst=figure.worst(terms._claims),
-        required=dict(terms._requirements).get(figure.metric),
+        required=terms._level(figure),
     )
 
 

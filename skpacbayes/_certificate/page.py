@@ -41,6 +41,7 @@ th{font-weight:400}
 .pairs td{vertical-align:top}
 .pairs :is(td,th):first-child{width:30%}
 tbody th{padding-top:.7em;color:#111;font-weight:700;break-after:avoid}
+.bounds td:first-child{width:30%}
 .figure{white-space:nowrap;font-variant-numeric:tabular-nums}
 .bounds td:last-child{width:210px;padding-right:0}
 .says-nothing{color:#8a8a8a}

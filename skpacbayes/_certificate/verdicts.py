@@ -36,6 +36,8 @@ def verdict_section(terms: MetricFields, title: Words, bound: Words) -> Section:
         figure, text = verdict.figure, "met" if verdict.is_met else "not shown"
         if verdict.n_bounds == 1:
             text += f". It is {bound(figure)}."
+            if any(e.metric == figure.metric and e.subgroup is not None for e in terms._each()):
+                text += " That was required overall, and not of each subgroup."
         else:
             count = verdict.n_unmet or "all"
             text += f" by {count} of its {verdict.n_bounds} bounds. "

@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    CertifiedThresholdClassifier,
     PACBayesLogisticClassifier,
     certify,
     certify_metrics,
@@ -220,3 +221,13 @@ def test_a_certificates_frame_has_its_risk_and_its_classes():
     frame = certificate.to_frame()
     assert [*map(repr, frame["class"])] == ["None", "0", "1"]
     assert list(frame.bound) == [certificate.bound, *certificate.class_bounds.values()]
+
+
+def test_a_thresholds_own_requirement_gets_its_verdict_beside_subgroups():
+    model = CertifiedThresholdClassifier(CertifiedClassifier(INNER), {"recall": 0.9}).fit(X, Y)
+    certificate = certify_metrics(model, X, Y, ["recall", "recall_gap"], by=X.dose > 1)
+    assert certificate.meets_requirements and certificate.bound("recall", True) < 0.9
+    assert "required overall, and not of each subgroup" in words(tree(certificate))
+    assert certificate.to_frame().met.count() == 1
+    strict = certify_metrics(model, X, Y, require={"recall": 0.9}, by=X.dose > 1)
+    assert strict.meets_requirements is False
