@@ -130,6 +130,7 @@ class MetricFields(Fields):
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
+    _labels: tuple[Any, ...] = ()  # a classifier's classes, and then any other label in y
     _requirements: Requirements = ()
     # A subgroup whose label was a tuple is stored as its text. This pairs that with a better name.
     _subgroup_names: tuple[tuple[str, str], ...] = ()
@@ -139,15 +140,23 @@ class MetricFields(Fields):
 
     @property
     def meets_requirements(self) -> bool | None:
-        return all(met for _, met in self._are_met) if self._requirements else None
+        verdicts = self._are_met
+        return all(met for _, met in verdicts) if verdicts else None
 
     @property
     def _are_met(self) -> list[tuple[str, bool]]:
         return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
 
     def _verdicts(self) -> list[Verdict]:
-        figures = self._each_named()
-        return [Verdict.of(figures, metric, level) for metric, level in self._requirements]
+        figures = [each for each in self._each_named() if self._level(each) is not None]
+        levels = dict(self._tested) | dict(self._requirements)
+        judged = {each.metric for each in figures}
+        return [Verdict.of(figures, name, levels[name]) for name in levels if name in judged]
+
+    def _level(self, figure: Figure) -> float | None:
+        """Return what is required of a bound. A threshold's own requirements skip the subgroups."""
+        levels = dict(self._tested) if figure.subgroup is None else {}
+        return (levels | dict(self._requirements)).get(figure.metric)
 
     def _each(self) -> list[Figure]:
         return [Figure(*figure) for figure in self._figures]
@@ -289,6 +298,7 @@ METRIC_ENTRIES = (
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("labels", listed(LABEL, MAX_CLAIMS), "_labels", since=3),
     Entry("threshold_requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_tested", since=3),
     Entry("subgroup_names", named(TEXT, MAX_CLAIMS, sort=True), "_subgroup_names", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
