@@ -231,6 +231,49 @@ def test_columns_of_probabilities_follow_their_names_or_the_order_of_the_classes
         monitor.update(y, predicted, y_score=scores[:, 1])
 
 
+@pytest.mark.parametrize("classes", [[0, 1], [False, True], [1.0, 2.0], [2, 0, 1]], ids=str)
+def test_columns_of_probabilities_are_known_by_a_header_of_text(classes):
+    certificate = of_classifier("brier", classes)
+    y, predicted, scores = labelled(0, classes=classes).values()
+    frame = pd.DataFrame(scores, columns=[*map(str, classes)]).iloc[:, ::-1]
+    one, other = (RiskMonitor(certificate).update(y, predicted, y_score=s) for s in (scores, frame))
+    assert one.summary() == other.summary()
+
+
+@pytest.mark.parametrize(
+    ("classes", "columns"),
+    [(WORDS, 0), (WORDS, [1, 0]), ([1, 2, 3], [0, 2, 1]), ([1, 2, 3], [1, 2, 0])],
+)
+def test_columns_of_probabilities_that_are_mixed_up_raise_no_alarm(classes, columns):
+    monitor = RiskMonitor(of_classifier("brier", classes))
+    y, predicted, scores = labelled(0, 30, classes=classes).values()
+    with pytest.raises(ValueError, match="seem to be mixed up"):
+        monitor.update(y, predicted, y_score=scores[:, columns])
+    assert monitor.n_batches == 0
+
+
+def test_scores_may_follow_any_threshold_and_named_ones_are_trusted():
+    monitor, chances = RiskMonitor(SCORES), np.linspace(0, 0.2, 11)
+    predicted = WORDS[1 * (chances > 0.05)]
+    monitor.update(predicted, predicted, y_score=chances)
+    frame = pd.DataFrame([[0.4, 0.6], [0.6, 0.4]], columns=WORDS)
+    assert monitor.update(WORDS, WORDS, y_score=frame).n_batches == 2
+    with pytest.raises(ValueError, match="Pass both columns"):
+        monitor.update(["no"], ["no"], y_score=frame[["no"]][:1])
+
+
+def test_a_batch_is_known_again_whatever_becomes_of_its_scores():
+    y, predicted, scores = labelled(0).values()
+    with pytest.warns(UserWarning, match="they need y_score"):
+        without = RiskMonitor(SCORES).update(y, predicted)
+    for monitor in without, RiskMonitor(SCORES).update(y, predicted, y_score=scores.round(3)):
+        with pytest.raises(ValueError, match="same as batch 1"):
+            RiskMonitor.from_json(monitor.to_json()).update(y, predicted, y_score=scores)
+    monitor = RiskMonitor(SCORES).update(WORDS, WORDS, y_score=[0.1, 0.9])
+    assert "equalled" not in monitor.update(WORDS, WORDS, y_score=[0.2, 0.9]).summary()
+    assert "equalled" in monitor.update(WORDS, WORDS, y_score=[0.2, 0.9]).summary()
+
+
 def test_classes_are_remembered_once_all_have_been_seen():
     monitor = RiskMonitor.from_json(RiskMonitor(OLD_SCORES).update(**labelled(0)).to_json())
     assert monitor.update(["yes"], ["yes"], y_score=[0.9]).n_batches == 2

@@ -251,6 +251,12 @@ def test_a_batch_that_lacks_a_class_does_not_count_towards_balanced_accuracy():
     assert "only the batches that hold every class" in monitor.summary()
 
 
+def test_the_summary_says_that_groups_which_lack_a_class_flatter_balanced_accuracy():
+    monitor = RiskMonitor(of_classifier("balanced_accuracy", groups=np.arange(1000) // 2))
+    monitor.update(["no"], ["yes"], groups=[1])
+    assert figures(monitor) == {"balanced accuracy": 0.5} and "flatter" in monitor.summary()
+
+
 def test_groups_count_equally_and_a_class_counts_the_groups_that_hold_it():
     monitor = RiskMonitor(of_classifier(groups=np.arange(1000) // 2))
     monitor.update(["no"] * 4 + ["yes"], ["yes"] * 5, groups=list("aaabb"))
@@ -267,6 +273,7 @@ def test_one_subgroup_can_be_refuted_alone():
     assert monitor.refuted == ("accuracy in west",)
     with pytest.warns(UserWarning, match="by has the label 'West'"):
         monitor.update(**bad, by=["West"] * 200)
+    assert "They need by, and a row that counts" in monitor.summary()
 
 
 def test_bounds_that_lack_their_column_are_named_and_the_rest_go_on():

@@ -24,6 +24,8 @@ from ..._typing import Array
 
 _NOT_BY_CHANCE = 25.0  # nats: two fresh batches are then equal about once in 10¹¹
 _MANY_NUMBERS = 10  # two fresh batches do not share so many distinct real numbers, and no other
+# In probability. With three classes or more, a model such as SVC may overrule a narrow lead.
+_ROUNDING, _NARROW_LEAD = 1e-6, 0.2
 
 
 class Classes(NamedTuple):
@@ -84,17 +86,21 @@ class Batch:
         labels = () if self.by is None else self.by.labels
         return {stored_label(label): number for number, label in enumerate(labels)}
 
-    def fingerprint(self) -> tuple[str, bool]:
-        """Return a hash of the units, and whether a fresh batch could well have the same one."""
-        columns = [self.y_true, self.y_pred, *(() if self.scores is None else self.scores.T)]
+    def fingerprints(self) -> dict[str, bool]:
+        """Map a hash without the scores, and one with any, to whether chance could repeat it."""
+        # A batch may come again with the scores that it lacked, or with them in another form.
+        each = [()] if self.scores is None else [(), tuple(self.scores.T)]
+        return dict(map(self._fingerprint, each))
+
+    def _fingerprint(self, scores: tuple[Array, ...]) -> tuple[str, bool]:
         units = np.zeros(len(self.y_true), np.uint64)
-        for column in columns:
+        for column in self.y_true, self.y_pred, *scores:
             units = mix(units + (column + 0.0).view(np.uint64) + np.uint64(1))
         if self.groups is not None:
             rows, units = units, np.zeros(self.n_units, np.uint64)
             np.add.at(units, self.groups.numbers, rows)
         kinds, sequence = np.unique(units, return_inverse=True)
-        if (self.classes is None or self.scores is not None) and len(kinds) >= _MANY_NUMBERS:
+        if (self.classes is None or scores) and len(kinds) >= _MANY_NUMBERS:
             units, by_chance = np.sort(units), False
         else:
             by_chance = _disorder(sequence, len(kinds)) < _NOT_BY_CHANCE
@@ -138,7 +144,10 @@ def classifier_batch(rows: Outcomes, known: Classes, named: Collection[Any]) -> 
                 "was fitted on. A class that is really new needs a new model and certificate."
             )
     if scores is not None:
-        scores = _by_class(scores, rows.score_names, known, named)
+        places = _named_columns(rows.score_names, known.labels)
+        scores = _by_class(scores, places, known, named)
+        if len(places) < len(known.labels):
+            _check_order(scores, columns["y_pred"], known.labels)
     return Batch(
         columns["y_true"], columns["y_pred"], known, scores, rows.groups, rows.by, rows.weights
     )
@@ -168,23 +177,55 @@ def _with_seen(known: Classes, seen: list[Any]) -> Classes:
     return known._replace(labels=tuple(sorted(labels)))
 
 
-def _by_class(scores: Array, names: list[Any], known: Classes, named: Collection[Any]) -> Array:
+def _named_columns(names: list[Any], labels: Sequence[Any]) -> dict[int, int]:
+    """Map each class to the column that bears its name, or nothing unless all names are classes."""
+    # A CSV file gives its header as text.
+    places = {
+        form(label): place for form in (str, stored_label) for place, label in enumerate(labels)
+    }
+    found = [places.get(stored_label(name), -1) for name in names]
+    positions = list(range(len(names)))
+    # A frame's default names, 0, 1, 2, say nothing of the classes.
+    is_default = list(map(str, names)) == list(map(str, positions))
+    if -1 in found or (is_default and found != list(range(len(labels)))):
+        return {}
+    return dict(zip(found, positions, strict=True))
+
+
+def _check_order(scores: Array, predicted: Array, labels: Sequence[Any]) -> None:
+    """Refuse columns that run against the predictions, as they do under no threshold or argmax."""
+    called, which, counts = np.unique(predicted, return_inverse=True, return_counts=True)
+    means = np.array([np.bincount(which, scores[:, each]) for each in called]) / counts
+    leads = means.diagonal() - means
+    leads = leads + leads.T
+    if leads.min() < -(_ROUNDING if len(labels) == 2 else _NARROW_LEAD):
+        one, other = (labels[called[each]] for each in divmod(int(leads.argmin()), len(called)))
+        raise ValueError(
+            f"y_score favours {other!r} more in the rows predicted as {one!r} than in those "
+            f"predicted as {other!r}, so its columns seem to be mixed up. Pass all of "
+            f"predict_proba, in the order {_some(labels)}. If the model really is so, pass a data "
+            "frame whose columns are named after the classes."
+        )
+
+
+def _by_class(
+    scores: Array, places: dict[int, int], known: Classes, named: Collection[Any]
+) -> Array:
     if not known.is_complete:
         raise ValueError(
             "This certificate does not list the classes, and this batch does not hold them all, "
             "so y_score cannot be matched with them. Add more rows to it, until it does."
         )
     if scores.ndim == 1:
-        if list(named) == [known.labels[0]]:
+        if list(named) == [known.labels[0]] or 0 in places:
             raise ValueError(
                 f"A single y_score could be the probability of {known.labels[0]!r}, which the "
-                f"certificate names, or of {known.labels[1]!r}. Pass both columns of predict_proba."
+                f"certificate or the column names, or of {known.labels[1]!r}. Pass both columns of "
+                "predict_proba."
             )
         return np.column_stack([1 - scores, scores])
-    names = [stored_label(name) for name in names]
-    # A frame's default names, 0, 1, 2, say nothing of the classes.
-    if set(names) == set(known.labels) and names != list(range(len(names))):
-        return scores[:, [names.index(label) for label in known.labels]]
+    if len(places) == len(known.labels):
+        return scores[:, [places[place] for place in range(len(places))]]
     return scores
 
 

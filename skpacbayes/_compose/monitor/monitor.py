@@ -156,7 +156,8 @@ class RiskMonitor:
         ------
         ValueError
             If the batch is empty, has a missing value, an unknown label or a target out of range,
-            or is the last batch over again. The monitor is then as it was.
+            if ``y_score`` runs against ``y_pred``, or if it is the last batch over again. The
+            monitor is then as it was.
 
         Warns
         -----
@@ -304,11 +305,14 @@ def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:
 
 
 def _noting_repeats(state: State, batch: Batch) -> State:
-    fingerprint, by_chance = batch.fingerprint()
-    if fingerprint != state.last_batch:
-        return state._replace(last_batch=fingerprint)
+    hashes, earlier = batch.fingerprints(), state.last_batch.split()
+    state = state._replace(last_batch=" ".join(hashes))
+    by_chance = [hashes[each] for each in earlier if each in hashes]
+    # Where chance could repeat the labels, scores that differ show that it did.
+    if all(by_chance) and len(by_chance) < max(1, min(len(hashes), len(earlier))):
+        return state
     same = f"This batch is the same as batch {state.n_batches:,}, the last one."
-    if not by_chance:
+    if not all(by_chance):
         raise ValueError(f"{same} Rows that count twice can raise a false alarm: it was left out.")
     if len(batch.y_true) >= _SELDOM_EQUAL:
         warn(

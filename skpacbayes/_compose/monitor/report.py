@@ -96,9 +96,14 @@ def _notes(contents: Contents, pairs: list[tuple[Watch, Track]]) -> Iterator[str
         yield f"Each bound is the certificate's, moved outwards by {exact(contents.tolerance)}."
     idle = [watch for watch, track in pairs if state.ends and not track.counts[-1]]
     for name in dict.fromkeys(name for watch in idle for name in watch.needs):
-        yield f"Some bounds had no data in the last batch. They need {name} in each update."
-    if not contents.certificate._grouped and any(watch.is_over_classes for watch, _ in pairs):
-        yield "A mean over the classes counts only the batches that hold every class."
+        yield f"Some bounds had no data in the last batch. They need {name}, and a row that counts."
+    if any(watch.is_over_classes for watch, _ in pairs):
+        yield (
+            "In a mean over the classes, one that a batch lacks counts as faultless. Small batches "
+            "therefore flatter the figure, and can hide a change."
+            if contents.certificate._grouped
+            else "A mean over the classes counts only the batches that hold every class."
+        )
     if state.n_repeats:
         yield (
             f"{counted(state.n_repeats, 'batch', 'batches')} equalled the one before. Such batches "

@@ -52,7 +52,7 @@ class State(NamedTuple):
     ends: tuple[int, ...] = ()  # the number of each period's last batch
     n_units: int = 0
     n_repeats: int = 0  # of batches that equalled the one before, perhaps by chance
-    last_batch: str = ""  # a hash
+    last_batch: str = ""  # its hashes, with a space between them
 
     @property
     def n_batches(self) -> int:
