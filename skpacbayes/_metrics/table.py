@@ -41,7 +41,7 @@ def _macro(name: str, rate: Rate, formula: str, words: str) -> Metric:
     """Return the mean over the classes of a rate. As in scikit-learn, an undefined one is 0."""
 
     def averaged(means: Classification, rows: Table, rates: Iterable[float | None]) -> float | None:
-        seen = compress(rates, means.shares(rows).any(axis=0))
+        seen = compress(rates, means.shares(rows).sum(axis=0))
         losses = [1.0 if each is None else each for each in seen]
         return FORMULAS[formula](*losses) if losses else None
 
