@@ -130,11 +130,13 @@ class MetricFields(Fields):
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
+    _labels: tuple[Any, ...] = ()  # a classifier's classes, and then any other label in y
     _requirements: Requirements = ()
     # A subgroup whose label was a tuple is stored as its text. This pairs that with a better name.
     _subgroup_names: tuple[tuple[str, str], ...] = ()
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
+    _tested: Requirements = ()  # those requirements, which are about all the rows
 
     @property
     def meets_requirements(self) -> bool | None:
@@ -288,6 +290,8 @@ METRIC_ENTRIES = (
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
+    Entry("labels", listed(LABEL, MAX_CLAIMS), "_labels", since=3),
+    Entry("threshold_requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_tested", since=3),
     Entry("subgroup_names", named(TEXT, MAX_CLAIMS, sort=True), "_subgroup_names", since=3),
     Entry("remarks", _TEXTS, "_remarks"),
     Entry("assumptions", _TEXTS),

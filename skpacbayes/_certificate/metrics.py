@@ -14,6 +14,7 @@ from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
 from .._metrics.requirements import Requirements, at_least_as_required, check_level
 from .._printing import label_text
+from .._storage.claims import MAX_CLAIMS
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
@@ -146,11 +147,12 @@ class MetricsCertificate(MetricFields, Body):
 
     def _evaluated(self, delta: float) -> dict[str, Any]:
         bounds = [claim.evaluate(delta) for claim in self._claims]
-        passed = dict(
-            self._requirements if self._tests is not None and not bounds[self._tests] else ()
-        )
+        are_met = self._tests is not None and not bounds[self._tests]
+        passed = {(metric, None): level for metric, level in self._tested if are_met}
         figures = (
-            at_least_as_required(each.evaluated(self._claims, bounds), passed.get(each.metric))
+            at_least_as_required(
+                each.evaluated(self._claims, bounds), passed.get((each.metric, each.subgroup))
+            )
             for each in self._each()
         )
         return {"_figures": tuple(map(tuple, figures))}
@@ -172,6 +174,8 @@ class MetricsCertificate(MetricFields, Body):
         required = [metric for metric, _ in self._requirements]
         if len(set(required) & set(self.metrics)) < len(required):
             raise ValueError('"requirements" must name distinct metrics that have a bound')
+        if (self._tests or 0) >= len(self._claims):
+            raise ValueError('"threshold_tests" must be the position of a claim')
         for figure in self._each():
             try:
                 figure.says_nothing(self._claims)
@@ -219,6 +223,7 @@ def metrics_certificate(
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}
+    labels = (*means.labels, *means.unknown)
     rows = means.table.where(fixed.certified)
     return MetricsCertificate(
         **fixed.origin,
@@ -230,6 +235,7 @@ def metrics_certificate(
         _figures=tuple(map(tuple, figures)),
         _claims=tuple(claims),
         _claim_names=tuple(names),
+        _labels=tuple(map(stored_label, labels)) if len(labels) <= MAX_CLAIMS else (),
         _requirements=requirements,
         _subgroup_names=_crossed_names(fixed.data.subgroups.labels if fixed.data.subgroups else ()),
         _grouped=rows.groups is not None,

@@ -24,6 +24,7 @@ from .any_model.learner import check_splitters, fresh_learner
 from .any_model.regressor import CertifiedRegressor
 from .fixing import predicts_numbers
 from .safety.seen_rows import has_seen
+from .thresholds.rule import chosen_on
 
 _LONGEST_NAME = 200
 _UNSEEN = (
@@ -67,6 +68,11 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
         raise UncertifiableError(
             f"against was fitted on some or all of the certified rows, so no gain over it can be "
             f"certified with them. {advice}"
+        )
+    if chosen_on(against, _certified_rows(fixed)):
+        raise UncertifiableError(
+            "against had its threshold chosen on some or all of the certified rows, so no gain "
+            "over it can be certified with them. Compare the two models on other rows."
         )
     units = "rows" if data.groups is None else "groups"
     remark = f"Each gain is over the rival {name}, {how}."

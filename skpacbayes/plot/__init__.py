@@ -7,6 +7,7 @@ from ._coefficients import CoefficientDisplay
 from ._curve import BoundCurveDisplay
 from ._grid import BoundGridDisplay
 from ._metrics import MetricsDisplay
+from ._monitor import MonitorDisplay
 from ._terms import BoundTermsDisplay
 from ._thresholds import ThresholdDisplay
 
@@ -16,5 +17,6 @@ __all__ = [
     "BoundTermsDisplay",
     "CoefficientDisplay",
     "MetricsDisplay",
+    "MonitorDisplay",
     "ThresholdDisplay",
 ]

@@ -24,6 +24,7 @@ _COVARIANCE_ROWS = 10_000  # enough to measure a drift of a few per cent
 _OCTAVES, _STEPS = (-0.7, 1.8), 48  # the steps tried, around the one that does the allowed damage
 _ROUNDS = 16  # each aims at a third of the damage or less, so the last is all but exact
 _LOSS_SHARE, _STANDARD_ERRORS = 0.01, 2  # of the loss: a hundredth, or less where rows could tell
+_CLEAN_SHARE = 0.06  # of the loss on new rows: clean classes then get a tenth more errors
 _DRIFT = 0.03  # the share of the scores' variance that the mean's may leave unexplained
 _DRIFT_WEIGHT = 0.3  # of the drift against the loss, while rounding
 
@@ -37,14 +38,17 @@ def rounded_mean(
     """
     problem, mean, prior = solution.expansion.problem, solution.weights, lattice.prior
     size = problem.rows.n_rows * len(mean)
-    n_points = int(np.clip(_SCORE_BUDGET // size, 6, 24)) if size <= _SCORE_BUDGET // 5 else 3
+    is_large = size > _SCORE_BUDGET // 5
+    n_points = 3 if is_large else int(np.clip(_SCORE_BUDGET // size, 6, 24))
 
     loss = solution.expansion.loss
     count = float(effective_parameters(class_curvature(solution), problem.penalty).sum())
     # Noise in the fit already costs half a nat for each parameter on new rows, and loss + count
     # estimates the loss there. Rounding may add a part of the first, or a share of the loss.
     share = min(_LOSS_SHARE, _STANDARD_ERRORS / math.sqrt(problem.rows.n_units))
-    allowance = max(min(count / (8 if strict else 3), (loss + count) / 10), share * loss, 1e-100)
+    allowance = max(
+        min(count / (8 if strict else 3), _CLEAN_SHARE * (loss + count)), share * loss, 1e-100
+    )
     # Where a class is rare, the scores are used to rank, and errors say little about that.
     impurity = 1 - np.sum(
         (class_totals(problem.rows.table, Weighting(), len(mean)) / problem.rows.n_units) ** 2
@@ -54,15 +58,18 @@ def rounded_mean(
     proposer = Proposer(lattice, mean, solution.expansion, stiffness)
 
     aim = allowance
-    for _ in range(_ROUNDS):
+    for rounds_left in reversed(range(_ROUNDS)):
         points = proposer.propose(aim, _OCTAVES, _STEPS)
         drift = spread.drift(points.weights)
+        if is_large and rounds_left and drift.min() > 1:
+            aim /= _shortfall(drift)  # no pass over the rows could admit any of these
+            continue
         strain = np.maximum(points.damage / aim - _DRIFT_WEIGHT * drift, 0)
         strain += 1e6 * np.maximum(drift - 1, 0)
         index = _shortlist(points, strain, n_points)
         points, drift = points[index], drift[index]
         scale = points.scale
-        if size <= _SCORE_BUDGET // 5:
+        if not is_large:
             # With more rows, the quadratic model's scale is as good.
             ridge = np.sum(problem.penalty * points.weights**2, axis=(1, 2))
             scale = _best_scale(problem, points.weights, scale, ridge)
@@ -70,10 +77,15 @@ def rounded_mean(
         excess = np.maximum((losses - loss) / allowance, drift)
         if excess.min() <= 1:
             break
-        aim /= float(np.clip(2 * excess.min(), 3, 1000))
+        aim /= _shortfall(excess)
     bound = bound_exponent(errors / prior.n_samples, points.nats - math.log(delta), prior.n_samples)
     best = int(np.argmin(np.where(excess <= 1, bound + 1e-9 * points.nats, 1e9 + excess)))
     return points.k[best], int(points.rung[best]), float(scale[best])
+
+
+def _shortfall(excess: Array) -> float:
+    """Return by what factor to lower the aim, when every point is past a limit."""
+    return float(np.clip(2 * excess.min(), 3, 1000))
 
 
 def _best_scale(problem: Problem, weights: Array, scale: Array, ridge: Array) -> Array:
