@@ -45,8 +45,12 @@ class Family:
     correlation: float = 0.0  # between neighbouring features
     heavy: bool = False  # log-normal features, and Student's noise with 3 degrees of freedom
     density: float = 1.0
+    binary: bool = False  # sparse entries are all 1
+    n_relevant: int | None = None  # features that bear on the target, if not all
     n_classes: int = 2
+    positives: float = 0.5  # the share of two classes' scores above the boundary
     group_size: int = 1
+    unequal: bool = False  # groups' sizes are log-normal, with that mean
     # The shares of the features' variance, and of the noise's, that a group's rows have in common.
     shared: tuple[float, float] = (0.0, 0.0)
 
@@ -59,7 +63,7 @@ class Family:
             shape = n_rows, self.n_features
             X = sparse.random_array(shape, density=self.density, format="csr", random_state=rng)
             X.data = rng.lognormal(size=X.nnz) if self.heavy else rng.normal(size=X.nnz)
-            return X
+            return X.sign() ** 2 if self.binary else X
         X = rng.normal(size=(self.n_features, n_rows))
         for j in range(1, self.n_features if self.correlation else 0):
             X[j] = self.correlation * X[j - 1] + (1 - self.correlation**2) ** 0.5 * X[j]
@@ -75,6 +79,9 @@ class Family:
         X, errors, groups = self.features(rng, n_rows), noise(n_rows), np.arange(n_rows)
         if group_size > 1:
             groups //= group_size
+            if self.unequal:
+                ends = np.cumsum(rng.lognormal(size=groups[-1] + 1))
+                groups = np.searchsorted(ends / ends[-1] * n_rows, np.arange(n_rows))
             (a, b), n_groups = self.shared, groups[-1] + 1
             X = (1 - a) ** 0.5 * X + a**0.5 * self.features(rng, n_groups)[groups]
             errors = (1 - b) ** 0.5 * errors + b**0.5 * noise(n_groups)[groups]
@@ -88,11 +95,17 @@ FAMILIES = {
     "correlated, 60": Family(60, correlation=0.9),
     "heavy tails, 60": Family(60, heavy=True),
     "four classes, 30": Family(30, n_classes=4),
+    "a rare class, 30": Family(30, positives=0.1),
+    "all but collinear, 80": Family(80, correlation=0.999),
+    "three relevant, 80": Family(80, n_relevant=3),
+    "indicators, 80": Family(80, density=0.1, binary=True),
     "sparse, 100": Family(100, density=0.1),
     "sparse, 1,000": Family(1000, density=0.02),
     "rare columns, 400": Family(400, density=0.006),
     "sparse heavy tails, 600": Family(600, density=0.03, heavy=True),
     "groups of independent rows, 40": Family(40, group_size=50),
+    "unequal groups of independent rows, 40": Family(40, group_size=20, unequal=True),
+    "four classes in groups, 20": Family(20, n_classes=4, group_size=20),
     "groups with an effect, 40": Family(40, group_size=20, shared=(0.0, 0.5)),
     "groups half alike, 40": Family(40, group_size=20, shared=(0.5, 0.5)),
     "groups of near-copies, 40": Family(40, group_size=10, shared=(0.99, 0.99)),
@@ -111,10 +124,12 @@ def errors(model: Any, family: Family, shape: float, noise: float, seed: int) ->
     X, training_noise, groups = family.draw(rng, n_rows, family.group_size)
     X_test, test_noise, _ = test_rows(family, seed)
     weights = rng.normal(size=(family.n_features, n_scores))
+    weights[family.n_relevant or family.n_features :] = 0
     signal = X_test @ weights
+    boundary = np.quantile(signal, 1 - family.positives, axis=0)
 
     def target(rows: Any, row_noise: Any) -> Any:
-        scores = (rows @ weights - np.median(signal, axis=0)) / signal.std() + noise * row_noise
+        scores = (rows @ weights - boundary) / signal.std() + noise * row_noise
         if not labels:
             return scores[:, 0]
         return scores.argmax(axis=1) if n_scores > 1 else (scores[:, 0] > 0).astype(int)
@@ -151,10 +166,12 @@ def cells() -> Iterator[tuple[str, str, str, float]]:
     for name, mode, signal, shape in itertools.product(FAMILIES, MODES, NOISES, SHAPES):
         family = FAMILIES[name]
         n_rows = shape * family.n_features
-        if family.n_classes > 2 and not is_classifier(MODES[mode]):
+        about_classes = family.n_classes > 2 or family.positives != 0.5
+        if about_classes and not is_classifier(MODES[mode]):
             continue
         entries = n_rows * family.n_features * family.density
-        if n_rows >= 8 * family.group_size and entries <= _MOST_ENTRIES:
+        enough = n_rows >= 8 * family.group_size and n_rows * family.positives >= 6
+        if enough and entries <= _MOST_ENTRIES:
             yield mode, name, signal, shape
 
 

@@ -12,7 +12,7 @@ from .newton import Problem, Solution, minimise
 from .penalty import column_moments
 from .rows import Rows, Weighting
 from .training_losses import LogisticLoss
-from .worth import unit_worth
+from .worth import unevenness, unit_worth
 
 TUNING_ROWS = 20_000  # with more rows, and 50 for each weight, the prior's variance hardly matters
 _SPREAD_ROWS = 2000  # enough for the sum of the columns' variances
@@ -152,11 +152,12 @@ def fit_logistic(
     start, n_iter = None, 0
     n_features = rows.coordinates.n_features
     if variance is None:
+        uneven = unevenness(rows)
         if worth > 1 and rows.n_rows > _ALIKE * n_worth:
-            tuning = tuning._replace(boost=_ALIKE_BOOST, rounds=_ALIKE_ROUNDS)
+            tuning = tuning._replace(boost=_ALIKE_BOOST * uneven, rounds=_ALIKE_ROUNDS)
         variance, tuning = _first_variance(rows, n_scores, penalty, n_worth, tuning)
         # The limit is for each row, so that it does not hold back large groups.
-        highest = tuning.highest * rows.n_rows / n_worth
+        highest = tuning.highest * uneven * rows.n_rows / n_worth
         for _ in range(tuning.rounds):
             tuned = replace(problem, penalty=penalty / variance)
             solution = minimise(tuned, start, max_iter=max_iter, tol=max(tol, 1e-3))

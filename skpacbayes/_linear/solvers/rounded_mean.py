@@ -18,6 +18,7 @@ from .mean import class_curvature, effective_parameters, has_class_hessians
 from .newton import Problem, Solution
 from .penalty import column_moments
 from .rows import Batch, Rows, Weighting, class_totals
+from .worth import unevenness
 
 _SCORE_BUDGET = 400_000  # the scores computed to compare candidates
 _COVARIANCE_ROWS = 10_000  # enough to measure a drift of a few per cent
@@ -46,9 +47,8 @@ def rounded_mean(
     # Noise in the fit already costs half a nat for each parameter on new rows, and loss + count
     # estimates the loss there. Rounding may add a part of the first, or a share of the loss.
     share = min(_LOSS_SHARE, _STANDARD_ERRORS / math.sqrt(problem.rows.n_units))
-    allowance = max(
-        min(count / (8 if strict else 3), _CLEAN_SHARE * (loss + count)), share * loss, 1e-100
-    )
+    clean = _CLEAN_SHARE / unevenness(problem.rows) * (loss + count)
+    allowance = max(min(count / (8 if strict else 3), clean), share * loss, 1e-100)
     # Where a class is rare, the scores are used to rank, and errors say little about that.
     impurity = 1 - np.sum(
         (class_totals(problem.rows.table, Weighting(), len(mean)) / problem.rows.n_units) ** 2

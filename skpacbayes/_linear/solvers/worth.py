@@ -17,6 +17,19 @@ from .rows import Rows, random_signs
 
 _OUTLYING = 5.0  # a row's distance counts up to this many scales, so that no one row decides
 _ROUNDING = 1e-9  # a smaller share of a variance is rounding error
+_MOST_UNEVEN = 3.0  # about that of log-normal sizes. More is seldom so for most of the groups
+
+
+def unevenness(rows: Rows) -> float:
+    """Return the rows' number over Kish's effective one, which is 1 where groups are of one size.
+
+    The rows of large groups weigh little, yet they place a clean boundary as well as any. So a
+    classifier's penalty, and its rounding, must spare them by this much more.
+    """
+    if rows.n_units == rows.n_rows:
+        return 1.0
+    squares = rows.table.targets().reduce(lambda chunk: chunk.weight @ chunk.weight)
+    return min(round(float(squares) * rows.n_rows / rows.n_units**2, 6), _MOST_UNEVEN)
 
 
 def unit_worth(rows: Rows, *, regression: bool) -> float:

@@ -6,7 +6,7 @@ from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from benchmarks.sweep import LIMIT, MODES, Family, errors
 from skpacbayes._linear.solvers.rows import Rows
-from skpacbayes._linear.solvers.worth import unit_worth
+from skpacbayes._linear.solvers.worth import unevenness, unit_worth
 from skpacbayes._linear.trusted.coordinates import Coordinates
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups
@@ -14,6 +14,7 @@ from skpacbayes._rows.units import Groups
 pytestmark = may_be_vacuous
 
 INDEPENDENT = Family(30, group_size=50)
+UNEQUAL = Family(40, group_size=20, unequal=True)
 NEAR_COPIES = Family(30, group_size=10, shared=(0.99, 0.99))
 CASES = {
     "a fold about square": ("split regressor", Family(150), 1.1, 0.03),
@@ -25,6 +26,7 @@ CASES = {
     "a regressor on few groups of near-copies": ("squared regressor", NEAR_COPIES, 2, 0.03),
     "a classifier on groups": ("split classifier", INDEPENDENT, 50, 0.03),
     "a rounded classifier on groups": ("classifier", INDEPENDENT, 50, 0.03),
+    "a classifier on unequal groups": ("classifier", UNEQUAL, 100, 0.03),
     "a classifier on near-copies": ("classifier", NEAR_COPIES, 100, 0.03),
     "a wide classifier": ("classifier", Family(600, density=0.03), 10, 0.03),
 }
@@ -53,3 +55,12 @@ def test_a_group_is_worth_from_one_row_to_all_of_them(kind, spread, worth):
     table = Table(X / X.std(), y[numbers], Groups.of(numbers))
     rows = Rows(table, Coordinates.identity(5, True))
     assert unit_worth(rows, regression=kind is Regressor) == pytest.approx(worth, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"), [([1, 1, 1], 1), ([7, 7, 7], 1), ([1, 4], 25 / 16), ([1, 1, 900], 3)]
+)
+def test_unevenness_is_kish_s_up_to_a_limit(sizes, expected):
+    numbers = np.repeat(np.arange(len(sizes)), sizes)
+    table = Table(np.ones((len(numbers), 1)), numbers % 2, Groups.of(numbers))
+    assert unevenness(Rows(table, Coordinates.identity(1, True))) == expected
