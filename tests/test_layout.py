@@ -21,6 +21,7 @@ LAYERS = [
 ENTRY_POINTS = {
     *("_linear.base", "_linear.classifier", "_linear.regressor", "_compose.pipeline"),
     *("_compose.any_model.base", "plot._refit", "plot._subsets", "plot._thresholds"),
+    "_compose.thresholds.classifier",
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

@@ -27,6 +27,8 @@ def parse(source: str | bytes | bytearray) -> Any:
     except UnicodeDecodeError as error:
         raise ValueError(f"it is no text in Unicode ({error})") from error
     text = text.removeprefix("\ufeff")
+    if not text.strip():
+        raise ValueError("it is empty")
     if not text.lstrip().startswith("{"):
         cause = "it is no JSON object" if text.strip() else "it is empty"
         raise ValueError(f"{cause}, as it does not start with {{")
