@@ -22,6 +22,7 @@ from .any_model.classifier import CertifiedClassifier
 from .any_model.fit_parameters import FitParameters
 from .any_model.learner import check_splitters, fresh_learner
 from .any_model.regressor import CertifiedRegressor
+from .copies import responses_on
 from .fixing import predicts_numbers
 from .safety.seen_rows import has_seen
 from .thresholds.rule import chosen_on
@@ -56,7 +57,7 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
     if not _is_fitted(against):
         against, n_rows = _fitted_on_fold(fixed, against)
         how = f"which was fitted on the model's own fold of {n_rows:,} rows"
-    responses = Responses(against, data.X, data.y)
+    responses = responses_on(against, data)
     try:
         _ = responses.predictions
     except Exception as error:

@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._certificate.body import charged
 from .._certificate.certificate import Certificate
 from .._compose.audit import certify
+from .._compose.copies import fitted_on_copy
 from .._compose.final_step import unreached_groups
 from .._compose.route import follow
 from .._compose.searches import selection
@@ -39,7 +40,7 @@ def refit(
     with warnings.catch_warnings(), config_context(enable_metadata_routing=routing):
         # The picture shows which bounds are vacuous.
         warnings.simplefilter("ignore", VacuousBoundWarning)
-        model = clone(estimator).fit(X, y, **params)
+        model = fitted_on_copy(clone(estimator), X, y, **params)
         certificate = certify(model, assume_fixed=assume_fixed)
     if params and not was_grouped(model):
         raise unreached_groups()

@@ -23,7 +23,7 @@ from ..._core.responses import Responses
 from ..._nesting.layers import final_estimator, layers, parts
 from ..._nesting.wrappers import transformed_target
 from ..._rows.columns import evaluated_now, rowwise
-from ..._rows.containers import indexable, memory_layouts, take_rows
+from ..._rows.containers import indexable, memory_layouts, own_copy, take_rows
 from ..._rows.dataset import Dataset
 from ..._rows.labels import model_target
 from ..._rows.raw import as_numbers, as_target, column_names
@@ -57,7 +57,7 @@ def fitted_responses(route: Route, X: Column, y: Column) -> Responses | None:
     steps = [step.transformer for step in route.steps]
     sketches = [getattr(layer.model, "_sketches_", None) for layer in route.certified_pipelines]
     for rows in memory_layouts(X) if steps else [X]:
-        stages = list(accumulate(steps, _transformed, initial=rows))
+        stages = list(accumulate(steps, transformed, initial=rows))
         responses, are_same = own_responses(route.estimator, stages[-1], y)
         # A step may give the fold other features in its fit, so a pipeline knows its own input.
         if are_same or any(_knows(each, route, stages, y) for each in sketches if each):
@@ -78,7 +78,7 @@ def _knows(sketches: dict[str, Any], route: Route, stages: list[Column], y: Colu
         return False
     index = np.flatnonzero(route.estimator.certified_rows_)
     steps = (step.transformer for step in route.steps)
-    features = reduce(_transformed, steps, take_rows(indexable(stages[0]), index))
+    features = reduce(transformed, steps, take_rows(indexable(stages[0]), index))
     return bool(
         sketch_rows(as_numbers(features), target[index])["digest"] == sketches["features"]["digest"]
     )
@@ -88,9 +88,11 @@ def _targets_digest(target: Array) -> str:
     return str(sketch_rows(np.empty((len(target), 0)), target)["digest"])
 
 
-def _transformed(X: Column, step: Any) -> Column:
+def transformed(X: Column, step: Any) -> Column:
     # A resampler or a placeholder leaves new rows alone.
-    return rowwise(step.transform, X) if hasattr(step, "transform") else X
+    if not hasattr(step, "transform"):
+        return X
+    return rowwise(lambda rows: step.transform(own_copy(rows)), X)
 
 
 def has_seen(model: Any, data: Dataset, *, all_and_only: bool = False) -> bool:
@@ -130,7 +132,7 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
         if sketches := vars(layer.model).get("_sketches_"):
             rows = rowwise(partial(as_numbers, names=sketches["columns"]), X)
             yield compare(sketches["rows"], rows, rowwise(as_target, y))
-        X = reduce(_transformed, (step for _, step in layer.steps), X)
+        X = reduce(transformed, (step for _, step in layer.steps), X)
         if sketches:
             yield compare(sketches["features"], rowwise(as_numbers, X), rowwise(as_target, y))
             return
