@@ -9,6 +9,7 @@ import sklearn
 from scipy import sparse
 from scipy.stats import beta, binom
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -299,6 +300,39 @@ def test_held_out_rows_that_chose_the_threshold_are_known_again():
         holdout_certificate(make_pipeline(FunctionTransformer(), model), X_HELD, Y_HELD)
     with pytest.raises(UncertifiableError, match="against had its threshold chosen"):
         certify_metrics(LOGISTIC, X_HELD, Y_HELD, "accuracy_gain", against=model, held_out=True)
+
+
+def test_held_out_rows_are_known_in_a_changed_frame_and_after_rounding():
+    fit, rows, new = (pd.DataFrame(each, columns=list("abcde")) for each in (X, X_HELD, X_NEW))
+    reader = make_column_transformer(("passthrough", list("abcd")))
+    model = held(model=make_pipeline(reader, LogisticRegression()).fit(fit, Y), X=rows)
+    for changed in (
+        rows.assign(f=1.0)[:200],
+        rows.iloc[:200, ::-1],
+        rows.assign(e=0),
+        rows.round(5),
+    ):
+        found = holdout_certificate(model, changed, Y_HELD[: len(changed)])
+        assert found.charges["threshold"] > 6
+    assert not holdout_certificate(model, new.assign(f=1.0), Y_NEW).charges
+
+
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("require", [{"precision": 0.7}, {"recall": 0.7, "selection_rate": 0.7}])
+def test_a_threshold_keeps_clear_of_a_trees_ties(require, label):
+    tree = DecisionTreeClassifier(random_state=0).fit(X, Y)
+    model = held(require, tree, maximise="recall", pos_label=label)
+    assert (model.predict(X_HELD) == tree.predict(X_HELD)).all()
+    found = holdout_certificate(model, X_HELD, Y_HELD)
+    assert found.bound < 1 - tree.score(X_HELD, Y_HELD) + 0.07
+
+
+def test_a_threshold_that_is_no_number_is_refused():
+    model = held()
+    model.threshold_ = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        holdout_certificate(model, X_HELD, Y_HELD)
+    assert not model.certificate_.verify(model)
 
 
 @pytest.mark.parametrize("routing", [False, True])

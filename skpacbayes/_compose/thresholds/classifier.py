@@ -1,6 +1,7 @@
 """A classifier whose threshold is the best that certifies what is required of it."""
 
 import copy
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -177,11 +178,11 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             aim = counterpart(metrics) if self.maximise is None else self.maximise
             reported, (goal,) = _label_metrics([*self.require, aim]), _label_metrics([aim])
             fixed = replace(self._fix(X, y, groups), delta=delta)
+            self._held_out_rows_ = remembered_rows(fixed) if fixed.is_held_out else None
             self._set_classes(fixed)
             self._losses_ = [each.own_loss for each in metrics if each.own_loss]
             levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
-            search = self._choose(fixed, levels, goal)
-            unswayed = search.unswayed(self.threshold_, goal)
+            unswayed = self._choose(fixed, levels, goal)
             self.certificate_ = self._certify(fixed, reported, required, unswayed)
         if self._probes_ is not None:
             warn_if_rows_mix(self.estimator_, self._probes_)
@@ -247,7 +248,9 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
 
     def _threshold_rule(self) -> Threshold:
         check_is_fitted(self, "threshold_")
-        return Threshold(float(self.threshold_), self._on_probability_, self._position_)
+        if math.isnan(value := float(self.threshold_)):
+            raise ValueError("threshold_ has been set to NaN. Set it to a number, or fit again.")
+        return Threshold(value, self._on_probability_, self._position_)
 
     def _hashed_state(self) -> dict[str, Any]:
         """Return what identifies another library's model inside. One of ours speaks for itself."""
@@ -294,7 +297,6 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
                 "classes, and a threshold needs two."
             )
         data = read_for(model, X, y, "auto", None, groups=groups)[0]
-        self._held_out_rows_ = remembered_rows(data) if held_out else None
         self._probes_ = None if record_of(innermost(model)) else probes_for(model, data.X)
         if held_out:
             return on_held_out_rows(model, data, 1)
@@ -320,7 +322,10 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         record = None if fixed.is_held_out else record_of(innermost(self.estimator_))
         return record.counts["knots"] if record and record.counts else GRID
 
-    def _choose(self, fixed: FixedModel, required: list[Requirement], goal: Metric) -> Search:
+    def _choose(
+        self, fixed: FixedModel, required: list[Requirement], goal: Metric
+    ) -> tuple[int, Cell] | None:
+        """Set ``threshold_``, and return any class that had no say in it, with its cell."""
         usual = 0.5 if self._on_probability_ else 0.0
         rule = Threshold(usual, self._on_probability_, self._position_)
         search = Search(for_tests(fixed), rule, required, self._knots(fixed))
@@ -328,8 +333,11 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             raise UncertifiableError(search.nearest_miss())
         if remark := search.coarseness():
             warn(remark, UserWarning)
-        self.threshold_ = search.best(passing, goal)
-        return search
+        best = search.best(passing, goal)
+        unswayed = search.unswayed(best, goal)
+        # A move depends on the rows of both classes, so it would give that one a say.
+        self.threshold_ = best if unswayed else search.clear_of_ties(best, passing)
+        return unswayed
 
     def _certify(
         self,

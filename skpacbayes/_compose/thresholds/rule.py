@@ -1,7 +1,7 @@
 """A threshold on a fixed model's scores: what it predicts, and the cell that pays for it."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from ..._nesting.layers import Layer, is_own_threshold, layers
 from ..._nesting.wrappers import Threshold, threshold_of
 from ..._rows.columns import rowwise
 from ..._rows.dataset import Dataset
-from ..._rows.raw import as_numbers, as_target
-from ..._rows.sketch import Sketch, sketch_rows
+from ..._rows.raw import as_numbers, as_target, column_names
+from ..._rows.sketch import sketch_rows
 from ..._typing import Array, Column
 from ...exceptions import UncertifiableError
 from ..copies import responses_on
@@ -103,9 +103,15 @@ def paying_for_threshold(fixed: FixedModel) -> FixedModel:
     return in_cell(replace(fixed, inner=inner), threshold_of(layer.model))
 
 
-def remembered_rows(data: Dataset) -> dict[str, Any]:
+def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
     """Return what identifies the held-out rows that a threshold is chosen on."""
-    return {"sketch": data.sketch if data.fingerprint else None, "groups": data.groups_digest}
+    data = fixed.data
+    return {
+        "sketch": data.sketch if data.fingerprint else None,
+        "columns": column_names(data.X),
+        "outcomes": _outcomes_digest(fixed.responses),
+        "groups": data.groups_digest,
+    }
 
 
 def chosen_on(model: Any, data: Dataset) -> Layer | None:
@@ -117,19 +123,33 @@ def chosen_on(model: Any, data: Dataset) -> Layer | None:
     last = max((i for i, layer in enumerate(nest) if is_own_threshold(layer.model)), default=-1)
     for layer in nest[: last + 1]:
         known = vars(layer.model).get("_held_out_rows_")
-        # Rows that could not be read may have been any.
-        if known and (known["sketch"] is None or _overlap(known["sketch"], X, data)):
+        if known and _overlap(known, layer.model.estimator_, X, data):
             return layer
         for _, step in layer.steps:
             X = transformed(X, step)
     return None
 
 
-def _overlap(known: Sketch, X: Column, data: Dataset) -> bool:
-    rows = rowwise(as_numbers, X), rowwise(as_target, data.y)
+def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset) -> bool:
+    """Rows that cannot be read, then or now, may be any."""
+    if (sketch := known["sketch"]) is None:
+        return True
     try:
+        rows = rowwise(partial(as_numbers, names=known["columns"]), X), rowwise(as_target, data.y)
         given = sketch_rows(*rows)
     except ValueError:
         return True
-    are_same = all(given[key] == known[key] for key in ("keys", "counts"))
-    return are_same or overlaps(known, *rows, 1 if data.groups is None else data.groups.largest)
+    return (
+        all(given[key] == sketch[key] for key in ("keys", "counts"))
+        or overlaps(sketch, *rows, 1 if data.groups is None else data.groups.largest)
+        or (
+            given["n_rows"] == sketch["n_rows"]
+            and _outcomes_digest(Responses(inner, X, data.y)) == known["outcomes"]
+        )
+    )
+
+
+def _outcomes_digest(inner: Responses) -> str:
+    """Predictions and labels outlast rounding, and any change to a column that is not read."""
+    columns = rowwise(as_numbers, inner.predictions), rowwise(as_target, inner.y)
+    return str(sketch_rows(*columns)["digest"])

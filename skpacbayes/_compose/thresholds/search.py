@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from ..._certificate.metrics_report import bound_text, title
 from ..._certificate.verdicts import shortfall
-from ..._core.cells import MARGIN, Cell
+from ..._core.cells import MARGIN, Cell, cell_around
 from ..._core.claims import Claim, choice_among
 from ..._core.fixed_model import FixedModel, Scope
 from ..._metrics.bounded_loss import BoundedLoss
@@ -46,6 +46,7 @@ _SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
 _CROWD = 4  # of a fold's knots, which then span a few hundredths of a class
 _MOST_COMPARED = 128  # thresholds at a time, by a metric that is not monotone
 _FEWEST_TELLING = 10  # units behind an estimate that more rows might bear out
+_FEWEST_TIED = 20  # rows in a cell that are worth moving a threshold for
 
 
 class Requirement(NamedTuple):
@@ -79,7 +80,7 @@ class Search:
     def __init__(
         self, fixed: FixedModel, rule: Threshold, requirements: Sequence[Requirement], knots: Array
     ) -> None:
-        self.fixed, self.rule = fixed, rule
+        self.fixed, self.rule, self.knots = fixed, rule, knots
         self.limits = np.asarray(fixed.scorer.score_limits(on_probability=rule.on_probability))
         self.families: dict[End, list[Requirement]] = {}
         for each in requirements:
@@ -115,6 +116,26 @@ class Search:
 
         return float(values[_best_position(merit, len(values))])
 
+    def clear_of_ties(self, value: float, passing: Array) -> float:
+        """Return a threshold that passes and labels the certified rows alike, far from any ties.
+
+        Every bound but the tests' counts the rows in its cell as errors.
+        """
+        lower, upper = self._sorted_limits
+
+        def counts(value: float) -> tuple[int, int]:
+            return sure_counts(self.rule._replace(value=value), lower, upper)
+
+        def n_unsure(value: float) -> int:
+            cell = cell_around(self.knots, *self.rule._replace(value=value).log_odds())
+            return int(np.searchsorted(lower, cell.high, "right") - upper.searchsorted(cell.low))
+
+        # Nested tests cover every threshold, and give the same answer for the same counts.
+        values, own = self.grid if self._all_nested else passing, counts(value)
+        alike = [each for each in values.tolist() if counts(each) == own] or [value]
+        found = alike[_best_position(lambda position: -n_unsure(alike[position]), len(alike))]
+        return found if n_unsure(found) + _FEWEST_TIED <= n_unsure(value) else value
+
     def unswayed(self, value: float, goal: Metric) -> tuple[int, Cell] | None:
         """Return a class whose rows had no say in the `best` threshold, and a cell free of charge.
 
@@ -135,7 +156,7 @@ class Search:
 
     def nearest_miss(self) -> str:
         """Say how near the best threshold came, where none passed."""
-        is_nested = all(map(self._is_nested, self.families))
+        is_nested = self._all_nested
         values = self._beside_scores if is_nested else self.grid
         shares = {end: self._least_shares(end, len(values)) for end in self.families}
 
@@ -175,15 +196,17 @@ class Search:
         """Say so, if the grid is in use and cannot tell most of the scores apart."""
         scores = np.unique(self._own_limits[0])
         most = np.bincount(np.searchsorted(self.scale, scores)).max()
-        if all(map(self._is_nested, self.families)) or most <= max(
-            len(scores) / 2, _FEWEST_TELLING
-        ):
+        if self._all_nested or most <= max(len(scores) / 2, _FEWEST_TELLING):
             return None
         return (
             "Most of the model's scores lie between two neighbours among the thresholds that were "
             "tested, so a better one may have been passed over. Calibrate the model on the rows of "
             "its fit, as CalibratedClassifierCV does."
         )
+
+    @property
+    def _all_nested(self) -> bool:
+        return all(map(self._is_nested, self.families))
 
     def _is_nested(self, end: End) -> bool:
         return all(each.metric.name in _MONOTONE for each in self.families[end])
