@@ -138,6 +138,18 @@ def test_other_stored_objects(folder):
     plt.close("all")
 
 
+@pytest.mark.parametrize("folder", [each for each in WHOLE if each.name >= "0.3"], ids=short)
+def test_a_stored_threshold_predicts_and_a_stored_monitor_resumes(folder):
+    stored, two = load(folder / "objects.pickle")["decisions"], TARGETS["two"]
+    model = stored["model"]
+    assert model.predict(X).tolist() == stored["labels"] and model.certificate_.verify(model)
+    assert skpacbayes.certify_metrics(model, X, two, "recall").meets_requirements
+    for monitor in stored["monitor"], skpacbayes.RiskMonitor.from_json(stored["monitor_json"]):
+        assert monitor.to_json() == stored["monitor_json"] and not monitor.alarm
+        monitor.update(two, np.full(len(two), "no"))
+        assert monitor.alarm
+
+
 def test_files_open_with_nothing_imported():
     # Each of these starts from another module. Forgetting the package spares a process for each.
     names = ["objects.pickle", "pipeline.joblib", "regressor.pickle", "search_by_bound.joblib"]
