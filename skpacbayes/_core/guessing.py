@@ -62,7 +62,12 @@ def _least_absolute(y: Array, weight: Array) -> float:
 def _least_squared(y: Array, weight: Array) -> float:
     """The best constant is the mean of the targets within the cap of it, which form a window."""
     mass, sums, squares = _running_sums(y, weight)
-    edges = np.unique(np.concatenate([y - 1, y + 1]))
+    # The best window leaves out no more weight than the total at 0, which rules out most of them.
+    spare = np.minimum(y**2, 1) @ weight + 1e-9 * mass[-1]
+    ends = np.searchsorted(mass, [mass[-1] - spare, spare]) + np.array([-2, 1])
+    low, high = y[np.clip(ends, 0, len(y) - 1)] + [-1, 1]
+    edges = np.concatenate([y - 1, y + 1])
+    edges = np.unique(edges[(low <= edges) & (edges <= high)])
     centres = (edges[1:] + edges[:-1]) / 2
     left, right = np.searchsorted(y, centres - 1), np.searchsorted(y, centres + 1)
     inside = mass[right] - mass[left]
