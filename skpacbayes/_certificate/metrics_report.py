@@ -119,8 +119,11 @@ def _tables(terms: MetricFields) -> Iterator[Section]:
         rows, lines = tuple(row for row, _ in entries), tuple(line for _, line in entries)
         if name == _BY_SUBGROUP:
             yield Section(name, rows, ("subgroup", *header), lines=lines, heading_column=1)
-        else:
+        elif name == _OVERALL:
             yield Section(name, rows, header, lines=lines)
+        else:  # guessing has no meaning for a comparison
+            first, *rest = ((*row[:3], row[4]) for row in (header, *rows))
+            yield Section(name, tuple(rest), first, lines=lines)
 
 
 def _line(terms: MetricFields, figure: Figure) -> Line:
