@@ -26,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (verify, show):
         command.add_argument("file", type=Path, metavar="FILE", help="the certificate's JSON")
     show.add_argument("--html", type=Path, metavar="OUT", help="write the report as a web page")
+    show.add_argument("--title", help="the web page's title")
     return parser
 
 
@@ -40,7 +41,7 @@ def _run(options: argparse.Namespace) -> int:
     elif options.html.exists() and options.html.samefile(options.file):
         raise ValueError("The page would overwrite the certificate. Give --html another name.")
     else:
-        options.html.write_text(certificate.to_page(), encoding="ascii")
+        options.html.write_text(certificate.to_page(options.title), encoding="ascii")
         print(one_line(f"{options.file}: {result} Wrote {options.html}."))
     return _VERIFIED if is_verified else _ALTERED
 

@@ -159,11 +159,6 @@ class Body(Fields, ABC):
                 f"from_json takes text or bytes, such as Path(name).read_bytes(); got "
                 f"{type(text).__name__}."
             )
-        if isinstance(text, str) and text.lower().endswith(".json"):
-            raise ValueError(
-                "Cannot read this certificate: pass the file's contents alone, not its name. "
-                "read_certificate takes a name."
-            )
         certificate: Self = read_json(text, cls)
         return certificate
 

@@ -53,13 +53,12 @@ def _steps(nest: list[Layer]) -> Iterator[str]:
             if not is_placeholder(step):
                 name, is_automatic = path.rpartition("__")[2], type(step).__name__.lower()
                 yield shortened(("" if name == is_automatic else f"{name}: ") + _step(step))
-    yield shortened(_step(nest[-1].model))
+    searches = dict.fromkeys(type(e.model).__name__ for e in nest if e.kind == "search")
+    yield shortened(", tuned by ".join([_step(nest[-1].model), *searches]))
     for layer in reversed(nest):
         if layer.kind == "target" and hasattr(layer.model, "transformer_"):
             transform = target_function(layer.model) or type(layer.model.transformer_).__name__
             yield f"The target was transformed by {transform}, which is undone for a prediction"
-        elif layer.kind == "search":
-            yield f"The settings were chosen by {type(layer.model).__name__}"
 
 
 def _step(step: Any) -> str:

@@ -7,13 +7,14 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 from .._core.assumptions import Assumptions
+from .._core.claims import Claim
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.figures import Figure, bound_metrics
 from .._metrics.metric import Means, Metric
 from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
-from .._metrics.requirements import Requirements, at_least_as_required, check_level
-from .._printing import label_text
+from .._metrics.requirements import Requirements, at_least_as_required, check_level, slack
+from .._printing import cap_text, label_text, rounded
 from .._storage.claims import MAX_CLAIMS
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
@@ -209,6 +210,25 @@ def _crossed_names(labels: Sequence[Any]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted(names.items())) if len(shown) == len(labels) else ()
 
 
+def _beyond_the_cap(
+    means: Regression, figures: list[Figure], claims: list[Claim], requirements: Requirements
+) -> tuple[str, ...]:
+    """Refuse a requirement that a declared cap alone would meet, and say if it hides errors."""
+    cap, levels = means.cap.value, dict(requirements)
+    for each in figures:
+        if each.cap and slack(each, each.worst(claims), levels.get(each.metric, math.nan)) >= 0:
+            raise ValueError(
+                f"With errors capped at {cap:g}, any model has {each.metric} {each.direction} "
+                f"{levels[each.metric]:g}. Use a larger loss_cap, or leave it out."
+            )
+    if (largest := means.largest_error) <= cap or not any(each.cap == cap for each in figures):
+        return ()
+    return (
+        f"Some errors exceed the cap of {cap_text(cap)}: the largest seen is {rounded(largest)}. "
+        "So the errors in full are worse than these capped ones.",
+    )
+
+
 def metrics_certificate(
     means: Means,
     metrics: Sequence[Metric],
@@ -221,6 +241,8 @@ def metrics_certificate(
     for name, level in requirements:
         check_level(next(each for each in figures if each.metric == name), claims, level)
     fixed = means.fixed
+    if isinstance(means, Regression) and means.cap.is_declared:
+        remarks += _beyond_the_cap(means, figures, claims, requirements)
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}

@@ -1,6 +1,7 @@
 """What a `MetricsCertificate` says to a reader, apart from how it is laid out."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, GAIN, GAP, ONE_MINUS, RATIO
@@ -10,7 +11,7 @@ from .._printing import cap_text, confidence, exact, label_text, rounded, rounde
 from .fields import MetricFields
 from .origin import assumptions_section, describe_rows, explain_costs, model_section
 from .report import Line, Report, Section
-from .verdicts import verdict_section, verdict_sentence, verdict_words
+from .verdicts import verdict_lines, verdict_section, verdict_sentence, verdict_words
 
 _MOST_IN_A_SENTENCE = 4
 _TABLES = _OVERALL, _GAINS, _GAPS, _BY_SUBGROUP = (
@@ -21,7 +22,7 @@ _TABLES = _OVERALL, _GAINS, _GAPS, _BY_SUBGROUP = (
 )
 _COUNTS = {
     "roc_auc": "For ROC AUC, it counts the rarer class.",
-    "roc_auc_gain": "For a gain in ROC AUC, it counts blocks of rows.",
+    "roc_auc_gain": "For a gain in ROC AUC, it counts small sets of rows, each with both classes.",
     "f1_macro": "For macro F1, it is the fewest for any class.",
     "average_precision": "For average precision, it counts the rows of the class.",
 }
@@ -36,7 +37,8 @@ def describe(terms: MetricFields) -> Report:
         statement=_statement(terms, overall)
         + (" That is vacuous: any model does as well." if warns else "")
         + verdict_sentence(terms, title),
-        opening=(describe_rows(terms, terms.n_samples), *terms._remarks),
+        opening=(*_cautions(figures), describe_rows(terms, terms.n_samples), *terms._remarks),
+        verdict=verdict_lines(terms, title),
         sections=(
             verdict_section(terms, title, _claim),
             model_section(terms),
@@ -105,6 +107,15 @@ def _statement(terms: MetricFields, overall: list[Figure]) -> str:
     return f"{opening} has {listed} on new {terms._units}{rest}."
 
 
+def _cautions(figures: list[Figure]) -> Iterator[str]:
+    """Yield what a reader might take to be shown, and is not."""
+    overall = [each for each in figures if each.subgroup is None]
+    if unshown := [title(e) for e in overall if e.comparison == GAIN and e.bound <= 0]:
+        yield f"These do not show that the model is better than its rival: {', '.join(unshown)}."
+    if weak := [title(each) for each in overall if not _beats_guessing(each)]:
+        yield f"These bounds do not show that the model beats guessing: {', '.join(weak)}."
+
+
 def _tables(terms: MetricFields) -> Iterator[Section]:
     header = ("metric", "bound", "estimate", "guessing", terms._units)
     tables: dict[str, list[tuple[tuple[str, ...], Line]]] = {name: [] for name in _TABLES}
@@ -117,13 +128,14 @@ def _tables(terms: MetricFields) -> Iterator[Section]:
         tables[name].append((row, _line(terms, stored)))
     for name, entries in tables.items():
         rows, lines = tuple(row for row, _ in entries), tuple(line for _, line in entries)
+        section = partial(Section, name, lines=lines, lead=tuple(_leads(terms, name)))
         if name == _BY_SUBGROUP:
-            yield Section(name, rows, ("subgroup", *header), lines=lines, heading_column=1)
+            yield section(rows, ("subgroup", *header), heading_column=1)
         elif name == _OVERALL:
-            yield Section(name, rows, header, lines=lines)
+            yield section(rows, header)
         else:  # guessing has no meaning for a comparison
             first, *rest = ((*row[:3], row[4]) for row in (header, *rows))
-            yield Section(name, tuple(rest), first, lines=lines)
+            yield section(tuple(rest), first)
 
 
 def _line(terms: MetricFields, figure: Figure) -> Line:
@@ -182,7 +194,6 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
     if any(figure.between for figure in overall):
         notes.append("For a gap or a ratio, it is the fewest in any subgroup.")
     yield " ".join([f'The column "{terms._units}" counts those behind each bound.', *notes])
-    yield from _comparisons(terms, overall)
     balanced = (figure for figure in terms._each() if figure.metric == "balanced_accuracy")
     if any(not claim.n_samples for figure in balanced for claim in terms._claims_of(figure)):
         yield (
@@ -212,9 +223,6 @@ def _legend(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
             f"Each error counts for no more than {cap}, before any squaring. "
             "The bounds say nothing of how far a larger error goes."
         )
-    weak = [title(figure) for figure in overall if not _beats_guessing(figure)]
-    if weak:
-        yield f"These bounds do not show that the model beats guessing: {', '.join(weak)}."
 
 
 def _named(figures: list[Figure], is_chosen: Callable[[Metric], bool]) -> str:
@@ -222,26 +230,36 @@ def _named(figures: list[Figure], is_chosen: Callable[[Metric], bool]) -> str:
     return ", ".join(m.words or m.name.replace("_", " ") for m in metrics if is_chosen(m))
 
 
-def _comparisons(terms: MetricFields, overall: list[Figure]) -> Iterator[str]:
-    kinds = {figure.comparison for figure in overall}
-    if GAIN in kinds:
-        unshown = [title(each) for each in overall if each.comparison == GAIN and each.bound <= 0]
+def _leads(terms: MetricFields, name: str) -> Iterator[str]:
+    """Yield what explains one of the tables."""
+    figures = terms._each_named()
+    kinds = {figure.comparison for figure in figures}
+    across = [figure for figure in figures if figure.between]
+    if name == _GAINS:
         yield (
             "A gain is how much higher a score is than the rival's, or how much lower a loss is. "
-            "A floor above 0 shows that the model is the better one."
-        ) + (f" These do not show that: {', '.join(unshown)}." if unshown else "")
-    if GAP in kinds:
-        yield "A gap is a metric's largest value in any subgroup, less its smallest."
-    if RATIO in kinds:
-        yield "A ratio is a metric's smallest value in any subgroup, over its largest."
-    across = [figure for figure in overall if figure.between]
-    if across:
-        yield f"The subgroups are {', '.join(map(label_text, across[0].between))}."
-    if any(not claim.n_samples for figure in across for claim in terms._claims_of(figure)):
-        yield (
-            "Where a subgroup has no certified row that counts, a gap or a ratio allows it any "
-            "value. The estimate leaves it out."
+            "A floor above 0 shows that the model is the better one on that metric."
         )
+        if terms._threshold:
+            yield (
+                "Each model uses its own threshold. Moving one trades recall against precision, so "
+                "a gain in either alone may come from that. ROC AUC depends on no threshold."
+            )
+    elif name == _GAPS and across:
+        if GAP in kinds:
+            yield "A gap is a metric's largest value in any subgroup, less its smallest."
+        if RATIO in kinds:
+            yield "A ratio is a metric's smallest value in any subgroup, over its largest."
+        yield f"The subgroups are {', '.join(map(label_text, across[0].between))}."
+        if any(not claim.n_samples for figure in across for claim in terms._claims_of(figure)):
+            yield (
+                "Where a subgroup has no certified row that counts, a gap or a ratio allows it any "
+                "value. The estimate leaves it out."
+            )
+    elif name == _BY_SUBGROUP:
+        within = [figure for figure in figures if figure.subgroup is not None]
+        if n_weak := sum(not _beats_guessing(figure) for figure in within):
+            yield f"Bounds here that are no better than guessing: {n_weak:,} of {len(within):,}."
 
 
 def _beats_guessing(figure: Figure) -> bool:

@@ -92,20 +92,12 @@ def as_page(report: Report, title: str, today: date) -> str:
 
 
 def _statement(report: Report) -> str:
-    passes = [each for section in report.sections for each in section.passes]
+    first, *rest = report.verdict or ("Nothing was required, so there is no verdict.",)
     if report.is_altered:
-        verdict = "Altered certificate"
-    elif not passes:
-        verdict = "Nothing was required, so there is no verdict"
-    elif len(passes) == 1:
-        verdict = "The requirement is " + ("met" if passes[0] else "not shown to be met")
-    elif all(passes):
-        verdict = f"All {len(passes)} requirements are met"
-    else:
-        verdict = f"Requirements not shown to be met: {passes.count(False)} of {len(passes)}"
-    kind = "bad" if report.warns else "good" if passes else "plain"
-    inner = _element("strong", f"{verdict}.") + _element("p", report.statement)
-    return f'<div class="statement {kind}">{inner}</div>'
+        first, rest = "Altered certificate.", []
+    kind = "bad" if report.warns else "good" if report.verdict else "plain"
+    inner = "".join(_element("p", text) for text in (*rest, report.statement))
+    return f'<div class="statement {kind}">{_element("strong", first)}{inner}</div>'
 
 
 def _section(section: Section, heading: str, spans: dict[str, picture.Span]) -> str:

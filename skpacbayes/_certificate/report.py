@@ -56,6 +56,7 @@ class Report:
     opening: tuple[str, ...]  # paragraphs
     sections: tuple[Section, ...]  # for any reader
     audit: tuple[Section, ...]
+    verdict: tuple[str, ...] = ()  # what a page says of the requirements, before all else
     warns: bool = False  # whether the statement is bad news
     is_altered: bool = False
 

@@ -31,11 +31,24 @@ def verdict_sentence(terms: MetricFields, title: Words) -> str:
     return " It meets the requirement." if verdicts else ""
 
 
+def verdict_lines(terms: MetricFields, title: Words) -> tuple[str, ...]:
+    """Return a page's verdict, which names what it is about and what it is not."""
+    verdicts, lines = terms._verdicts(), []
+    for opening, is_met in (("Required, and not shown", False), ("Required, and met", True)):
+        if named := [_requirement(each, title) for each in verdicts if each.is_met == is_met]:
+            lines.append(f"{opening}: {'; '.join(named)}.")
+    if lines and any(terms._level(each) is None for each in terms._each()):
+        lines.append("Nothing was required of the other figures, so judge them for yourself.")
+    return tuple(lines)
+
+
 def verdict_section(terms: MetricFields, title: Words, bound: Words) -> Section:
     def line(verdict: Verdict) -> str:
         figure, text = verdict.figure, "met" if verdict.is_met else "not shown"
         if verdict.n_bounds == 1:
-            text += f". It is {bound(figure)}."
+            text += f". It is {bound(figure)}"
+            is_given = verdict.is_met and figure.estimate is not None
+            text += f", and its estimate is {rounded(figure.estimate or 0.0)}." if is_given else "."
             if any(e.metric == figure.metric and e.subgroup is not None for e in terms._each()):
                 text += " That was required overall, and not of each subgroup."
         else:
@@ -64,10 +77,16 @@ def shortfall(
     )
     if room <= 0:
         verb = "itself falls short" if room else "has no room to spare"
-        return f"{opening} {verb}, so more {units} are unlikely to help."
+        text = f"{opening} {verb}, so more {units} are unlikely to help."
+        # Half of the way to the bound is about one standard error.
+        is_close = 0 < -room < slack(figure, figure.estimate, figure.bound) / 2
+        return text + (" But it is close enough to be bad luck." if is_close else "")
     factor = growth_needed(figure, claims, level, delta)
     if factor is None:
-        return f"{opening} is good enough, but more {units} alone are unlikely to show it."
+        return (
+            f"{opening} is good enough, but more {units} alone are unlikely to show it: part of "
+            "the bound's margin, such as that for scores beside a threshold, would not shrink."
+        )
     more = int(float(f"{math.ceil(size * max(factor - 1, 1e-9)):.2g}"))
     return (
         f"{opening} is good enough. If it holds, about {more:,} more certified {units} would show "

@@ -29,6 +29,8 @@ def parse(source: str | bytes | bytearray) -> Any:
     text = text.removeprefix("\ufeff")
     if not text.strip():
         raise ValueError("it is empty")
+    if text.lower().endswith(".json"):
+        raise ValueError("it needs the file's contents, and not its name")
     if not text.lstrip().startswith("{"):
         cause = "it is no JSON object" if text.strip() else "it is empty"
         raise ValueError(f"{cause}, as it does not start with {{")

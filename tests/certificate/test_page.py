@@ -82,10 +82,9 @@ def test_it_runs_and_fetches_nothing():
     ("require", "verdict", "marks"),
     [
         (None, "Nothing was required, so there is no verdict.", ""),
-        ({"accuracy": 0.6}, "The requirement is met.", "✓"),
-        ({"accuracy": 0.99}, "The requirement is not shown to be met.", "✗"),
-        ({"accuracy": 0.6, "recall": 0.6}, "All 2 requirements are met.", "✓✓"),
-        ({"accuracy": 0.6, "recall": 0.999}, "Requirements not shown to be met: 1 of 2.", "✓✗"),
+        ({"accuracy": 0.6}, "Required, and met: accuracy at least 0.6.", "✓"),
+        ({"accuracy": 0.99}, "Required, and not shown: accuracy at least 0.99.", "✗"),
+        ({"f1": 0.6, "accuracy": 0.99}, "Required, and not shown: accuracy at least 0.99.", "✓✗"),
     ],
 )
 def test_the_verdict_comes_first(require, verdict, marks):
@@ -127,7 +126,8 @@ def test_searches_and_target_transforms_are_named():
     inner = TransformedTargetRegressor(search, func=np.log, inverse_func=np.exp)
     summary = CertifiedRegressor(inner).fit(X.to_numpy(), np.exp(X.age)).certificate_.summary()
     assert re.search(
-        r"3 features +with no names\n.*Ridge\(alpha=2.0\)\n.*by GridSearchCV\n.*by log,", summary
+        r"3 features +with no names\n.*Ridge\(alpha=2.0\), tuned by GridSearchCV\n.*by log,",
+        summary,
     )
 
 
@@ -231,3 +231,30 @@ def test_a_thresholds_own_requirement_gets_its_verdict_beside_subgroups():
     assert certificate.to_frame().met.count() == 1
     strict = certify_metrics(model, X, Y, require={"recall": 0.9}, by=X.dose > 1)
     assert strict.meets_requirements is False
+
+
+def test_a_met_requirement_is_no_approval_of_the_rest():
+    rival, wanted = LogisticRegression(), {"accuracy": 0.6}
+    certificate = certify_metrics(MODEL, X, Y, "accuracy_gain", against=rival, require=wanted)
+    top = words(tree(certificate)).split("The model was fitted")[0]
+    assert "Nothing was required of the other figures" in top
+    assert "do not show that the model is better than its rival: accuracy gain" in top
+    assert "Each model uses its own threshold" in words(tree(certificate))
+
+
+def test_a_declared_cap_cannot_meet_a_requirement_or_hide_errors_unannounced():
+    y = X.age + RNG.normal(size=len(X))
+    model = CertifiedRegressor(Ridge()).fit(X, y)
+    for require in {"mae": 0.5}, {"mse": 0.3}:
+        with pytest.raises(ValueError, match="any model has mean"):
+            certify_metrics(model, X, y, require=require, loss_cap=0.5)
+    for cap, is_exceeded in (1, True), (10, False), ("auto", False):
+        summary = certify_metrics(model, X, y, require={"mae": 0.9}, loss_cap=cap).summary()
+        assert ("Some errors exceed the cap" in summary) == is_exceeded
+
+
+def test_a_threshold_has_its_certified_rows_and_no_bound_of_another_model():
+    model = CertifiedThresholdClassifier(CertifiedClassifier(INNER), {"recall": 0.9}).fit(X, Y)
+    assert model.certified_rows_.sum() == model.certificate_.n_samples
+    with pytest.raises(AttributeError, match="bounds in certificate_"):
+        _ = model.generalisation_bound_

@@ -59,6 +59,6 @@ def of_regressor(metrics=None, **options):
 
 def figures(monitor):
     """Return each watched bound's figure over all the batches, as the summary prints it."""
-    table = monitor.summary().split("\nWatched\n")[1].split("\n\n")[0].splitlines()[1:]
+    table = monitor.summary().split("\nWatched\n")[1].split("\n\n")[0].splitlines()[2:]
     rows = [[cell.strip() for cell in line.split("  ") if cell] for line in table]
     return {row[0]: None if row[3] == "none" else float(row[3]) for row in rows}

@@ -134,7 +134,7 @@ def resealed(text, change):
         (lambda text: text.replace('"tolerance": 0.0', '"tolerance": 0.5'), "edited or damaged"),
         (lambda text: text[:-100], "not valid JSON"),
         (lambda text: "", "it is empty"),
-        (lambda text: "monitor.json", "no JSON object"),
+        (lambda text: "monitor.json", "not its name"),
         (lambda text: "{}", '"format" is missing'),
         (lambda text: RISK.to_json(), "it is a certificate"),
         (lambda text: resealed(text, lambda d: d.update(format_version=99)), "Upgrade"),

@@ -10,6 +10,7 @@ from .state import Alarm, Track, log_level
 from .watches import Plan, Watch
 
 _MOST_TOLD = 5  # refuted bounds that get a paragraph. The table has them all
+_EVIDENCE = "The evidence against a bound starts at 1, and grows while the data is worse than it."
 
 
 def describe(contents: Contents, plan: Plan) -> Report:
@@ -35,12 +36,13 @@ def describe(contents: Contents, plan: Plan) -> Report:
             f"more {units} to see. It shows only that these batches have not refuted it.",
             f"While its bounds hold, the chance of ever raising an alarm is at most {chance}.",
         ]
-    header = ("metric", "bound", "recent", "overall", units, "evidence", "needed", "status")
+    header = ("metric", "bound", "recent", "overall", units, "evidence", "alarm at", "status")
+    rows = tuple(_row(*each, contents.false_alarm) for each in pairs)
     return Report(
         statement=statement,
         opening=tuple(opening),
         sections=(
-            Section("Watched", tuple(_row(*each, contents.false_alarm) for each in pairs), header),
+            Section("Watched", rows, header, lead=(_EVIDENCE,)),
             Section("Not watched", tuple((f"{title}: {why}.",) for title, why in plan.unwatched)),
             Section("Notes", tuple((text,) for text in _notes(contents, pairs))),
         ),

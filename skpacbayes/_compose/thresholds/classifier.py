@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from sklearn import get_config
@@ -89,6 +89,8 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         estimator has no ``predict_proba``.
     certificate_ : MetricsCertificate
         The threshold, and bounds on the required metrics and on the one that was maximised.
+    certified_rows_ : ndarray of bool of shape (n_samples,)
+        The rows that the threshold was tested on. Absent with ``held_out``, where all of them are.
     estimator_ : estimator
         The fitted estimator. One that came fitted is held in a ``FrozenEstimator``.
     classes_ : ndarray of shape (2,)
@@ -238,6 +240,23 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
         """
         check_is_fitted(self)
         return self.estimator_.decision_function(X)
+
+    @property
+    def certified_rows_(self) -> Array:
+        """The mask of the rows that the threshold was tested on, unless they were held out."""
+        check_is_fitted(self)
+        if self.held_out:
+            raise AttributeError("With held_out=True, every row that fit was given is certified.")
+        return np.asarray(innermost(self).certified_rows_)
+
+    @property
+    def generalisation_bound_(self) -> NoReturn:
+        """Not available: a threshold is certified for what was required of it."""
+        raise AttributeError(
+            "A CertifiedThresholdClassifier has its bounds in certificate_. For its error rate, "
+            'use certify_metrics(model, X, y, "accuracy"). The bound of estimator_ is not about '
+            "this threshold."
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

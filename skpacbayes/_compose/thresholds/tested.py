@@ -13,7 +13,7 @@ from ..._metrics.metric import Metric
 from ..._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements
 from ..._metrics.table import METRICS
 from ..._nesting.layers import is_own_threshold, layers
-from ..._printing import exact
+from ..._printing import confidence
 
 _TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in a report
 _LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarithms
@@ -46,8 +46,8 @@ class Tested(NamedTuple):
     def joined(self, found: MetricsCertificate) -> MetricsCertificate:
         """Add the tests to a certificate whose bounds have left room for them."""
         remark = (
-            "The threshold was chosen by tests of what was required of it, which count at a delta "
-            f"of {exact(self.delta)} or more."
+            "The threshold was chosen to meet its requirements with "
+            f"{confidence(self.delta)} confidence, and the bounds allow for that choice."
         )
         return replace(
             found,
