@@ -38,7 +38,8 @@ def difference(
 
 
 def _shifted(contrast: Contrast, ceiling: float, own: Array, other: Array) -> Array:
-    return ceiling + contrast(own.astype(float), other.astype(float))
+    # NumPy's square of a cap can be one float above Python's, which is the ceiling.
+    return np.maximum(ceiling + contrast(own.astype(float), other.astype(float)), 0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

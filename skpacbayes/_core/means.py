@@ -116,7 +116,8 @@ def tally(
     """Return the histogram of the units that count, and their mean loss if there are any."""
     if not table.n_rows:
         return np.zeros(2, dtype=int), None
-    n_units = table.n_units
+    # A sum may overflow. A power of two scales it exactly, so that a rate of 1 stays 1.
+    scale = 2.0 ** int(table.n_units).bit_length()
 
     def summarise(units: UnitLosses) -> tuple[Array, float]:
         values = units.counted().overall()
@@ -124,10 +125,10 @@ def tally(
             counts = centred_histogram(masses_around(values, centre, ceiling))
         else:
             counts = histogram(values, ceiling)[0]
-        return counts, float(np.sum(values / n_units))  # a sum may overflow
+        return counts, float(np.sum(values / scale))
 
     counts, share = table.reduce_units(losses, summarise)
-    return counts, min(ceiling, share * (n_units / int(counts.sum()))) if counts.any() else None
+    return counts, min(ceiling, share / int(counts.sum()) * scale) if counts.any() else None
 
 
 class ErrorCounts(NamedTuple):

@@ -59,13 +59,12 @@ class Misranked(OverPairs):
         """Return the share of the pairs, and the weight of the rarer class."""
         if not table.n_rows:
             return None, 0
-        halves = n_own = n_others = 0
-        for within, more_own, more_others in _Stretches(self, table).each(_pairs):
-            halves += within + 2 * n_own * more_others
+        wrong = right = n_own = n_others = 0
+        for more_wrong, more_right, more_own, more_others in _Stretches(self, table).each(_pairs):
+            wrong += more_wrong + 2 * n_own * more_others
+            right += more_right + 2 * n_others * more_own
             n_own, n_others = n_own + more_own, n_others + more_others
-        if not (n_own and n_others):
-            return None, 0
-        return min(1.0, halves / (2 * n_own * n_others)), min(n_own, n_others)
+        return (wrong / (wrong + right) if wrong + right else None), min(n_own, n_others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,11 +203,12 @@ def _by_score(scores: Array, own: Array, others: Array) -> Array:
 
 
 def _pairs(rows: Array, _: int) -> Array:
-    """Return twice the number of misranked pairs, and the numbers of rows of each kind."""
+    """Return twice the numbers of wrong pairs and of right ones, and the rows of each kind."""
     counts = _by_score(*rows.T)[:, 1:].T
     # Whole numbers are added exactly, since a bound may rest on them.
     own, others = counts if (counts % 1).any() else counts.astype(np.int64)
-    return np.array([[others @ (2 * np.cumsum(own) - own), own.sum(), others.sum()]])
+    wrong, right = others @ (2 * np.cumsum(own) - own), own @ (2 * np.cumsum(others) - others)
+    return np.array([[wrong, right, own.sum(), others.sum()]])
 
 
 class Shortfall(OverPairs):

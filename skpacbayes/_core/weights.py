@@ -64,7 +64,8 @@ class Weighted(Mean):
         return table.with_target(self.plain.losses(table, column)).with_column(self.weights)
 
     def _mean(self, rows: Table) -> float | None:
-        total, weight = _reduce(rows, lambda weights, losses: (weights @ losses, weights.sum()))
+        # Both are added in the same order, so that a rate of 1 stays 1.
+        total, weight = _reduce(rows, lambda each, losses: ((each * losses).sum(), each.sum()))
         return min(self.ceiling, float(total / weight)) if weight else None
 
 

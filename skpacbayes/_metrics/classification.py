@@ -66,6 +66,7 @@ class Classification(Means):
     """The targets are positions among the model's classes. One more stands for any other label."""
 
     _is_rival = False
+    _has_more_classes = False  # as a rival may
 
     def __init__(self, fixed: FixedModel, pos_label: Any = None, classes: Any = None) -> None:
         model, data = fixed.responses.model, fixed.data
@@ -119,7 +120,8 @@ class Classification(Means):
 
     def rate(self, rate: Rate, position: int) -> Mean:
         self._need_known_labels()
-        if len(self.labels) == 2 and (rate.failures, rate.successes) == ((FP,), (TN,)):
+        is_binary = len(self.labels) == 2 and not self._has_more_classes
+        if is_binary and (rate.failures, rate.successes) == ((FP,), (TN,)):
             rate, position = MISSES, 1 - position  # so that they share one bound
         name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
         opposite = partial(Rate(name, rate.successes, rate.failures).losses, position)
@@ -184,7 +186,7 @@ class Classification(Means):
         # The least of m calibrated probabilities is about 1/m. With groups, only m is fixed.
         ladder = cap_ladder(1 + math.log(self.table.where(rows).n_units), rough=True)
         rung = cap_rung(ladder, float(largest) * (1 + 1e-9))
-        cap, charges = min(ladder.value(rung), *clips), {CAP: ladder.charge(rung)}
+        cap, charges = min(ladder.value(rung), max(clips)), {CAP: ladder.charge(rung)}
         return Mean(
             "log_loss",
             losses,
@@ -268,6 +270,18 @@ class Classification(Means):
         other = type(self)(fixed, classes=self.classes)
         self._peers = other._peers = [self, other]
         other._is_rival = True
+        known = _classes_of(fixed.responses.model)
+        if known is not None:
+            theirs = plain_labels(known)
+            other._has_more_classes = any(label not in self.labels for label in theirs)
+            is_foreign = any(label not in (*self.labels, *self.unknown) for label in theirs)
+            # Such as −1 and 1 for 0 and 1: right answers would count against the rival.
+            if is_foreign and any(label not in theirs for label in self.labels):
+                raise ValueError(
+                    f"The rival's classes are {theirs}, and the model's are {list(self.labels)}, "
+                    "so it seems to code the labels in another way. Make its classes_ and its "
+                    "predict use those of y."
+                )
         return other
 
     def _scores(self, position: int) -> Column:
@@ -292,6 +306,8 @@ class Classification(Means):
     @cached_property
     def _probabilities(self) -> Column:
         self._need_scores()
+        if self._is_rival and not hasattr(self.fixed.responses.model, "predict_proba"):
+            raise ValueError("That gain needs predict_proba, which the rival does not have.")
         chances, size = self.fixed.scorer.probabilities, len(self.labels)
         if summed(lambda each: each.shape[1] != size, chances):
             raise ValueError(f"predict_proba must give each row {size} probabilities, from 0 to 1.")

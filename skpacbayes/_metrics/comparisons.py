@@ -69,7 +69,7 @@ def _gain(base: Metric, means: Means, position: int | None) -> Recipe:
         formula, make = GAIN, partial(_of_losses)
 
     def paired(one: Mean, theirs: Mean) -> list[Mean]:
-        found: list[Mean] = means.once((one, GAIN), lambda: list(make(means.pair[0], one, theirs)))
+        found: list[Mean] = means.once((one, theirs), lambda: [*make(means.pair[0], one, theirs)])
         return found
 
     found = [mean for both in zip(own.means, other.means, strict=True) for mean in paired(*both)]

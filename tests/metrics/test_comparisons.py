@@ -14,7 +14,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -330,7 +330,9 @@ ONES = np.ones(450)
         ("accuracy_gain", {"against": GaussianNB()}, "no fold to fit it on"),
         ("accuracy_gain", {"against": LINE}, "must be one too"),
         ("accuracy_gain", {"against": LABELS[HELD]}, "not a model that can be compared"),
-        ("accuracy_gain", {"against": GaussianNB().fit(X, LABELS.astype(str))}, "rival predicts"),
+        ("accuracy_gain", {"against": GaussianNB().fit(X, LABELS.astype(str))}, "code the labels"),
+        ("accuracy_gain", {"against": GaussianNB().fit(X, 2 * LABELS - 1)}, "code the labels"),
+        ("brier_gain", {"against": RidgeClassifier().fit(X, LABELS)}, "the rival does not have"),
         ("auc_gain", {"against": GaussianNB().fit(X, LABELS + (TARGET > 3))}, "rival's classes"),
         ("recall_gap", {}, "needs by="),
         ("recall_ratio", {"by": ONES}, "at least two labels"),
@@ -401,3 +403,51 @@ def test_gains_and_gaps_are_drawn_on_axes_of_their_own():
         assert ax.get_title().startswith(name.replace("_", " "))
         assert found.bound(name) in np.concatenate([line.get_xdata() for line in ax.lines])
     assert len({ax.get_xlim() for ax in display.axes_}) == 3
+
+
+def test_a_rivals_third_class_is_no_false_positive():
+    rival = GaussianNB().fit(X[FIT], np.where(TARGET < -1, 2, LABELS)[FIT])
+    found = held_out(["balanced_accuracy_gain", "fpr_gain"], against=rival)
+    own, theirs = (np.mean(m.predict(X[HELD])[LABELS[HELD] == 0] == 1) for m in (MODEL, rival))
+    assert found.bound("fpr_gain") < found.estimate("fpr_gain") == pytest.approx(theirs - own)
+    alone = held_out("balanced_accuracy_gain", against=rival, delta=0.05 * 2 / 3)
+    assert found.bound("balanced_accuracy_gain") == pytest.approx(alone.bound(*alone.metrics))
+
+
+def test_a_rival_in_single_precision_does_not_cut_the_models_log_loss():
+    model = DecisionTreeClassifier(random_state=0).fit(X[FIT], LABELS[FIT])
+    rival = LogisticRegression().fit(X[FIT].astype("f4"), LABELS[FIT])
+    rows, y = X[HELD].astype("f4"), LABELS[HELD]
+    assert rival.predict_proba(rows).dtype == "f4"
+    found = certify_metrics(model, rows, y, "log_loss_gain", held_out=True, against=rival)
+    own, theirs = (metrics.log_loss(y, each.predict_proba(rows)) for each in (model, rival))
+    assert found.estimate("log_loss_gain") == pytest.approx(theirs - own)
+    assert found.bound("log_loss_gain") < theirs - own
+
+
+def test_a_range_that_cuts_the_rivals_errors_is_named_as_a_cap():
+    model = CertifiedRegressor(LinearRegression(), target_range=(-12, 12)).fit(X, TARGET)
+    for constant in 0, 100:
+        rival = DummyRegressor(strategy="constant", constant=constant)
+        found = certify_metrics(model, X, TARGET, "mae_gain", against=rival)
+        assert ("capped at 24" in str(found)) == bool(constant)
+
+
+def test_a_gain_survives_two_roundings_of_the_caps_square():
+    caps = np.random.default_rng(0).uniform(1, 100, 50_000).tolist()
+    cap = max(caps, key=lambda each: each * each > each**2)
+    model, rival = (DummyRegressor().fit([[0]], [value]) for value in (0, 1000))
+    rows, y = np.zeros((200, 1)), np.zeros(200)
+    found = certify_metrics(model, rows, y, "mse_gain", held_out=True, against=rival, loss_cap=cap)
+    assert 0.9 * cap**2 < found.bound("mse_gain") < cap**2
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_an_estimate_of_zero_is_exact(is_weighted):
+    wrong = LogisticRegression(C=1e6).fit([[-1], [1]], [1, 0])
+    rng, names = np.random.default_rng(0), ["accuracy", "recall", "f1", "roc_auc"]
+    for size in range(50, 62):
+        rows = rng.choice([-1, 1], (size, 1)) * rng.uniform(1, 2, (size, 1))
+        weights = {"sample_weight": rng.random(size), "max_weight": 1} if is_weighted else {}
+        found = certify_metrics(wrong, rows, 1 * (rows[:, 0] > 0), names, held_out=True, **weights)
+        assert [found.estimate(name) for name in names] == [0] * 4
