@@ -42,19 +42,19 @@ nav:
       - deployment.md
       - monitoring.md
   - Reference:
-      - any_model.md
-      - settings.md
-      - pipelines.md
-      - dask.md
-      - plots.md
-      - formats.md
-      - benchmarks.md
-      - glossary.md
-      - api.md
+      - reference/any_model.md
+      - reference/settings.md
+      - reference/pipelines.md
+      - reference/dask.md
+      - reference/plots.md
+      - reference/formats.md
+      - reference/benchmarks.md
+      - reference/glossary.md
+      - reference/api.md
   - Proofs:
-      - theory.md
-      - exact_tail.md
-      - metrics_theory.md
-      - requirements_theory.md
-      - monitoring_theory.md
-      - paper.md
+      - reference/theory.md
+      - reference/exact_tail.md
+      - reference/metrics_theory.md
+      - reference/requirements_theory.md
+      - reference/monitoring_theory.md
+      - reference/paper.md

@@ -73,7 +73,7 @@ def _text_section(section: Section) -> str:
     rows = [[one_line(cell) for cell in row] for row in (section.header, *section.rows)]
     if section.header[1:] == ("value",):
         del rows[0]
-    widths = [min(48, max(map(len, column))) for column in zip(*rows, strict=True)]
+    widths = [min(64, max(map(len, column))) for column in zip(*rows, strict=True)]
     lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join([title, *lines])
 

@@ -1,6 +1,6 @@
 """The chance that a weighted sum of gamma variables is positive, with a bound on the error.
 
-docs/exact_tail.md derives each formula, under "How it is computed".
+docs/reference/exact_tail.md derives each formula, under "How it is computed".
 """
 
 import math
