@@ -83,12 +83,14 @@ def test_a_certificate_that_pays_nothing_fails(world):
     assert all(exceeds(counts, "nothing paid", delta) for delta in DELTAS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", NOISE, ids=name_of)
 @pytest.mark.parametrize("name", [name for name in SEARCHES if name not in CHOICES.values()])
 def test_a_search_over_posteriors_is_free(name, world):
     assert_true_often_enough([tally(SEARCHES[name], world, 5, [LOW])], [LOW])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("control", "repeats"), [("side unpaid", 50), ("rung unpaid", 40)])
 def test_picking_the_best_must_be_paid_for(control, repeats):
     counts = tally(MODES[CHOICES[control]], coin_flips(), repeats, [HIGH], [control])
@@ -96,6 +98,7 @@ def test_picking_the_best_must_be_paid_for(control, repeats):
     assert exceeds(counts, control, HIGH)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_any_model(name):
     mode = LEARNERS[name]
@@ -104,6 +107,7 @@ def test_any_model(name):
     assert_true_often_enough(cells, DELTAS)
 
 
+@pytest.mark.slow
 def test_any_model_must_pay_for_its_side_and_know_its_groups():
     counts = tally(LEARNERS["a deep tree, 5 sides"], coin_flips(), 50, [HIGH], ["side unpaid"])
     assert_true_often_enough([counts], [HIGH])
@@ -117,15 +121,18 @@ def search_over_seeds():
     return [tally(SEARCHES["search over 10 seeds"], coin_flips(), 25, [0.2, HIGH])]
 
 
+@pytest.mark.slow
 def test_a_search_over_seeds_is_charged_enough():
     assert_true_often_enough(search_over_seeds(), [0.2, HIGH])
 
 
+@pytest.mark.slow
 def test_the_same_check_fails_without_the_searchs_charge(monkeypatch):
     monkeypatch.setattr(audit, "charged", lambda certificate, charges: certificate)
     assert "bound" in dict(false_too_often(search_over_seeds()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*DEALT, "hold-out"])
 def test_sorted_rows(name):
     cells = [tally(MODES[name], world, 2) for world in SORTED.values()]
@@ -152,6 +159,7 @@ def test_the_true_risk_counts_each_group_equally():
     assert drawn == {(0, 0, 0, 0, 0, 0, 1, 1), (1, 1)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*FITS, *HOLD_OUTS])
 def test_grouped_rows(name):
     assert_true_often_enough([tally(MODES[name], world, 1, [LOW]) for world in GROUPED], [LOW])
@@ -174,6 +182,7 @@ def test_the_same_fits_fail_without_their_groups(name, repeats, world):
 
 
 # Theorem 4.1 takes seconds on so few groups, and is left to the benchmark.
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in PAPER if name != "Theorem 4.1"])
 def test_the_papers_bounds_hold_with_groups_and_fail_without(name):
     cells = [tally(PAPER[name], world, 5, [LOW], [NO_GROUPS]) for world in few_large_groups()]

@@ -239,6 +239,7 @@ def test_worker_processes_give_the_same_certificate():
     assert scores == pytest.approx(serial_scores)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_certificate():
     distributed = pytest.importorskip("distributed")
     with (

@@ -150,6 +150,7 @@ def test_a_stored_threshold_predicts_and_a_stored_monitor_resumes(folder):
         assert monitor.alarm
 
 
+@pytest.mark.slow
 def test_files_open_with_nothing_imported():
     # Each of these starts from another module. Forgetting the package spares a process for each.
     names = ["objects.pickle", "pipeline.joblib", "regressor.pickle", "search_by_bound.joblib"]
