@@ -10,12 +10,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..._rows.passes import take_rows, with_entries
+from ..._rows.passes import spread_out, take_rows, with_entries
 from ..._typing import Array, Matrix
 from .coordinates import Coordinates
 
 _FAR = 100  # centring a column implicitly cancels digits if it lies this many scales from zero
 _OFF_ZERO = 2  # the same for squares. A column that is mostly zeros lies within 1
+_AT_CENTRE = 0.01  # of the centre: an entry further from it loses about 4 digits of its square
+_PROBE_ROWS = 256  # enough to tell a column that is all but constant
 _TAME = 1e12  # its square takes little from the 10^±308 that float64 spans
 
 
@@ -153,9 +155,9 @@ class SparseBlock(Block):
     @classmethod
     def convert(cls, X: Matrix, coordinates: Coordinates) -> "SparseBlock":
         X, centre, scale = sparse.csr_array(X, dtype=float), coordinates.centre, coordinates.scale
-        # Implicit centring could cancel the digits of a column that lies off zero. Such a column
-        # is all but dense already, so it is centred outright.
-        full = np.abs(centre) > _OFF_ZERO * scale
+        # Implicit centring could cancel the digits of a column that lies off zero, or that keeps
+        # to its centre. Such a column is all but dense already, so it is centred outright.
+        full = (np.abs(centre) > _OFF_ZERO * scale) | _keeps_to_centre(X, centre)
         if full.any():
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))
             X = X - ones @ sparse.csr_array(np.where(full, centre, 0)[None])
@@ -196,6 +198,18 @@ class SparseBlock(Block):
 
     def take(self, index: Array | slice) -> "SparseBlock":
         return SparseBlock(take_rows(self._entries, index), self._centre, self._unit)
+
+
+def _keeps_to_centre(X: Matrix, centre: Array) -> Array:
+    """Mark the columns in which most rows store about the centre, as a column of ones does.
+
+    The rows say nothing of such a column's weight, so its variance may dwarf all the others'.
+    What is left when its terms cancel would then swamp the variance of a score.
+    """
+    probe = X[spread_out(X.shape[0], _PROBE_ROWS)]
+    centres = centre[probe.indices]
+    near = np.abs(probe.data - centres) < _AT_CENTRE * np.abs(centres)
+    return 2 * np.bincount(probe.indices[near], minlength=X.shape[1]) > probe.shape[0]
 
 
 def _is_tame(scale: Array) -> bool:

@@ -41,3 +41,17 @@ def test_sparse_spread_does_not_depend_on_the_batch():
     model, batch = Regressor(covariance="diag").fit(X, y), np.vstack([X[:5], np.zeros((5, 5))])
     expected = model.predict(batch, return_std=True)[1]
     np.testing.assert_allclose(model.predict(sparse.csr_array(batch), return_std=True)[1], expected)
+
+
+@pytest.mark.parametrize("constant", [1.0, 0.3])
+@pytest.mark.parametrize("split_prior", [False, True])
+def test_gibbs_bound_survives_a_constant_sparse_column(split_prior, constant):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(30_000, 3)) * (rng.random((30_000, 3)) < 0.3)
+    X[:, 2], y = constant, X[:, :2] @ [0.1, -0.5]
+    model = Regressor(loss="squared_error", covariance="diag", split_prior=split_prior)
+    certificate = model.fit(sparse.csr_array(X), y).certificate_
+    predictions, std = model.predict(X, return_std=True)
+    risk = np.mean((predictions - y) ** 2 + std**2)
+    assert risk <= certificate.gibbs_bound
+    assert certificate.empirical_gibbs_risk / risk == pytest.approx(1, abs=0.05)
