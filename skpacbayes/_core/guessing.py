@@ -71,9 +71,10 @@ def _least_squared(y: Array, weight: Array) -> float:
     centres = (edges[1:] + edges[:-1]) / 2
     left, right = np.searchsorted(y, centres - 1), np.searchsorted(y, centres + 1)
     inside = mass[right] - mass[left]
+    # Rounding may empty a window of light rows, which is never the best, and leave it its sum.
     scatter = (
         squares[right]
         - squares[left]
-        - (sums[right] - sums[left]) ** 2 / np.maximum(inside, 1e-300)
+        - (sums[right] - sums[left]) ** 2 / np.maximum(inside, 1e-12 * mass[-1])
     )
     return float(np.min(scatter + mass[-1] - inside))

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from skpacbayes._core.guessing import constant_risk
+from skpacbayes._core.guessing import constant_risk, least_risk
 from skpacbayes._linear.trusted.losses import ErrorLoss
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups
@@ -30,3 +30,13 @@ def test_best_constant_matches_brute_force(power, cap, grouped):
 def test_each_group_counts_equally_for_a_classifier():
     table = Table(np.zeros((6, 1)), np.array([0, 0, 0, 0, 1, 1]), Groups.of([1, 1, 1, 1, 2, 3]))
     assert constant_risk(table) == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weight_lost_to_rounding_does_not_move_the_best_constant(seed):
+    rng = np.random.default_rng(seed)
+    y, weight = rng.normal(size=200), rng.random(200)
+    light = rng.random(200) < 0.5
+    weight[light], loss = 1e-15, ErrorLoss(2, 0.001)
+    expected = least_risk(y[~light], weight[~light], loss)
+    assert least_risk(y, weight, loss) == pytest.approx(expected)
