@@ -160,6 +160,17 @@ def test_a_transformed_target_is_certified_in_the_users_units(pair, kind, option
     assert metrics.bound(MAE) > metrics.estimate(MAE)
 
 
+@pytest.mark.parametrize("pair", [(np.log, np.exp), (np.sqrt, np.square)])
+def test_a_transformed_target_pays_for_sums_that_cancel(pair):
+    rows = np.random.default_rng(0).uniform(size=(1000, 8))
+    y, far = pair[1](3 + rows @ np.linspace(0.1, 0.2, 8)), rows + 1e12
+    model = transformed(Regressor(split_prior=True), *pair).fit(far, y)
+    inner = model.regressor_
+    terms = (far * inner.coef_).T
+    errors = [np.abs(pair[1](sum(each, inner.intercept_)) - y) for each in (terms, terms[::-1])]
+    assert np.max(errors, axis=0)[inner.certified_rows_].mean() < certify(model).empirical_risk
+
+
 def test_a_function_of_ones_own_needs_vouching_and_rows():
     inner = make_certified_pipeline(PCA(4), Regressor(split_prior=True))
     model = transformed(inner, np.cbrt, lambda z: z**3).fit(X, PRICES)

@@ -19,7 +19,8 @@ from ..._rows.columns import persisted
 from ..._rows.passes import entry_bound, with_entries
 from ..._rows.table import Chunk, Table
 from ..._typing import Array, Matrix
-from .decision import linear_scores
+from .coordinates import Coordinates
+from .decision import linear_scores, rounding_error
 from .losses import ErrorLoss
 
 _EPS = float(np.finfo(float).eps)
@@ -67,7 +68,11 @@ def count_errors(
         return {}
     predictions = persisted(side.table.column(predict))  # so that X is read once
     fold, certified = (rows.with_column(predictions) for rows in (side.fold, side.certified))
-    tables = {name: _error_table(fold, certified, name, precision, loss.power) for name in names}
+    as_given = Coordinates.identity(coef.shape[1], intercept=True)
+    drift = rounding_error(side.table, as_given, np.column_stack([coef, intercept]))
+    tables = {
+        name: _error_table(fold, certified, name, precision, drift, loss.power) for name in names
+    }
     return {name: table for name, table in tables.items() if table}
 
 
@@ -87,20 +92,28 @@ def _extent(chunk: Chunk) -> Array:
 
 
 def _error_table(
-    fold: Table, certified: Table, name: str, precision: float, power: int
+    fold: Table, certified: Table, name: str, precision: float, drift: float, power: int
 ) -> dict[str, Any] | None:
-    """Return one inverse's histogram, from rows whose one feature is the prediction."""
+    """Return one inverse's histogram, from rows whose one feature is the prediction.
+
+    `predict` may add up its terms in another order, and so differ from that by ``drift``.
+    """
     inverse = INVERSES[name]
 
-    def errors(chunk: Chunk, precision: float = precision) -> Array:
+    def errors(chunk: Chunk, precision: float = precision, drift: float = drift) -> Array:
         with np.errstate(all="ignore"):
-            targets = inverse(chunk.y)
-            slack = 4 * precision * (1 + np.abs(chunk.y) * (name == "exp")) * targets
-            return np.abs(inverse(chunk.X[:, 0]) - targets) + slack
+            scores = chunk.X[:, 0]
+            predictions, targets = inverse(scores), inverse(chunk.y)
+            if name == "exp":
+                slack = 4 * precision * (1 + np.abs(chunk.y)) * targets
+                slack += np.expm1(drift) * predictions
+            else:
+                slack = 4 * precision * targets + drift * (2 * np.abs(scores) + drift)
+            return np.abs(predictions - targets) + slack
 
-    # The precision is read off every row, so it has no part in the ladder.
+    # The precision and the drift are read off every row, so they have no part in the ladder.
     guess = fold.sample(_FOLD_ROWS).reduce(
-        lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0).max()), max
+        lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0, 0).max()), max
     )
     largest = certified.reduce(lambda chunk: errors(chunk).max(), np.maximum)
     if not (guess < 1e140 and largest < 1e140):
