@@ -24,11 +24,18 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.linear_model import HuberRegressor, LogisticRegression, QuantileRegressor, Ridge
 from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
+from skpacbayes import (
+    BoundedLoss,
+    PACBayesLinearRegressor,
+    PACBayesLogisticClassifier,
+    VacuousBoundWarning,
+    certify_metrics,
+)
 
 from .large_data import correlated, hashed_text, many_classes, scattered, wide
 
@@ -151,6 +158,25 @@ def memory(ours: Any) -> tuple[float, float]:
     return max(peaks) / 1e9, X.nbytes / 1e9
 
 
+def held_out_metrics(n_classes: int, metrics: list[Any]) -> Callable[[], object]:
+    """Return the job of certifying a quick model's metrics on 20,000 rows."""
+    y = np.arange(40_000) % n_classes
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + y[:, None]
+    model = GaussianNB().fit(X[:20_000], y[:20_000])
+    return partial(certify_metrics, model, X[20_000:], y[20_000:], metrics, held_out=True)
+
+
+def more_classes() -> tuple[float, float]:
+    many, few = seconds([held_out_metrics(n, ["roc_auc"]) for n in (200, 20)])
+    return many, few
+
+
+def more_losses() -> tuple[float, float]:
+    losses = [BoundedLoss(f"loss {i}", np.not_equal, 1) for i in range(1000)]
+    many, few = seconds([held_out_metrics(2, losses[:n]) for n in (1000, 100)])
+    return many, few
+
+
 def fit_cases() -> dict[tuple[str, str], Measure]:
     classifier, split, regressor, squared = MODELS.values()
     validated, once = "`LogisticRegression`, fit and 5-fold CV", "`LogisticRegression`"
@@ -224,6 +250,8 @@ def cases() -> dict[tuple[str, str], Measure]:
         found[f"{name} peak memory (GB), 400,000 × 50", "the size of X"] = partial(
             memory, MODELS[name]
         )
+    found["`roc_auc` of 200 classes, 20,000 rows", "itself with 20"] = more_classes
+    found["1,000 `BoundedLoss`es, 20,000 rows", "itself with 100"] = more_losses
     for name, ours in MODELS.items():
         found[f"{name} growth, 1,000,000 × 50", "itself on 100,000 rows"] = partial(growth, ours)
         found[f"{name} in 100,000 groups, 1,000,000 × 50", "itself without groups"] = partial(
