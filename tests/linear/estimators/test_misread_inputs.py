@@ -137,7 +137,7 @@ def test_dates_in_a_frame_are_refused_even_if_they_convert(frame, others):
     "build",
     [
         lambda: np.array(with_gap(DAYS, np.datetime64("NaT", "D")))[:, None],
-        lambda: np.array(with_gap(DAYS - DAYS[0], np.timedelta64("NaT", "D")))[:, None],
+        lambda: pd.to_timedelta(with_gap(DAYS - DAYS[0], pd.NaT)).to_numpy()[:, None],
         lambda: pd.DataFrame(with_gap(DAYS, pd.NaT)),
         lambda: pd.DataFrame(pd.DatetimeIndex(with_gap(DAYS, pd.NaT), tz="UTC")),
         lambda: np.ma.masked_equal(np.arange(N)[:, None], 17),
