@@ -75,6 +75,7 @@ def test_a_broken_link_is_noticed(tmp_path):
     assert list(broken_links(page)) == ["page.md#c", "none.png"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_examples_run(example, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(example)])

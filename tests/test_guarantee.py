@@ -58,6 +58,7 @@ def test_the_true_gibbs_risk_is_the_mean_risk_of_draws(loss, limits):
     np.testing.assert_allclose(gibbs_losses(model, X, y), expected, rtol=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 def test_false_certificates_are_rare_enough(name):
     mode = FITS[name]
@@ -165,6 +166,7 @@ def test_grouped_rows(name):
     assert_true_often_enough([tally(MODES[name], world, 1, [LOW]) for world in GROUPED], [LOW])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [GROUPED[4], GROUPED[3]], ids=name_of)
 @pytest.mark.parametrize(
     ("name", "repeats"),

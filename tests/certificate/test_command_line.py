@@ -100,6 +100,7 @@ def test_the_page_never_overwrites_the_certificate(file, capsys):
     assert "overwrite" in capsys.readouterr().err and read_certificate(file) == METRICS
 
 
+@pytest.mark.slow
 def test_show_runs_in_a_terminal_that_lacks_the_labels_letters(file):
     command = [sys.executable, "-m", "skpacbayes", "show", str(file)]
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}

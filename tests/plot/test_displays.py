@@ -63,6 +63,7 @@ def texts(display):
     return [text.get_text() for text in display.ax_.texts]
 
 
+@pytest.mark.slow
 def test_matplotlib_is_needed_only_to_draw(classifier, monkeypatch):
     code = "import sys, skpacbayes.plot; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

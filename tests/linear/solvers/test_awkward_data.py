@@ -104,6 +104,7 @@ def test_a_class_of_weight_zero_is_never_predicted(mode, weights):
     assert model.score(X[kept], y[kept]) > (0.75 if mode.get("fit_intercept", True) else 0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [*MODES, {"split_prior": True, "prior_fraction": 0.8}], ids=str)
 @pytest.mark.parametrize(
     ("n_ids", "container"), [(150, np.asarray), (60, np.asarray), (90, sparse.csr_array)]

@@ -247,6 +247,7 @@ def fit_and_check(kind, shipped, flaw, seed):
     return "vacuous" if certificate.is_vacuous else "useful"
 
 
+@pytest.mark.slow
 @may_be_vacuous
 @pytest.mark.parametrize(
     ("kind", "shipped"),

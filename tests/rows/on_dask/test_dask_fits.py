@@ -43,6 +43,7 @@ def assert_same(model, local):
     model.certificate_.verify(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "target", "groups"),
     [
@@ -104,6 +105,7 @@ def test_threads_need_no_set_up_and_report_their_passes(capsys):
     assert_same(fitted, Classifier().fit(X, Y))
 
 
+@pytest.mark.slow
 def test_the_model_keeps_the_deal_and_opens_without_dask(tmp_path):
     fitted = Classifier().fit(chunked(X), Y)
     assert isinstance(fitted._record_.certified_rows, dict)
