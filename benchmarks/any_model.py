@@ -22,6 +22,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
+from threadpoolctl import threadpool_limits
 
 from skpacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesLogisticClassifier
 
@@ -90,6 +91,7 @@ def time_ratio(estimator: Any, X: Any, y: Any, repeats: int = 5) -> float:
     return float(ours / theirs)
 
 
+@threadpool_limits.wrap(limits=1)  # threads that wait for each other would count as work
 def print_times() -> None:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 20))
