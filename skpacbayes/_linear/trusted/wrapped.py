@@ -111,7 +111,7 @@ def _error_table(
                 slack = 4 * precision * targets + drift * (2 * np.abs(scores) + drift)
             return np.abs(predictions - targets) + slack
 
-    # The precision and the drift are read off every row, so they have no part in the ladder.
+    # Certified rows bear on the precision and the drift, so those have no part in the ladder.
     guess = fold.sample(_FOLD_ROWS).reduce(
         lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0, 0).max()), max
     )
