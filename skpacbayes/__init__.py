@@ -4,22 +4,22 @@ from . import bounds, exceptions, plot
 from ._certificate.certificate import Certificate
 from ._certificate.metrics import MetricsCertificate
 from ._certificate.reading import read_certificate
-from ._compose.any_model.classifier import CertifiedClassifier
-from ._compose.any_model.regressor import CertifiedRegressor
-from ._compose.audit import certify
-from ._compose.holdout import holdout_certificate
-from ._compose.metrics import certify_metrics
-from ._compose.monitor.monitor import RiskMonitor
-from ._compose.pipeline import CertifiedPipeline, make_certified_pipeline
-from ._compose.scoring import bound_scorer
-from ._compose.thresholds.classifier import CertifiedThresholdClassifier
+from ._decisions.threshold import CertifiedThresholdClassifier
+from ._evaluate.certify import certify
+from ._evaluate.holdout import holdout_certificate
+from ._evaluate.metrics import certify_metrics
+from ._evaluate.scoring import bound_scorer
 from ._linear.classifier import PACBayesLogisticClassifier
 from ._linear.distribution import WeightDistribution
 from ._linear.regressor import PACBayesLinearRegressor
 from ._metrics.bounded_loss import BoundedLoss
 from ._metrics.planning import rows_needed
+from ._monitor.monitor import RiskMonitor
 from ._storage.released import names as _released_names
 from ._version import __version__
+from ._wrappers.classifier import CertifiedClassifier
+from ._wrappers.pipeline import CertifiedPipeline, make_certified_pipeline
+from ._wrappers.regressor import CertifiedRegressor
 from .exceptions import UncertifiableError, VacuousBoundWarning
 
 __all__ = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sklearn.exceptions import InconsistentVersionWarning
 
-STORED = Path(__file__).parent / "compose" / "released" / "pipelines.pickle"
+STORED = Path(__file__).parent / "wrappers" / "released" / "pipelines.pickle"
 
 
 class Unread:

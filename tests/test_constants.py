@@ -7,13 +7,14 @@ from manual import ROOT
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier
 from skpacbayes._certificate import body, description
-from skpacbayes._compose.monitor import state, watches
-from skpacbayes._compose.safety import overlap
-from skpacbayes._compose.thresholds import rule, search, tested
 from skpacbayes._core import caps, means, pairs, sides
 from skpacbayes._core.cells import _NARROWEST_SHARE
 from skpacbayes._core.ladders import cap_ladder
+from skpacbayes._decisions import search, tested
+from skpacbayes._gate import overlap
+from skpacbayes._gate.seen_thresholds import GRID
 from skpacbayes._linear.trusted import ladders, normal, regression
+from skpacbayes._monitor import state, watches
 from skpacbayes._rows import digest, sketch
 from skpacbayes._storage import claims, strict_json
 from skpacbayes.bounds import _betting, _ranking, _weighted
@@ -84,7 +85,7 @@ QUOTED = {
     "requirements_theory": [
         f"α = {tested._TESTED_SHARE} δ p(h)",
         f"at most {1 - tested._TESTED_SHARE:g} δ p(h)",
-        f"The grid has {len(rule.GRID)} log-odds",
+        f"The grid has {len(GRID)} log-odds",
         "| weight " + cells(*(w for _, w in sorted(search._STARTS.items())[::-1]), search._SPREAD),
     ],
     "monitoring_theory": [

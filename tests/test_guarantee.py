@@ -15,7 +15,7 @@ from benchmarks.modes import FITS, HOLD_OUTS, MODES, PAPER, SEARCHES
 from benchmarks.sorted_worlds import reshuffled, sorted_worlds
 from benchmarks.tally import DELTAS, NO_GROUPS, can_exceed, exceeds, false_too_often, tally
 from benchmarks.worlds import coin_flips, worlds
-from skpacbayes._compose import audit
+from skpacbayes._gate import audit
 
 WORLDS, GROUPED, SORTED = worlds(), grouped_worlds(), sorted_worlds()
 # Overfitting is what makes a careless certificate false, so these get the most samples.

@@ -14,14 +14,14 @@ import skpacbayes
 PACKAGE = Path(skpacbayes.__file__).parent
 LAYERS = [
     *("_version", "_typing", "exceptions", "_checks", "_printing", "_warnings", "bounds", "_rows"),
-    *("_core", "_nesting", "_storage", "_metrics", "_certificate", "_linear", "_compose", "plot"),
-    "__main__",
+    *("_core", "_nesting", "_storage", "_metrics", "_certificate", "_gate", "_linear", "_wrappers"),
+    *("_decisions", "_evaluate", "_monitor", "plot", "__main__"),
 ]
 # Where a user's data comes in, and Dask data is sent on or refused.
 ENTRY_POINTS = {
-    *("_linear.base", "_linear.classifier", "_linear.regressor", "_compose.pipeline"),
-    *("_compose.any_model.base", "plot._refit", "plot._subsets", "plot._thresholds"),
-    "_compose.thresholds.classifier",
+    *("_linear.base", "_linear.classifier", "_linear.regressor", "_wrappers.pipeline"),
+    *("_wrappers.base", "plot._refit", "plot._subsets", "plot._thresholds"),
+    "_decisions.threshold",
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

@@ -1,12 +1,10 @@
 """The warnings of a fit: what is wrong with the model or its bound, and what to try."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._certificate.certificate import Certificate
-from .._certificate.estimator import verdict_on_bound
+from .._gate.estimator import verdict_on_bound
 from .._rows.table import Chunk, Table
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
@@ -119,15 +117,3 @@ def _is_constant(result: FitResult, rows: Chunk, *, classifies: bool) -> bool:
     # Medians, so that one gross target does not make a sound model look flat.
     errors, moves = (np.abs(each - np.median(each)) for each in (rows.y, scores[0]))
     return bool(errors.any() and moves.mean() <= _FLAT * np.median(errors[errors > 0]))
-
-
-def point_mass_advice(estimator: Any) -> str:
-    settings = estimator._settings_
-    changes = [] if settings.bound == "tight" else ['bound="tight"']
-    if settings.predictor is not None:
-        changes.append('predictor="rounded"')
-    else:
-        changes += ["split_prior=True", 'objective="auto"']
-        # Against a small fold a model of all the rows may win, unless a parameter names a fit.
-        changes += ["prior_variance=1"] if settings.split_prior else []
-    return f"Fit the estimator with {', '.join(changes)}, so that one fixed model ships."

@@ -11,19 +11,18 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils import Tags
 
-from .._certificate.estimator import (
-    CertifiedEstimator,
-    adopt_certificate,
-    fit_assumptions,
-    fit_fields,
-    is_own_estimator,
-    unfitted_on_failure,
-)
 from .._core.assumptions import within_range
 from .._core.deal import Dealer, draw_seed
 from .._core.fixed_model import FitRecord
 from .._core.responses import Responses
 from .._core.sides import Side
+from .._gate.estimator import (
+    CertifiedEstimator,
+    adopt_certificate,
+    fit_assumptions,
+    fit_fields,
+    unfitted_on_failure,
+)
 from .._printing import progress
 from .._rows.dask.column import reported_passes
 from .._rows.dask.input import is_dask, refuse_dask
@@ -47,6 +46,7 @@ from .wrapper_counts import wrapper_counts
 
 class LinearEstimator(CertifiedEstimator):
     _PLAIN: ClassVar[dict[str, type]] = {"_record_": FitRecord, "_settings_": Settings}
+    _IS_LINEAR = True
 
     coef_: Any
     intercept_: Any
@@ -220,12 +220,17 @@ class LinearEstimator(CertifiedEstimator):
             state["spread"] = [array_hash(values) for values in arrays]
         return state
 
+    def _for_point_mass(self) -> list[str]:
+        settings = self._settings_
+        changes = [] if settings.bound == "tight" else ['bound="tight"']
+        if settings.predictor is not None:
+            return [*changes, 'predictor="rounded"']
+        # Against a small fold a model of all the rows may win, unless a parameter names a fit.
+        named = ["prior_variance=1"] if settings.split_prior else []
+        return [*changes, "split_prior=True", 'objective="auto"', *named]
+
     def _responses(self, X: Column, y: Column) -> Responses:
         return LinearResponses(self, X, y, may_overwrite=False)
 
     def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
         return new_features(self, X), model_target(self, y)
-
-
-def is_linear(model: Any) -> bool:
-    return isinstance(model, LinearEstimator) and is_own_estimator(model)

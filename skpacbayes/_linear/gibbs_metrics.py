@@ -17,6 +17,7 @@ from .._core.claims import Claim
 from .._core.fixed_model import FixedModel, Scope
 from .._core.losses import POWERS
 from .._core.means import ALL_CLASSES, Mean, error_rate_claim, tally
+from .._gate.estimator import point_mass_advice
 from .._metrics.classification import Classification
 from .._metrics.metric import Metric, Recipe
 from .._metrics.regression import Regression
@@ -24,7 +25,6 @@ from .._printing import cap_text
 from .._rows.table import Chunk, Table
 from .._rows.threads import block_threads
 from ..exceptions import UncertifiableError
-from .advice import point_mass_advice
 from .responses import LinearResponses
 from .trusted.blocks import to_block
 from .trusted.classification import catoni_claim, gibbs_errors

@@ -147,3 +147,8 @@ def parts(model: Any) -> Iterator[Any]:
 
 def join(path: str, name: str) -> str:
     return f"{path}__{name}" if path else name
+
+
+def is_prefitted(part: Any) -> bool:
+    cv = getattr(part, "cv", None)
+    return bool(getattr(part, "prefit", False)) or (isinstance(cv, str) and cv == "prefit")

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._checks import check_count
-from .._compose.monitor.monitor import RiskMonitor
-from .._compose.monitor.state import Track, log_level
-from .._compose.monitor.watches import Watch
+from .._monitor.monitor import RiskMonitor
+from .._monitor.state import Track, log_level
+from .._monitor.watches import Watch
 from .._printing import one_line
 from ._drawing import BOUND, OBSERVED, OTHER_BOUND, REFERENCE, pyplot
 

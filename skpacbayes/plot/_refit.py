@@ -12,21 +12,26 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._certificate.body import charged
 from .._certificate.certificate import Certificate
-from .._compose.audit import certify
-from .._compose.copies import fitted_on_copy
-from .._compose.final_step import unreached_groups
-from .._compose.route import follow
-from .._compose.searches import selection
-from .._compose.splitters import ROUTING_LINE, refuse_groups, refuse_time_order, was_grouped
-from .._compose.stand_ins import is_routing
 from .._core.claims import choice_among
 from .._core.fixed_model import SEARCH, record_of
+from .._evaluate.certify import certify
+from .._gate.calls import fitted_on_copy
+from .._gate.route import follow
+from .._gate.searches import selection
+from .._gate.splitters import (
+    ROUTING_LINE,
+    is_routing,
+    refuse_groups,
+    refuse_time_order,
+    was_grouped,
+)
 from .._nesting.layers import final_estimator
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
 from .._rows.units import groups_digest
 from .._storage.step_probe import responses
 from .._storage.step_state import state_digest
+from .._wrappers.final_step import unreached_groups
 from ..exceptions import VacuousBoundWarning
 
 

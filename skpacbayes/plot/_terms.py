@@ -9,7 +9,7 @@ import numpy as np
 
 from .._certificate.certificate import Certificate
 from .._certificate.views import ALTERED
-from .._compose.audit import certify
+from .._evaluate.certify import certify
 from .._printing import rounded, rounded_up
 from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, axes, level, literal, pyplot, risk_label
 

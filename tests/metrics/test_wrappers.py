@@ -22,9 +22,9 @@ from sklearn.preprocessing import StandardScaler
 from skpacbayes import PACBayesLinearRegressor as Regressor
 from skpacbayes import PACBayesLogisticClassifier as Classifier
 from skpacbayes import UncertifiableError, certify, certify_metrics, make_certified_pipeline
-from skpacbayes._compose.route import follow
-from skpacbayes._compose.searches import selection
 from skpacbayes._core.cells import cell_around, right_and_wrong
+from skpacbayes._gate.route import follow
+from skpacbayes._gate.searches import selection
 from skpacbayes.bounds import binomial_tail_bound, dirichlet_tail_bound
 from skpacbayes.plot import ThresholdDisplay
 

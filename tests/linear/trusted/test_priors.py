@@ -8,9 +8,9 @@ import pytest
 from scipy import integrate, sparse, stats
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous
 
-from skpacbayes._compose.searches import FREE_PARAMETERS
 from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._core.sides import Side
+from skpacbayes._gate.searches import FREE_PARAMETERS
 from skpacbayes._linear.trusted import ladders
 from skpacbayes._linear.trusted.candidates import FoldFit
 from skpacbayes._linear.trusted.coordinates import Coordinates

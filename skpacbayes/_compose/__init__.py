@@ -1,1 +1,0 @@
-"""Certificates of pipelines, searches, wrappers and held-out rows."""

@@ -1,1 +1,0 @@
-"""Watching a certificate on labelled batches, after release."""

@@ -1,1 +1,0 @@
-"""A threshold that is chosen by tests of what is required of it."""

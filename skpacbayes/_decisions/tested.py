@@ -1,0 +1,105 @@
+"""The tests that chose a threshold, as one claim in every certificate of the same rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .._certificate.metrics import MetricsCertificate
+from .._core.claims import Charges, Claim, Inequality
+from .._core.fixed_model import FixedModel
+from .._metrics.classification import Classification
+from .._metrics.metric import Metric
+from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements
+from .._metrics.table import METRICS
+from .._nesting.layers import is_own_threshold, layers
+from .._printing import confidence
+
+_TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in a report
+_LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarithms
+
+
+class Tested(NamedTuple):
+    """That a threshold misses none of some requirements, at a level δ or any higher one."""
+
+    requirements: Requirements
+    claim: Claim
+    delta: float
+
+    @classmethod
+    def of(cls, fixed: FixedModel, requirements: Requirements) -> "Tested":
+        paid = for_tests(fixed)
+        part = Inequality.of(
+            "ordered_tests",
+            n_samples=fixed.data.table.where(fixed.certified).n_units,
+            kl=fixed.kl,
+            charges=paid.charges,
+            nats=fixed.kl + math.fsum(paid.charges.values()) - math.log(paid.delta),
+        )
+        return cls(requirements, Claim((part,), 1.0), fixed.delta)
+
+    def leaving_room(self, fixed: FixedModel) -> FixedModel:
+        """Return the model, with the share of δ that the tests leave to its other bounds."""
+        charges = {**fixed.charges, "other bounds": -math.log(1 - _TESTED_SHARE)}
+        return replace(fixed, charges=charges, assumptions=fixed.assumptions | REQUIRED_IN_ADVANCE)
+
+    def joined(self, found: MetricsCertificate) -> MetricsCertificate:
+        """Add the tests to a certificate whose bounds have left room for them."""
+        remark = (
+            "The threshold was chosen to meet its requirements with "
+            f"{confidence(self.delta)} confidence, and the bounds allow for that choice."
+        )
+        return replace(
+            found,
+            _remarks=(*found._remarks, remark),
+            _claims=(*found._claims, self.claim),
+            _claim_names=(*found._claim_names, "a missed requirement"),
+            _tests=len(found._claims),
+            _tested=self.requirements,
+        ).with_delta(found.delta)
+
+
+def for_tests(fixed: FixedModel) -> FixedModel:
+    """Return the model, with the charges and the level at which its thresholds are tested."""
+    return replace(fixed, charges=_test_charges(fixed), delta=fixed.delta * math.exp(-_LOG_ERROR))
+
+
+def earlier_tests(
+    fixed: FixedModel, metrics: Sequence[Metric], pos_label: Any, delta: float | None
+) -> Tested | None:
+    """Return the tests that chose a model's threshold, if they bear on a call about their rows."""
+    model = fixed.responses.model
+    chooser = next((each.model for each in layers(model) if is_own_threshold(each.model)), None)
+    if chooser is None or fixed.cell is None or fixed.data.weights is not None:
+        return None
+    issued, data = chooser.certificate_, fixed.data
+    if issued._tests is None or not issued.verify(chooser):
+        return None
+    # Another loss may go by the name of one that was tested.
+    asked = {
+        each.name
+        for each in metrics
+        if not each.comparison and each.own_loss in (None, *chooser._losses_)
+    }
+    levels = tuple((name, level) for name, level in issued._tested if name in asked)
+    tested = Tested(levels, issued._claims[issued._tests], issued.delta)
+    rows = chooser._held_out_rows_
+    if fixed.is_held_out:
+        are_same_rows = rows and rows["sketch"] and rows["sketch"]["digest"] == data.fingerprint
+        are_same_rows = are_same_rows and rows["groups"] == data.groups_digest
+    else:
+        are_same_rows = rows is None
+    (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
+    count = (
+        levels
+        and are_same_rows
+        # A search around the model, or a comparison by hand, was not paid for by its tests.
+        and dict(tested.claim.parts[0].charges) == _test_charges(fixed)
+        and (delta is None or delta >= tested.delta)
+        and position == chooser._threshold_rule().position
+    )
+    return tested if count else None
+
+
+def _test_charges(fixed: FixedModel) -> Charges:
+    return {**fixed.charges, **fixed.calibration, "requirements": -math.log(_TESTED_SHARE)}

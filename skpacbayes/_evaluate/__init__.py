@@ -1,0 +1,1 @@
+"""`certify` and its siblings: certificates of models that are fitted already."""

@@ -1,0 +1,217 @@
+"""Bounds on several metrics and subgroups, under one event."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .._certificate.body import identified
+from .._certificate.metrics import MetricsCertificate, metrics_certificate
+from .._checks import check_count, check_flag, check_number
+from .._decisions.tested import earlier_tests
+from .._gate.audit import step_names
+from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
+from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
+from .._metrics.assumptions import (
+    metric_assumptions,
+)
+from .._metrics.bounded_loss import BoundedLoss
+from .._metrics.classification import Classification
+from .._metrics.formulas import GAIN, GAP, RATIO
+from .._metrics.metric import Means, Metric
+from .._metrics.names import check_metrics
+from .._metrics.regression import Regression
+from .._metrics.requirements import REQUIRED_IN_ADVANCE, read_requirements
+from .._nesting.layers import shipped_by
+from .._rows.dataset import Dataset
+from .._rows.reading.weights import check_max_weight
+from .._warnings import warn
+from ..exceptions import VacuousBoundWarning
+from .rival import rival_of
+
+
+def certify_metrics(
+    model: Any,
+    X: Any,
+    y: Any,
+    metrics: str | BoundedLoss | Iterable[str | BoundedLoss] = (),
+    *,
+    pos_label: Any = None,
+    by: Any = None,
+    groups: Any = None,
+    delta: float | None = None,
+    held_out: bool = False,
+    target_range: tuple[float, float] | None = None,
+    loss_cap: float | str = "auto",
+    n_candidates: int = 1,
+    assume_fixed: Iterable[str] = (),
+    require: Mapping[Any, float] | None = None,
+    against: Any = None,
+    sample_weight: Any = None,
+    max_weight: float | None = None,
+) -> MetricsCertificate:
+    """Bound a fitted model's metrics on new rows, overall and by subgroup, all at once.
+
+    With probability at least 1 − ``delta``, every bound of one call is true. Nothing is refitted.
+
+    Parameters
+    ----------
+    model : estimator
+        Whatever `certify` accepts, threshold and target wrappers included. With ``held_out``, any
+        fitted scikit-learn classifier or regressor.
+    X : array-like, sparse matrix, data frame or list
+        The rows of the fit, unchanged and in the same order; or with ``held_out``, fresh rows.
+        Those of a Dask array or data frame stay on the workers.
+    y : array-like of shape (n_samples,)
+        Their targets.
+    metrics : str, BoundedLoss or a list of them, default=()
+        For a classifier: "accuracy", "balanced_accuracy", "precision", "recall", "specificity",
+        "false_positive_rate", "selection_rate", "negative_predictive_value", "f1",
+        "precision_macro", "recall_macro", "f1_macro", "roc_auc", "average_precision",
+        "brier_score" and "log_loss". For a regressor: "mean_absolute_error", "mean_squared_error",
+        "root_mean_squared_error" and "r2". scikit-learn's scorer names and the usual synonyms work
+        too, such as "sensitivity" and "rmse". With ``against``, "accuracy_gain" and the like are
+        floors on how much better the model is. With ``by``, "recall_gap" and the like are ceilings
+        on the largest difference between subgroups, and "recall_ratio" and the like are floors on
+        the smallest value over the largest. List them before looking.
+    pos_label : label, default=None
+        The class that a metric of one class, such as recall, is about. None is ``classes_[1]``,
+        or each class where there are more than two.
+    by : array-like of shape (n_samples,), default=None
+        Each row's subgroup, as a label of any type. Every metric is also bounded within each. A
+        subgroup with no certified row, such as an empty category, gets the trivial bound.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's patient, customer or site, as given to the fit. A metric is then taken within
+        each group, and averaged over new groups. F1, ROC AUC, average precision and R² pool the
+        rows, each weighted by one over the size of its group.
+    delta : float, default=None
+        The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
+        ``held_out``.
+    held_out : bool, default=False
+        Whether no part of the model, a threshold included, was fitted or tuned on these rows.
+    target_range : (float, float) or None, default=None
+        For a regressor: limits that every possible target lies within, known in advance. Errors
+        are capped at its width, which changes nothing for predictions within it.
+    loss_cap : float or "auto", default="auto"
+        For a regressor with no range: the cap on each absolute error, in the target's units.
+        "auto" is the estimator's own cap or range. For a transformed target or held-out rows, it
+        is at least the largest error seen.
+    n_candidates : int, default=1
+        The number of models, this one included, that were compared by hand on the same rows.
+        All the thresholds on one of our classifiers count as one model, unless ``held_out``.
+        That classifier with no wrapper is another.
+    assume_fixed : iterable of str, default=()
+        Steps that you vouch for, as in `certify`.
+    require : dict, default=None
+        The level that each of some metrics must reach, such as ``{"recall": 0.9}``: a floor for a
+        score, or a ceiling for a loss. They are added to ``metrics``. A requirement is met if
+        every bound on its metric meets it, in each class and subgroup. List them before looking.
+    against : estimator, default=None
+        The rival that each gain is over: a fitted model that never saw the certified rows, or an
+        unfitted one, of which a clone is fitted on the model's own fold.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Each row's weight, such as a survey weight or an exposure. Every metric is then weighted,
+        as in scikit-learn. With ``groups``, a weight is divided by the size of its row's group.
+    max_weight : float, default=None
+        The most that any possible row can weigh, known in advance. ``sample_weight`` needs it.
+
+    Returns
+    -------
+    MetricsCertificate
+        A floor for each score and a ceiling for each loss, with their estimates, and a verdict on
+        each requirement.
+
+    Raises
+    ------
+    UncertifiableError
+        If no true bound is known for this model, or the rows are not the ones that it needs.
+
+    Warns
+    -----
+    VacuousBoundWarning
+        If no bound says anything.
+
+    See Also
+    --------
+    certify : The certificate of a model's own risk, which needs no rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import PACBayesLogisticClassifier, certify_metrics
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = PACBayesLogisticClassifier(split_prior=True).fit(X, y)
+    >>> certify_metrics(model, X, y, ["precision", "recall"]).bound("recall") > 0.9
+    True
+    """
+    if check_flag("held_out", held_out) and step_names(assume_fixed):
+        raise ValueError("assume_fixed would be ignored: held-out rows need no step vouched for.")
+    n_candidates = check_count("n_candidates", n_candidates)
+    delta = None if delta is None else check_number("delta", delta, 0, 1)
+    max_weight = check_max_weight(sample_weight, max_weight)
+    beside = {"groups": groups, "by": by, "sample_weight": sample_weight, "max_weight": max_weight}
+    data, cap, limits = read_for(model, X, y, loss_cap, target_range, **beside)
+    if data.classes is None and pos_label is not None:
+        raise ValueError("pos_label has no meaning for a regressor.")
+    listed = _listed(metrics) + (list(require) if isinstance(require, Mapping) else [])
+    check = partial(check_metrics, numeric=data.classes is None, beside=listed)
+    requirements, asked = read_requirements(require, check), check(listed)
+    _check_comparisons(asked, data, against)
+    gibbs, remarks = None, []
+    if held_out:
+        fixed = on_held_out_rows(model, data, n_candidates)
+    else:
+        fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
+        gibbs = None if checked.route.record.is_point_mass else checked.own
+    if tested := earlier_tests(fixed, asked, pos_label, delta):
+        fixed = replace(tested.leaving_room(fixed), delta=tested.delta)
+    elif fixed.cell:
+        remarks.append("The bounds hold however the threshold was chosen.")
+    fixed = replace(fixed, delta=delta or fixed.delta)
+    means: Means
+    if data.classes is not None:
+        means = (
+            GibbsClassification(fixed, gibbs, pos_label)
+            if gibbs
+            else Classification(fixed, pos_label)
+        )
+    else:
+        kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
+        means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
+    assumptions = metric_assumptions(fixed, asked, n_candidates)
+    if against is not None and not gibbs:
+        means.rival, remark, assumed = rival_of(fixed, against)
+        remarks, assumptions = [*remarks, remark], assumptions | assumed
+    assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
+    certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
+    certificate = identified(
+        tested.joined(certificate) if tested else certificate, shipped_by(model)
+    )
+    if certificate.is_vacuous:
+        warn(
+            "The bounds are vacuous: any model does as well. More rows, fewer metrics or "
+            "split_prior=True may give useful ones.",
+            VacuousBoundWarning,
+        )
+    return certificate
+
+
+def _listed(metrics: Any) -> list[Any]:
+    is_many = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
+    return list(metrics) if is_many else [metrics]
+
+
+def _check_comparisons(asked: list[Metric], data: Dataset, against: Any) -> None:
+    n_subgroups = len(data.subgroups.labels) if data.subgroups else 0
+    for metric in asked:
+        if metric.comparison == GAIN and against is None:
+            raise ValueError(f"{metric.name!r} needs against=, the model that it is a gain over.")
+        if metric.comparison in (GAP, RATIO) and n_subgroups < 2:
+            raise ValueError(
+                f"{metric.name!r} compares subgroups, so it needs by=, with at least two labels."
+            )
+    if against is not None and all(metric.comparison != GAIN for metric in asked):
+        raise ValueError(
+            'against would be ignored: no metric is a gain. Add "_gain" to a name, as in '
+            f'"{"mean_absolute_error" if data.classes is None else "accuracy"}_gain".'
+        )

@@ -1,0 +1,1 @@
+"""What may be issued: the estimators around a fit, searches, steps, copies, time, seen rows."""

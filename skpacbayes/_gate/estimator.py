@@ -1,0 +1,157 @@
+"""What every estimator that certifies its own fit shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificate.body import identified
+from .._certificate.certificate import Certificate
+from .._core.assumptions import GIVEN_FOLD, KNOWN_LABELS, NO_LEAK, Assumptions, sampling
+from .._core.fixed_model import FitRecord
+from .._core.responses import Responses
+from .._core.sides import Side
+from .._printing import rounded, rounded_up
+from .._rows.dataset import Dataset
+from .._rows.sketch import sketch_rows
+from .._storage.masks import recalled_mask, stored_mask
+from .._storage.pickling import Stored
+from .._storage.step_state import is_ours
+from .._typing import Array, Column
+
+
+class CertifiedEstimator(Stored, BaseEstimator, ABC):
+    # A certificate that ignored the groups would be false, so routing delivers them unasked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    _PLAIN: ClassVar[dict[str, type]] = {"_record_": FitRecord}
+    _IS_LINEAR: ClassVar[bool] = False
+
+    random_state: Any
+    certificate_: Certificate
+    generalisation_bound_: float
+    _record_: FitRecord
+
+    @property
+    def generalization_bound_(self) -> float:
+        """The same as ``generalisation_bound_``."""
+        check_is_fitted(self)
+        return self.generalisation_bound_
+
+    @property
+    def certified_rows_(self) -> Array:
+        """The mask of the rows behind the bound."""
+        check_is_fitted(self)
+        if self._record_.sketch is None:
+            raise AttributeError(
+                "This model was stored by a release that did not keep certified_rows_. Refit it."
+            )
+        mask: Array = recalled_mask(self._record_.certified_rows, self._record_.sketch["n_rows"])
+        return mask
+
+    @abstractmethod
+    def _hashed_state(self) -> dict[str, Any]:
+        """Return plain data that decides what it predicts. Its form may never change."""
+
+    def _behaviour(self) -> list[list[float]]:
+        """Return how any code of another library in it responds to made-up rows."""
+        return []
+
+    def _for_point_mass(self) -> list[str]:
+        """Return the settings with which it would ship one fixed model, if it does not."""
+        return []
+
+    @abstractmethod
+    def _responses(self, X: Column, y: Column) -> Responses:
+        """Return what it makes of rows, as they reach it."""
+
+    @abstractmethod
+    def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
+        """Return rows and targets as the numbers that its record's sketch was made of."""
+
+
+def sketched_rows(estimator: CertifiedEstimator, X: Column, y: Column) -> tuple[Column, Column]:
+    return estimator._sketched(X, y)
+
+
+def own_responses(estimator: CertifiedEstimator, X: Column, y: Column) -> tuple[Responses, bool]:
+    """Return an estimator's responses, and whether these are the rows of its fit, in order."""
+    digest, sketch = sketch_rows(*estimator._sketched(X, y))["digest"], estimator._record_.sketch
+    return estimator._responses(X, y), sketch is not None and digest == sketch["digest"]
+
+
+def is_own_estimator(model: Any) -> bool:
+    """Say whether this is exactly one of our estimators. A subclass may do anything at all."""
+    return isinstance(model, CertifiedEstimator) and is_ours(model)
+
+
+def is_linear(model: Any) -> bool:
+    return is_own_estimator(model) and model._IS_LINEAR
+
+
+def point_mass_advice(estimator: CertifiedEstimator) -> str:
+    changes = ", ".join(estimator._for_point_mass())
+    return f"Fit the estimator with {changes}, so that one fixed model ships."
+
+
+@contextmanager
+def unfitted_on_failure(estimator: BaseEstimator) -> Iterator[None]:
+    forget_fit(estimator)
+    try:
+        yield
+    except BaseException:
+        forget_fit(estimator)
+        raise
+
+
+def forget_fit(estimator: BaseEstimator) -> None:
+    for name in [
+        name for name in vars(estimator) if name.endswith("_") and not name.endswith("__")
+    ]:
+        delattr(estimator, name)
+
+
+def adopt_certificate(estimator: CertifiedEstimator, certificate: Certificate) -> None:
+    """Give a fitted estimator its certificate, with the assumptions on its record."""
+    assumptions = tuple(estimator._record_.assumptions.values())
+    estimator.certificate_ = identified(replace(certificate, assumptions=assumptions), estimator)
+    estimator.generalisation_bound_ = certificate.bound
+
+
+def fit_fields(data: Dataset, side: Side, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return what a fit's record, and its certificate, say of the rows."""
+    record = {
+        "sketch": data.sketch,
+        "certified_rows": stored_mask(side),
+        "groups_digest": data.groups_digest,
+    }
+    certificate = {
+        "_seed": seed,
+        "_grouped": data.groups is not None,
+        "_n_rows": len(data),
+        "_n_certified_rows": side.certified.n_rows,
+        "_data_fingerprint": data.fingerprint,
+    }
+    return record, certificate
+
+
+def fit_assumptions(data: Dataset, own: Assumptions) -> Assumptions:
+    labels = {} if data.classes is None else KNOWN_LABELS
+    fold = {} if data.outside_fold is None else GIVEN_FOLD
+    return sampling(data.groups) | labels | own | NO_LEAK | fold
+
+
+def verdict_on_bound(certificate: Certificate) -> str | None:
+    """Return what is wrong with a bound that does not show that the model beats guessing."""
+    bound = rounded_up(certificate.bound)
+    if certificate.is_vacuous:
+        return f"The bound, {bound}, is vacuous: no risk can be larger."
+    if certificate.bound >= certificate.constant_risk:
+        return (
+            f"The bound, {bound}, is true but no better than guessing: the best constant "
+            f"prediction scores {rounded(certificate.constant_risk)}."
+        )
+    return None

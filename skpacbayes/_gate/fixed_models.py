@@ -1,0 +1,183 @@
+"""The fixed model behind a user's model and rows: held-out ones, or those of its fit."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from .._certificate.certificate import Certificate
+from .._checks import check_limits
+from .._core.assumptions import sampling
+from .._core.caps import CAP, Cap
+from .._core.claims import choice_among
+from .._core.fixed_model import BY_HAND, FitRecord, FixedModel, record_of
+from .._core.responses import Responses
+from .._nesting.layers import final_estimator
+from .._nesting.wrappers import threshold_of, transformed_target
+from .._rows.columns import persisted, rowwise
+from .._rows.dataset import Dataset, read_dataset
+from .._rows.reading.target import check_range
+from .._rows.units import groups_digest
+from .._storage.masks import recalled_mask
+from .._typing import Column
+from ..exceptions import UncertifiableError
+from .audit import Audit, audit
+from .calls import responses_on
+from .refits import refuse_changed_answers
+from .route import Remedies, Route
+from .seen_rows import fitted_responses, refuse_seen_rows
+from .seen_thresholds import paying_for_threshold
+from .splitters import grouped_splitter, was_grouped
+from .wrapped import calibration_charges, prior_mass, threshold_cell
+
+_UNSEEN = {
+    "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts "
+    "every row by itself."
+}
+_NEW_GROUPS = {"new groups": "No held-out group had a row in the model's fit."}
+_OWN_GROUPS = {
+    "new groups": "The model was fitted on rows that come in groups, and no groups were given "
+    "here: each held-out row is the only one of its group, and that group had no row in the fit."
+}
+_REMEDIES = Remedies(
+    "certify_metrics(..., assume_fixed={0}).",
+    "For rows that the model never saw, set held_out=True.",
+)
+_ORIGIN = ("_estimator", "_parameters", "_seed", "_n_rows", "_n_fitted_rows", "_data_fingerprint")
+
+
+def predicts_numbers(model: Any) -> bool:
+    """Say whether a model is a regressor, or else a classifier."""
+    if not isinstance(model, type) and hasattr(model, "predict"):
+        tags = get_tags(model) if hasattr(model, "__sklearn_tags__") else None
+        kind = (tags and tags.estimator_type) or getattr(model, "_estimator_type", None)
+        if kind in ("regressor", "classifier", "outlier_detector") or hasattr(model, "classes_"):
+            return kind == "regressor"
+    raise ValueError(
+        f"The model must be a fitted scikit-learn classifier or regressor; got {model!r}. Another "
+        "object with predict needs to say which it is: give a classifier a classes_ attribute "
+        "that lists its labels, and a regressor the attribute _estimator_type = 'regressor'."
+    )
+
+
+def read_for(
+    model: Any, X: Any, y: Any, loss_cap: Any, target_range: Any, **beside: Any
+) -> tuple[Dataset, float | None, tuple[float, float] | None]:
+    """Return the rows that a fitted model is to be certified on, and a regressor's limits."""
+    (cap, limits), numeric = check_limits(loss_cap, target_range), predicts_numbers(model)
+    if not numeric and (cap or limits):
+        raise ValueError("target_range and loss_cap have no meaning for a classifier.")
+    data = read_dataset(model, X, y, numeric=numeric, **beside)
+    check_range(data.y, limits)
+    return data, cap, limits
+
+
+def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel:
+    responses = responses_on(model, data)
+    _ = responses.predictions  # a model that cannot take these rows says so best itself
+    refuse_seen_rows(model, data)
+    assumptions = sampling(data.groups) | _UNSEEN
+    # Groups in the fit are no evidence against these rows, which may each be from a new group.
+    if "groups" in data.given:
+        assumptions |= _NEW_GROUPS
+    elif was_grouped(model) or grouped_splitter(model) is not None:
+        assumptions |= _OWN_GROUPS
+    limits = getattr(record_of(final_estimator(model)), "clips_to", None)
+    fixed = FixedModel(
+        data=data,
+        certified=rowwise(lambda y: np.ones(len(y), dtype=bool), data.y),
+        responses=responses,
+        charges=choice_among(BY_HAND, n_candidates),
+        cap=limits and Cap(limits[1] - limits[0], target_range=limits),
+        assumptions=assumptions,
+        origin={"_data_fingerprint": data.fingerprint},
+        is_held_out=True,
+    )
+    return paying_for_threshold(fixed)
+
+
+def on_fitted_rows(
+    model: Any,
+    data: Dataset,
+    n_candidates: int,
+    assume_fixed: Iterable[str],
+    remedies: Remedies = _REMEDIES,
+) -> tuple[FixedModel, Audit]:
+    checked = audit(model, assume_fixed, n_candidates, remedies)
+    route, own, record = checked.route, checked.own, checked.route.record
+    if record.sketch is None:
+        raise UncertifiableError(
+            "This model was stored by a release that did not keep which rows it certified. Refit "
+            f"it. {_REMEDIES.holding_out}"
+        )
+    wrapper, y, kind = (
+        route.wrapper and route.wrapper.model,
+        data.y,
+        route.wrapper and route.wrapper.kind,
+    )
+    if kind == "target":
+        y = persisted(rowwise(partial(transformed_target, wrapper), data.given["y"]))
+    inner = _fitted_responses(route, data, y, record.sketch["n_rows"])
+    _check_groups(record, data)
+    try:
+        certified = recalled_mask(record.certified_rows, len(data), data.table)
+    except AttributeError as error:
+        raise UncertifiableError(f"{error} {_REMEDIES.holding_out}") from None
+    refuse_changed_answers(inner, certified, record.losses)
+    kl, charges = prior_mass(own)
+    fixed = FixedModel(
+        data=data,
+        certified=certified,
+        responses=inner if wrapper is None else responses_on(model, data),
+        inner=inner,
+        kl=kl,
+        charges=charges,
+        calibration=calibration_charges(record),
+        cell=threshold_cell(wrapper, record)[0] if kind == "threshold" else None,
+        on_probability=kind != "threshold" or threshold_of(wrapper).on_probability,
+        cap=None if kind == "target" else _own_cap(own, record),
+        assumptions=checked.assumptions,
+        origin={name: getattr(own, name) for name in _ORIGIN},
+        delta=own.delta,
+        seed=own._seed or 0,
+    )
+    return fixed, checked
+
+
+def _own_cap(own: Certificate, record: FitRecord) -> Cap | None:
+    if limits := record.clips_to:
+        return Cap(limits[1] - limits[0], target_range=limits)
+    charges = {reason: nats for reason, nats in own.charges.items() if reason == CAP}
+    return None if own.loss_cap is None else Cap(own.loss_cap, charges, record.has_declared_cap)
+
+
+def _fitted_responses(route: Route, data: Dataset, y: Column, n_rows: int) -> Responses:
+    if len(data) == n_rows and (responses := fitted_responses(route, data.X, y)):
+        return responses
+    advice = _REMEDIES.holding_out
+    if len(data) == n_rows:
+        advice = (
+            "There are as many, so they may be those rows in another order, or after rounding, as "
+            "by a CSV file or float32. If so, held_out=True is wrong for them, and would give a "
+            "false certificate: find the originals, or fit again on these."
+        )
+    raise UncertifiableError(
+        f"X and y are not the {n_rows:,} rows that the model was fitted on, unchanged and in the "
+        f"same order. Pass those. {advice}"
+    )
+
+
+def _check_groups(record: FitRecord, data: Dataset) -> None:
+    fitted = record.groups_digest or groups_digest(None)
+    if fitted == groups_digest(data.groups):
+        return
+    if fitted == groups_digest(None):
+        raise UncertifiableError(
+            "The model was fitted without groups, so its fold shares groups with its certified "
+            "rows. Fit it again with groups=groups."
+        )
+    raise UncertifiableError(
+        "The model was fitted with groups. Pass the same ones: certify_metrics(..., groups=groups)."
+    )

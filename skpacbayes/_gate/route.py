@@ -1,0 +1,165 @@
+"""The route that a row takes through a fitted model, down to the estimator that predicts."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.fixed_model import FitRecord, record_of
+from .._nesting.layers import Layer, is_certified_pipeline, is_own_threshold, layers
+from .._nesting.wrappers import target_function
+from ..exceptions import UncertifiableError
+from .estimator import CertifiedEstimator, is_own_estimator
+from .steps import Step
+
+
+class Remedies(NamedTuple):
+    """How a refusal tells the user to go on, in the terms of the function that they called."""
+
+    vouching: str = "certify(model, assume_fixed={0})."
+    holding_out: str = "holdout_certificate certifies any model, on rows that it never saw."
+
+
+FOR_CERTIFY = Remedies()
+_REASONS: tuple[tuple[Any, str], ...] = (
+    (FrozenEstimator, "hides how its model was fitted. Certify the model inside it instead."),
+    (
+        CalibratedClassifierCV,
+        "changes the predictions. To favour a class, use FixedThresholdClassifier.",
+    ),
+    (
+        (FixedThresholdClassifier, TunedThresholdClassifierCV, TransformedTargetRegressor),
+        "is a subclass, or lies inside another wrapper or a CertifiedPipeline. Put one of "
+        "scikit-learn's own wrappers around the whole model.",
+    ),
+    (Pipeline, "may resample or alter rows. Use Pipeline or CertifiedPipeline, not a subclass."),
+    (
+        CertifiedEstimator,
+        "is a subclass, which may fit or predict otherwise. Use the estimator itself.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Route:
+    layers: list[Layer]
+
+    @property
+    def estimator(self) -> Any:
+        return self.layers[-1].model
+
+    @property
+    def record(self) -> FitRecord:
+        record = record_of(self.estimator)
+        assert record is not None
+        return record
+
+    @property
+    def steps(self) -> list[Step]:
+        return [
+            Step(path, step, is_certified_pipeline(layer.model))
+            for layer in self.layers
+            for path, step in layer.steps
+        ]
+
+    @property
+    def searches(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.kind == "search"]
+
+    @property
+    def certified_pipelines(self) -> list[Layer]:
+        return [layer for layer in self.layers if is_certified_pipeline(layer.model)]
+
+    @property
+    def wrapper(self) -> Layer | None:
+        """What sets a threshold, or changes the target."""
+        found = next((layer for layer in self.layers if layer.is_wrapper), None)
+        is_idle = found and found.kind == "target" and target_function(found.model) == "identity"
+        return None if is_idle else found
+
+
+def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
+    """Follow a fitted model down to its estimator, and refuse whatever is unknown on the way."""
+    nest = layers(model)
+    for depth, layer in enumerate(nest[:-1]):
+        above = nest[:depth]
+        if layer.kind == "search" and layer.is_known:
+            _check_search(layer)
+        elif layer.is_wrapper and not any(each.is_wrapper for each in above):
+            is_outermost = not any(each.steps or each.kind == "search" for each in above)
+            _check_wrapper(layer, nest[depth + 1], is_outermost=is_outermost)
+        elif layer.kind == "frozen" and layer.is_known and above and above[-1].is_wrapper:
+            continue
+        elif not (layer.kind == "pipeline" and layer.is_known):
+            raise refusal(layer, remedies)
+    end = nest[-1]
+    if not is_own_estimator(end.model):
+        raise refusal(end, remedies)
+    if not hasattr(end.model, "certificate_"):
+        raise NotFittedError(f"{end.label} is not fitted. Call fit first.")
+    if not end.model.certificate_.verify(end.model):
+        raise UncertifiableError(
+            f"{end.label} has had its weights or its certificate changed since its fit. "
+            f"Fit it again. {remedies.holding_out}"
+        )
+    return Route(nest)
+
+
+def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableError:
+    """Return the error for a model that predicts in a way that no certificate covers."""
+    model = layer.model
+    if is_own_threshold(model):
+        other = (
+            "is a subclass, or lies inside another wrapper or a CertifiedPipeline. Put the class "
+            "itself around the whole model."
+        )
+    elif hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "error_score"):
+        other = (
+            "may choose its candidates from earlier scores, so they cannot be counted. Use "
+            "scikit-learn's own grid, randomised or halving search, or put this one inside a "
+            "CertifiedClassifier or a CertifiedRegressor."
+        )
+    else:
+        other = (
+            "makes predictions that no certificate covers. Put it inside a CertifiedClassifier or "
+            "a CertifiedRegressor. The model must end in one of those or of the PACBayes "
+            "estimators, with no wrapper around it but one that sets a threshold or transforms "
+            "the target."
+        )
+    reason = next((reason for kinds, reason in _REASONS if isinstance(model, kinds)), other)
+    return UncertifiableError(f"{layer.label} {reason} {remedies.holding_out}")
+
+
+def _check_search(layer: Layer) -> None:
+    if not layer.model.refit:
+        raise UncertifiableError(
+            f"{layer.label} has refit=False, so it ships no model. Set refit=True: a model "
+            "refitted by hand from best_params_ would not be charged for the search."
+        )
+    check_is_fitted(layer.model, "best_estimator_")
+
+
+def _check_wrapper(layer: Layer, inner: Layer, *, is_outermost: bool) -> None:
+    """Refuse the way in which the model inside a wrapper was fitted."""
+    wrapper, name, is_threshold = layer.model, layer.label, layer.kind == "threshold"
+    is_tuned = type(wrapper) is TunedThresholdClassifierCV
+    if is_tuned or not is_threshold:
+        check_is_fitted(wrapper, "best_threshold_" if is_tuned else "regressor_")
+    if inner.kind == "frozen" or (is_threshold and inner.model is wrapper.estimator):
+        check_is_fitted(inner.model)
+        if not is_outermost:
+            raise UncertifiableError(
+                f"{name} holds a model that was fitted apart from the steps or the search around "
+                "it. Put those inside the wrapper."
+            )
+    elif is_tuned and not wrapper.refit:
+        raise UncertifiableError(
+            f"{name} has refit=False, so its model was fitted on rows that a splitter picked, "
+            'perhaps by their labels. Set refit=True, or fit the model first and use cv="prefit".'
+        )

@@ -1,0 +1,161 @@
+"""How many certificates a search chose among.
+
+Candidates that differ only in what shapes the posterior, or in a threshold, share one event of
+probability 1 − δ. Each other candidate has its own, so N of them cost log N. Candidates that failed
+to fit count too: the data decided that they failed.
+"""
+
+import hashlib
+import io
+import pickle
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from .._nesting.layers import Layer, grids, is_search, layers
+from ..exceptions import UncertifiableError
+from .estimator import is_linear, is_own_estimator
+
+# Under bound="tight", none of these reaches the fold, the family of priors or its weights.
+FREE_PARAMETERS = (
+    "alpha",
+    "prior_variance",
+    "objective",
+    "covariance",
+    "class_weight",
+    "max_iter",
+    "tol",
+    "verbose",
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    n_candidates: int
+    among_risks: bool  # whether the candidates certify different risks
+
+
+def selection(
+    search: Any, label: str, *, ships_tight: bool, counted_apart: Sequence[str] = ()
+) -> Selection:
+    """Return what a fitted search must pay for, or refuse it.
+
+    The caller pays for the final estimator's parameters in ``counted_apart``.
+    """
+    candidates = [
+        clone(search.estimator).set_params(**clone(params, safe=False))
+        for params in _candidate_parameters(search)
+    ]
+
+    def values(name: str) -> list[Any]:
+        return [value for model in candidates for value in _values(model, name)]
+
+    if _differ(values("delta")):
+        raise UncertifiableError(
+            f"{label} chose among values of delta, so no one level holds for its choice. Fix "
+            "delta, and use Certificate.with_delta to see another level."
+        )
+    for name in ("target_range", "feature_norm_bound"):
+        if _differ([value for value in values(name) if value is not None]):
+            raise UncertifiableError(
+                f"{label} chose among values of {name}, which reads it off the data. Declare the "
+                "one value that is known to hold for every possible row."
+            )
+    among_risks = any(_differ(values(name)) for name in ("loss", "loss_cap", "target_range"))
+
+    finals = [_last_step(model) for model in candidates]
+    if ships_tight and all(is_linear(final) and final.bound == "tight" for final in finals):
+        for final in finals:
+            final.set_params(**{name: None for name in FREE_PARAMETERS if hasattr(final, name)})
+    for final in filter(is_linear, finals):
+        final.set_params(**dict.fromkeys(counted_apart))
+    for model in candidates:
+        _drop_threshold(model)
+    pinned: list[Any] = []
+    return Selection(len({_key(model, pinned) for model in candidates}), among_risks)
+
+
+def _drop_threshold(model: Any) -> None:
+    """Forget the threshold on a candidate's predictions. Its cell pays for any way of choosing it.
+
+    One inside an earlier step makes other features, and still tells candidates apart.
+    """
+    for layer in _unsearched(model):
+        if type(layer.model) is FixedThresholdClassifier:
+            layer.model.set_params(threshold="auto")
+
+
+def _unsearched(model: Any) -> list[Layer]:
+    """Return a candidate's pipelines and wrappers, and last whatever ends them."""
+    nest = layers(model, fitted=False)
+    is_passed = [each.is_wrapper or (each.kind == "pipeline" and each.is_known) for each in nest]
+    return nest[: is_passed.index(False) + 1]
+
+
+def _last_step(model: Any) -> Any:
+    return _unsearched(model)[-1].model
+
+
+def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
+    """Return the parameters of every model that the search could have shipped."""
+    if not hasattr(search, "n_candidates_"):
+        return list(search.cv_results_["params"])
+    # From scikit-learn 1.10, a halving search's cv_results_ holds its last round only.
+    results, resource = getattr(search, "all_cv_results_", search.cv_results_), search.resource
+    first = [p for p, i in zip(results["params"], results["iter"], strict=True) if i == 0]
+    if len(first) != search.n_candidates_[0]:
+        raise UncertifiableError("This halving search does not list its whole first round.")
+    if resource == "n_samples":
+        return first  # later rounds only repeat the first
+    # The schedule of resources is fixed in advance, and the winner is one of the last round.
+    amounts = search.n_resources_ if callable(search.refit) else search.n_resources_[-1:]
+    return [{**params, resource: amount} for params in first for amount in amounts]
+
+
+def _values(model: Any, name: str) -> Iterator[Any]:
+    """Yield each value that a candidate's estimator may have for a parameter."""
+    final = _last_step(model)
+    if is_own_estimator(final) and hasattr(final, name):
+        yield getattr(final, name)
+    elif is_search(final):
+        yield from _values(final.estimator, name)
+        for grid in grids(final):
+            for key, options in grid.items():
+                for option in [options] if hasattr(options, "rvs") else options:
+                    yield from [option] if key.split("__")[-1] == name else _values(option, name)
+
+
+def _differ(values: list[Any]) -> bool:
+    # A range may be a tuple, a list or an array.
+    plain = [np.asarray(value, dtype=object).tolist() for value in values]
+    return any(value != plain[0] for value in plain)
+
+
+def _key(model: Any, pinned: list[Any]) -> object:
+    """Return a key that two unfitted models share only if their whole state is the same."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: Any) -> int | str | None:
+            if type(value) is MetadataRequest:
+                return repr(value)  # every request, without the link back to its estimator
+            # Cloning keeps these very objects, and a lambda could not be pickled.
+            if isinstance(value, FunctionType | type | FrozenEstimator):
+                pinned.append(value)  # so that no other object is given its id
+                return id(value)
+            return None
+
+    stream = io.BytesIO()
+    pickler = Pickler(stream)
+    pickler.fast = True  # equal values must be written alike, whether or not they are shared
+    try:
+        pickler.dump(model)
+    except Exception:
+        return object()  # counting a candidate apart can only loosen the bound
+    return hashlib.sha256(stream.getvalue()).digest()

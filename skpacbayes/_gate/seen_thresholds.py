@@ -1,0 +1,107 @@
+"""A threshold that was chosen on held-out rows: knowing those rows again, and paying for it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._core.cells import cell_around
+from .._core.fixed_model import FixedModel
+from .._core.responses import Responses
+from .._nesting.layers import Layer, is_own_threshold, layers
+from .._nesting.wrappers import Threshold, threshold_of
+from .._rows.columns import rowwise
+from .._rows.dataset import Dataset
+from .._rows.raw import as_numbers, as_target, column_names
+from .._rows.sketch import sketch_rows
+from .._typing import Array, Column
+from ..exceptions import UncertifiableError
+from .calls import responses_on
+from .overlap import overlaps
+from .seen_rows import transformed
+
+# Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
+GRID = np.sinh(np.linspace(-10, 10, 512)) / 4
+_BUT_THRESHOLD = {
+    "unseen": "No part of the model but its threshold was fitted or tuned on the held-out rows, "
+    "and it predicts every row by itself."
+}
+
+
+def in_cell(fixed: FixedModel, rule: Threshold, knots: Array = GRID) -> FixedModel:
+    """Return a fixed model whose bounds hold however its threshold was chosen."""
+    return replace(
+        fixed,
+        cell=cell_around(knots, *rule.log_odds()),
+        on_probability=rule.on_probability,
+        assumptions=fixed.assumptions | (_BUT_THRESHOLD if fixed.is_held_out else {}),
+    )
+
+
+def paying_for_threshold(fixed: FixedModel) -> FixedModel:
+    """Return a model on held-out rows, having paid for any threshold that was chosen on them."""
+    data, model = fixed.data, fixed.responses.model
+    if (layer := chosen_on(model, data)) is None:
+        return fixed
+    outermost = next(each for each in layers(model) if each.kind != "frozen")
+    if layer.model is not outermost.model or not layer.is_known:
+        raise UncertifiableError(
+            f"These rows are not held out: {layer.label} chose its threshold on them, and is a "
+            "subclass or lies inside another model. Pass other rows, or put it around the "
+            "whole model."
+        )
+    inner = responses_on(layer.model.estimator_, data)
+    return in_cell(replace(fixed, inner=inner), threshold_of(layer.model))
+
+
+def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
+    """Return what identifies the held-out rows that a threshold is chosen on."""
+    data = fixed.data
+    return {
+        "sketch": data.sketch if data.fingerprint else None,
+        "columns": column_names(data.X),
+        "outcomes": _outcomes_digest(fixed.responses),
+        "groups": data.groups_digest,
+    }
+
+
+def chosen_on(model: Any, data: Dataset) -> Layer | None:
+    """Return the layer of a model, if any, that chose its threshold on some of these rows.
+
+    The rows of an estimator's own fit are left to that estimator, which knows them again.
+    """
+    X, nest = data.X, layers(model)
+    last = max((i for i, layer in enumerate(nest) if is_own_threshold(layer.model)), default=-1)
+    for layer in nest[: last + 1]:
+        known = vars(layer.model).get("_held_out_rows_")
+        if known and _overlap(known, layer.model.estimator_, X, data):
+            return layer
+        for _, step in layer.steps:
+            X = transformed(X, step)
+    return None
+
+
+def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset) -> bool:
+    """Rows that cannot be read, then or now, may be any."""
+    if (sketch := known["sketch"]) is None:
+        return True
+    try:
+        rows = rowwise(partial(as_numbers, names=known["columns"]), X), rowwise(as_target, data.y)
+        given = sketch_rows(*rows)
+    except ValueError:
+        return True
+    return (
+        all(given[key] == sketch[key] for key in ("keys", "counts"))
+        or overlaps(sketch, *rows, 1 if data.groups is None else data.groups.largest)
+        or (
+            given["n_rows"] == sketch["n_rows"]
+            and _outcomes_digest(Responses(inner, X, data.y)) == known["outcomes"]
+        )
+    )
+
+
+def _outcomes_digest(inner: Responses) -> str:
+    """Predictions and labels outlast rounding, and any change to a column that is not read."""
+    columns = rowwise(as_numbers, inner.predictions), rowwise(as_target, inner.y)
+    return str(sketch_rows(*columns)["digest"])

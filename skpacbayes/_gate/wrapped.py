@@ -1,0 +1,152 @@
+"""The certificate of a point mass inside a threshold wrapper or a `TransformedTargetRegressor`."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import FunctionTransformer
+
+from .._certificate.certificate import Certificate, risk_fields
+from .._core.assumptions import Assumptions
+from .._core.caps import CAP
+from .._core.cells import THRESHOLD, Cell, cell_around, right_and_wrong
+from .._core.claims import Charges, Claim
+from .._core.fixed_model import FitRecord
+from .._core.losses import POWERS, CappedError
+from .._core.means import ErrorCounts, tail_claim
+from .._nesting.layers import Layer, innermost, join, layers
+from .._nesting.wrappers import target_function, threshold_of
+from .._printing import threshold_text
+from .._typing import Array
+from ..exceptions import UncertifiableError
+from .estimator import point_mass_advice
+from .route import Route
+
+_FITTED_APART = {
+    "frozen": "The frozen model was fitted on the target as the wrapper transforms it."
+}
+_VOUCHED = {
+    "transform": "The target's transform and its inverse owe nothing to the certified rows, and "
+    "treat every row by itself. The user vouched for that."
+}
+_INVERSE_OF = {"log": "exp", "log1p": "exp", "sqrt": "square"}
+
+
+def check_wrapper(
+    route: Route, wrapper: Layer, vouched: list[str]
+) -> tuple[Assumptions, list[str]]:
+    """Refuse a wrapper that no bound covers. Return its assumptions, and the other names."""
+    model, name = wrapper.model, type(wrapper.model).__name__
+    if not route.record.is_point_mass:
+        raise UncertifiableError(
+            f"{name} changes the predictions of a posterior's mean, which its bound does not "
+            f"survive. {point_mass_advice(route.estimator)}"
+        )
+    if route.record.counts is None:
+        raise UncertifiableError(f"{name} holds a model that an earlier release stored. Refit it.")
+    if wrapper.kind == "threshold":
+        if len(route.estimator.classes_) > 2 or math.isnan(threshold_of(model).value):
+            raise UncertifiableError(f"{name} needs two classes, and a number as its threshold.")
+        return {}, vouched
+    assumed = _FITTED_APART if layers(model)[1].kind == "frozen" else {}
+    if target_function(model):
+        return assumed, vouched
+    if type(model.transformer_) is not FunctionTransformer:
+        raise UncertifiableError(
+            f"{name} changes the target with a {type(model.transformer_).__name__}, which may "
+            "have learnt from the certified rows. Give it a fixed func and inverse_func. The "
+            "estimator scales its target by itself."
+        )
+    own = "func" if model.transformer is None else "transformer"
+    names = own, join(wrapper.path, own)
+    if not set(names) & set(vouched):
+        raise UncertifiableError(
+            f"{name} changes the target with a function that may hold statistics of the certified "
+            "rows. NumPy's log, log1p and sqrt, with exp, expm1 and square, are known not to. "
+            "Only if yours owes nothing to these rows, vouch for it: certify_metrics(model, X, y, "
+            f'"mean_absolute_error", assume_fixed={[names[1]]}).'
+        )
+    return assumed | _VOUCHED, [each for each in vouched if each not in names]
+
+
+def prior_mass(certificate: Certificate) -> tuple[float, Charges]:
+    """Return the KL and the charges that single out a point mass, whatever its loss."""
+    return certificate.kl, {reason: n for reason, n in certificate.charges.items() if reason != CAP}
+
+
+def calibration_charges(record: FitRecord) -> Charges:
+    return {"calibration": record.calibration_charge} if record.calibration_charge else {}
+
+
+def threshold_cell(wrapper: Any, record: FitRecord) -> tuple[Cell, Array | None]:
+    """Return the cell that holds a wrapper's threshold, and any counts of the certified rows."""
+    threshold = threshold_of(wrapper)
+    scores = record.counts or {}
+    # A linear model's two responses are one score. Any other's counts are of one of them.
+    is_counted = scores.get("on_probability") in (None, threshold.on_probability)
+    counts = scores.get("counts") if is_counted else None
+    return cell_around(scores["knots"], *threshold.log_odds()), counts
+
+
+def _rule_text(wrapper: Any) -> str:
+    value, on_probability, position = threshold_of(wrapper)
+    response = "probability" if on_probability else "score"
+    label = innermost(wrapper).classes_.tolist()[position]
+    return threshold_text(label, response, value)
+
+
+def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -> Certificate:
+    """Return the certificate of what the wrapper predicts, from the counts that the fit kept."""
+    make = _thresholded if wrapper.kind == "threshold" else _transformed
+    claim, risk, fields = make(inner, wrapper.model, record)
+    return replace(
+        inner,
+        **fields,
+        _claim=claim,
+        _gibbs_claim=claim,
+        empirical_risk=risk,
+        empirical_gibbs_risk=risk,
+        estimated_risk=None,
+    ).with_delta(inner.delta)
+
+
+def _thresholded(
+    inner: Certificate, wrapper: Any, record: FitRecord
+) -> tuple[Claim, float, dict[str, Any]]:
+    (cell, counts), (kl, charges) = threshold_cell(wrapper, record), prior_mass(inner)
+    if counts is None:
+        raise UncertifiableError(
+            "A threshold on a model that was fitted with groups, or on the decision_function of "
+            "another library's model that has probabilities too, cannot be certified without the "
+            'rows. Use certify_metrics(model, X, y, "accuracy"), with any groups=groups.'
+        )
+    counts = right_and_wrong(counts, cell)
+    errors = ErrorCounts(counts.sum(axis=0), counts, float(counts[:, 1].sum() / counts.sum()))
+    claim, by_class = errors.claims(
+        kl, {**charges, **calibration_charges(record), THRESHOLD: cell.charge}
+    )
+    method = f"{inner.method}, at every threshold; {_rule_text(wrapper)}"
+    return claim, errors.risk, {"_class_claims": by_class, "method": method}
+
+
+def _transformed(
+    inner: Certificate, wrapper: Any, record: FitRecord
+) -> tuple[Claim, float, dict[str, Any]]:
+    function = target_function(wrapper)
+    table = (record.counts or {}).get(_INVERSE_OF.get(function or "", ""))
+    if table is None:
+        raise UncertifiableError(
+            "This transform of the target cannot be certified without the rows. Use "
+            f'certify_metrics(model, X, y, "mean_{record.loss}"), with any groups and assume_fixed.'
+        )
+    loss, (kl, charges) = CappedError(POWERS[record.loss], table["cap"]), prior_mass(inner)
+    claim = tail_claim(
+        table["counts"].astype(np.int64), loss.ceiling, kl, {**charges, CAP: table["charge"]}
+    )
+    method = f"{inner.method}, in the units of the target before its {function}"
+    return (
+        claim,
+        table["risk"],
+        {**risk_fields(loss), "constant_risk": table["constant_risk"], "method": method},
+    )

@@ -1,0 +1,1 @@
+"""Life after release: an alarm for when new rows refute a certificate."""

@@ -1,0 +1,323 @@
+"""The public monitor."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._certificate.certificate import Certificate
+from .._certificate.metrics import MetricsCertificate
+from .._certificate.views import ALTERED, as_html, as_text
+from .._checks import check_number, check_size
+from .._rows.reading.outcomes import read_outcomes
+from .._rows.reading.target import check_range
+from .._storage.labels import stored_label
+from .._storage.pickling import read_state, write_state
+from .._warnings import warn
+from . import document, report
+from .batches import Batch, classifier_batch
+from .state import State, Track, after_batch
+from .watches import plan_for
+
+_SELDOM_EQUAL = 20  # smaller batches of labels are equal too often for a warning to be of use
+
+
+class RiskMonitor:
+    """An alarm for a certificate that has stopped holding, to be checked after every batch.
+
+    Give it labelled batches as they arrive. While the bounds hold, the probability that it ever
+    raises an alarm is at most ``false_alarm``, however long it runs and however often you look. It
+    needs no model and no training rows, and keeps none of the batches' rows.
+
+    Parameters
+    ----------
+    certificate : Certificate or MetricsCertificate
+        The bounds to watch, which may have been read from a file. Some cannot be watched, such
+        as ROC AUC, R², gains and gaps, and `summary` lists those.
+    false_alarm : float, default=0.05
+        The probability of ever refuting a bound that is true. It is shared among the bounds.
+    tolerance : float, default=0.0
+        How far each bound is moved outwards, in its own units: with 0.02, a recall of at least
+        0.9 is watched as one of at least 0.88.
+
+    Attributes
+    ----------
+    alarm : bool
+        Whether any bound has been refuted. Once True, it stays so.
+    refuted : tuple of str
+        The names of the bounds that have been refuted, the earliest first.
+    n_batches : int
+        The number of batches so far.
+    certificate : Certificate or MetricsCertificate
+        The certificate that is watched.
+
+    Raises
+    ------
+    ValueError
+        If the certificate fails ``verify``, or has no bound that can be watched.
+
+    See Also
+    --------
+    skpacbayes.plot.MonitorDisplay : Each batch against the bound, and the evidence so far.
+
+    References
+    ----------
+    J. Ville, *Étude critique de la notion de collectif*, 1939.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skpacbayes import PACBayesLogisticClassifier, RiskMonitor
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = PACBayesLogisticClassifier().fit(X[::2], y[::2])
+    >>> monitor = RiskMonitor(model.certificate_)
+    >>> monitor.update(y[1::4], model.predict(X[1::4])).alarm
+    False
+    >>> monitor.update(y[3::4], model.predict(2 * X[3::4])).alarm  # the units have changed
+    True
+    """
+
+    def __init__(
+        self,
+        certificate: Certificate | MetricsCertificate,
+        *,
+        false_alarm: float = 0.05,
+        tolerance: float = 0.0,
+    ) -> None:
+        if not isinstance(certificate, Certificate | MetricsCertificate):
+            raise TypeError(
+                "RiskMonitor takes a Certificate or a MetricsCertificate, such as "
+                f"model.certificate_ or certify(model); got {type(certificate).__name__}."
+            )
+        false_alarm = check_number("false_alarm", false_alarm, 0, 1)
+        tolerance = check_size("tolerance", tolerance)
+        if not certificate.verify():
+            raise ValueError(ALTERED)
+        self._plan = plan = plan_for(certificate, tolerance)
+        if not plan.watches:
+            reasons = " ".join(f"{title}: {why}." for title, why in plan.unwatched[:5])
+            raise ValueError(f"This certificate has no bound that can be watched. {reasons}")
+        state = State(tuple(Track(watch.number) for watch in plan.watches))
+        self._contents = document.Contents(certificate, false_alarm, tolerance, plan.classes, state)
+
+    @property
+    def alarm(self) -> bool:
+        return self._contents.alarm
+
+    @property
+    def refuted(self) -> tuple[str, ...]:
+        return tuple(watch.title for watch, _ in report.refuted(self._contents, self._plan))
+
+    @property
+    def n_batches(self) -> int:
+        return self._contents.state.n_batches
+
+    @property
+    def certificate(self) -> Certificate | MetricsCertificate:
+        return self._contents.certificate
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any,
+        *,
+        y_score: Any = None,
+        groups: Any = None,
+        by: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Take one batch of new labelled rows, in any order, and judge the bounds at its end.
+
+        Which rows are labelled, and in which batch, must not depend on whether the model was
+        right about them. No row may be given twice.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            The true labels or targets.
+        y_pred : array-like of shape (n_samples,)
+            What the certified model's ``predict`` returned.
+        y_score : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
+            What its ``predict_proba`` returned, or with two classes the second column of that.
+            The Brier score and the log loss need it.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's patient, customer or site, if the certificate is about groups. All the rows
+            of a group must be in one batch.
+        by : array-like of shape (n_samples,), default=None
+            Each row's subgroup, if the certificate has bounds for subgroups.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight, up to ``max_weight``, if the certificate's metrics are weighted.
+
+        Returns
+        -------
+        RiskMonitor
+            This monitor.
+
+        Raises
+        ------
+        ValueError
+            If the batch is empty, has a missing value, an unknown label or a target out of range,
+            if ``y_score`` runs against ``y_pred``, or if it is the last batch over again. The
+            monitor is then as it was.
+
+        Warns
+        -----
+        UserWarning
+            If some bounds lack ``y_score`` or ``by``, or the batch equals the last one in a way
+            that chance could explain.
+        """
+        contents, plan = self._contents, self._plan
+        beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
+        batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
+        means = batch.means(plan.cap)
+        losses = [watch.losses(batch, means) for watch in plan.watches]
+        state = _noting_repeats(contents.state, batch)
+        state = after_batch(state, plan.watches, losses, batch.n_units, contents.false_alarm)
+        is_complete = batch.classes is not None and batch.classes.is_complete
+        # One assignment, so that an error or an interrupt before it leaves nothing half done.
+        self._contents = contents._replace(
+            state=state, classes=batch.classes if is_complete else contents.classes
+        )
+        return self
+
+    def summary(self) -> str:
+        """Return in plain words what the batches have shown, and what they have not.
+
+        For a refuted bound it gives the batch of the alarm, about when the change began, and the
+        estimate since. Those two are best guesses, with no guarantee.
+
+        Returns
+        -------
+        str
+            The text, to be printed or saved.
+        """
+        return as_text(report.describe(self._contents, self._plan))
+
+    def to_json(self) -> str:
+        """Return the monitor as strict JSON, from which `from_json` resumes exactly.
+
+        It holds the certificate, the settings, a few numbers for each bound, and figures for at
+        most 120 stretches of batches. It holds no row.
+
+        Returns
+        -------
+        str
+            The JSON, in ASCII.
+        """
+        return document.write(self._contents)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Resume the monitor that `to_json` stored.
+
+        Parameters
+        ----------
+        text : str or bytes
+            The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32.
+
+        Returns
+        -------
+        RiskMonitor
+            A monitor that goes on as the stored one would have.
+
+        Raises
+        ------
+        ValueError
+            If the text was edited or damaged, or has a newer format than this release reads.
+        """
+        if not isinstance(text, str | bytes | bytearray):
+            raise TypeError(
+                "from_json takes text or bytes, such as Path(name).read_bytes(); got "
+                f"{type(text).__name__}."
+            )
+        monitor = cls.__new__(cls)
+        try:
+            monitor._resume(document.read(text))
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"Cannot read this monitor: {str(error).rstrip('.')}.") from error
+        return monitor
+
+    def __repr__(self) -> str:
+        batches = report.counted(self.n_batches, "batch", "batches")
+        return f"<{type(self).__name__}: {'ALARM' if self.alarm else 'no alarm'} after {batches}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(report.describe(self._contents, self._plan))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return write_state({"json": self.to_json()})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(self.from_json(read_state(state)["json"])))
+
+    def _resume(self, contents: document.Contents) -> None:
+        if not contents.certificate.verify():
+            raise ValueError("its certificate fails verify()")
+        numbers = [track.number for track in contents.state.tracks]
+        plan = plan_for(contents.certificate, contents.tolerance, set(numbers))
+        if numbers != [watch.number for watch in plan.watches]:
+            raise ValueError("it watches a bound that this release cannot. Upgrade skpacbayes")
+        self._plan, self._contents = plan, contents
+
+    def _read(self, **given: Any) -> Batch:
+        certificate, plan, known = self.certificate, self._plan, self._contents.classes
+        needed = {name for watch in plan.watches for name in watch.needs}
+        subgroups = getattr(certificate, "subgroups", ())
+        if certificate._grouped and given["groups"] is None:
+            raise ValueError("This certificate is about new groups. Pass groups too.")
+        max_weight = plan.watches[0].figure.max_weight
+        if max_weight and given["sample_weight"] is None:
+            raise ValueError("This certificate's metrics are weighted. Pass sample_weight too.")
+        if not max_weight and given["sample_weight"] is not None:
+            raise ValueError("sample_weight would be ignored: this certificate is not weighted.")
+        if given["by"] is not None and not subgroups:
+            raise ValueError("by would be ignored: this certificate has no subgroups.")
+        if given["y_score"] is not None and known is None:
+            raise ValueError("y_score has no meaning for a regressor.")
+        if "y_score" not in needed:
+            given["y_score"] = None  # a job may pass it whatever the certificate
+        rows = read_outcomes(numeric=known is None, max_weight=max_weight, **given)
+        if rows.groups is not None and not certificate._grouped:
+            if rows.groups.largest > 1:
+                raise ValueError(
+                    "This certificate is about independent rows, and says nothing of groups. "
+                    "Certify the model with groups, or pass one random row of each group."
+                )
+            rows = rows._replace(groups=None)
+        if rows.by is not None:
+            _warn_of_new_subgroups(rows.by.labels, subgroups)
+        for name in sorted(name for name in needed if given[name] is None):
+            warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
+        if known is not None:
+            named = {watch.figure.label for watch in plan.watches} - {None}
+            return classifier_batch(rows, known, named)
+        check_range(rows.y_true, certificate.target_range)
+        y_pred = rows.y_pred if plan.clips_to is None else np.clip(rows.y_pred, *plan.clips_to)
+        return Batch(rows.y_true, y_pred, groups=rows.groups, by=rows.by, weights=rows.weights)
+
+
+def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:
+    if new := {stored_label(label) for label in labels}.difference(known):
+        warn(
+            f"by has the label {min(new, key=repr)!r}, which is not among the certificate's "
+            f"subgroups, such as {known[0]!r}. Its rows count only towards the overall bounds.",
+            UserWarning,
+        )
+
+
+def _noting_repeats(state: State, batch: Batch) -> State:
+    hashes, earlier = batch.fingerprints(), state.last_batch.split()
+    state = state._replace(last_batch=" ".join(hashes))
+    by_chance = [hashes[each] for each in earlier if each in hashes]
+    # Where chance could repeat the labels, scores that differ show that it did.
+    if all(by_chance) and len(by_chance) < max(1, min(len(hashes), len(earlier))):
+        return state
+    same = f"This batch is the same as batch {state.n_batches:,}, the last one."
+    if not all(by_chance):
+        raise ValueError(f"{same} Rows that count twice can raise a false alarm: it was left out.")
+    if len(batch.y_true) >= _SELDOM_EQUAL:
+        warn(
+            f"{same} That may be chance, so it was counted. If it was given twice, go back to the "
+            "monitor as it was stored before.",
+            UserWarning,
+        )
+    return state._replace(n_repeats=state.n_repeats + 1)

@@ -1,0 +1,131 @@
+"""What a monitor remembers: the wealth that its alarm rests on, and a history of bounded length."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..bounds._betting import N_STAKES, advance, log_evidence, log_growth, stakes
+from .watches import Losses, Watch
+
+MAX_PERIODS = 120  # ten years of monthly batches
+_MAX_POINTS = 12_000  # over all the bounds, which keeps the JSON within what can be read
+_RECENT_UNITS = 500
+
+
+class Alarm(NamedTuple):
+    """When a bound was refuted, and what the batches from the likely change until then showed."""
+
+    batch: int
+    onset: int
+    n_units: int
+    mean_loss: float
+
+
+class Track(NamedTuple):
+    """One bound's bets. The last four fields have an entry for each period of the history."""
+
+    number: int
+    log_wealth: tuple[float, ...] = (-math.inf,) * N_STAKES
+    alarm: Alarm | None = None
+    counts: tuple[int, ...] = ()  # of the units that counted
+    weights: tuple[float, ...] = ()  # of those units, in all
+    mean_losses: tuple[float, ...] = ()
+    log_evidence: tuple[float, ...] = ()  # the most at the end of any of the period's batches
+
+    def since(self, period: int) -> tuple[int, float]:
+        """Return the number of units from one period on, and their mean loss."""
+        return sum(self.counts[period:]), _pooled(self.weights[period:], self.mean_losses[period:])
+
+    def recent(self) -> tuple[int, float]:
+        """Return the same for the fewest latest periods that give a steady figure."""
+        n_short = int((np.cumsum(self.counts[::-1]) < _RECENT_UNITS).sum())
+        return self.since(-n_short - 1)
+
+
+class State(NamedTuple):
+    """A period is one batch, or several old ones that were pooled."""
+
+    tracks: tuple[Track, ...]
+    ends: tuple[int, ...] = ()  # the number of each period's last batch
+    n_units: int = 0
+    n_repeats: int = 0  # of batches that equalled the one before, perhaps by chance
+    last_batch: str = ""  # its hashes, with a space between them
+
+    @property
+    def n_batches(self) -> int:
+        return self.ends[-1] if self.ends else 0
+
+
+def log_level(watch: Watch, false_alarm: float) -> float:
+    """Return the log of the evidence that refutes a bound."""
+    return -math.log(false_alarm) - math.log(watch.share)
+
+
+def after_batch(
+    state: State, watches: Sequence[Watch], losses: Sequence[Losses], size: int, false_alarm: float
+) -> State:
+    """Return the state after a batch of ``size`` units, given each watch's losses on it."""
+    ends, n_units, tracks = (*state.ends, state.n_batches + 1), state.n_units + size, []
+    for watch, track, own in zip(watches, state.tracks, losses, strict=True):
+        growth = log_growth(
+            own.beside(watch.limit), watch.limit, stakes(watch.limit, watch.ceiling)
+        )
+        wealth = advance(np.array(track.log_wealth), growth, state.n_units, n_units)
+        track = track._replace(
+            log_wealth=tuple(wealth.tolist()),
+            counts=(*track.counts, len(own.weights)),
+            weights=(*track.weights, math.fsum(own.weights)),
+            mean_losses=(*track.mean_losses, min(own.mean, watch.ceiling)),
+            log_evidence=(*track.log_evidence, log_evidence(wealth, n_units)),
+        )
+        if track.alarm is None and track.log_evidence[-1] >= log_level(watch, false_alarm):
+            first = _onset(track, watch.limit)
+            track = track._replace(
+                alarm=Alarm(ends[-1], (0, *ends)[first] + 1, *track.since(first))
+            )
+        tracks.append(track)
+    state = state._replace(tracks=tuple(tracks), ends=ends, n_units=n_units)
+    return _shortened(state) if len(ends) > min(MAX_PERIODS, _MAX_POINTS // len(tracks)) else state
+
+
+def _onset(track: Track, limit: float) -> int:
+    """Return the period from which the losses lie the most standard errors above their limit."""
+    weights = np.array(track.weights[::-1]) / sum(track.weights)
+    excess = np.cumsum(weights * (np.array(track.mean_losses[::-1]) - limit))
+    return len(weights) - 1 - int(np.argmax(excess / np.sqrt(np.cumsum(weights) + 1e-300)))
+
+
+def _shortened(state: State) -> State:
+    """Pool the two neighbouring periods that are shortest for their age, but never the last."""
+    edges = np.array((0, *state.ends))
+    first = int(np.argmin((edges[2:-1] - edges[:-3]) / (edges[-1] - edges[2:-1])))
+    pair = slice(first, first + 2)
+
+    def spliced(values: tuple[Any, ...], pooled: Any) -> tuple[Any, ...]:
+        return *values[:first], pooled, *values[first + 2 :]
+
+    def pool(track: Track) -> Track:
+        mean_loss = _pooled(track.weights[pair], track.mean_losses[pair])
+        return track._replace(
+            counts=spliced(track.counts, sum(track.counts[pair])),
+            weights=spliced(track.weights, sum(track.weights[pair])),
+            mean_losses=spliced(track.mean_losses, mean_loss),
+            log_evidence=spliced(track.log_evidence, max(track.log_evidence[pair])),
+        )
+
+    ends = spliced(state.ends, state.ends[first + 1])
+    return state._replace(tracks=tuple(map(pool, state.tracks)), ends=ends)
+
+
+def _pooled(weights: Sequence[float], means: Sequence[float]) -> float:
+    total = math.fsum(weights)
+    return math.fsum(w / total * x for w, x in zip(weights, means, strict=True) if w)
+
+
+def is_consistent(state: State) -> bool:
+    """Say whether the parts of a state that was read fit each other."""
+    lengths = {len(each) for track in state.tracks for each in track[-4:]}
+    return lengths == {len(state.ends)} and all(a < b for a, b in pairwise((0, *state.ends)))

@@ -1,0 +1,313 @@
+"""Which of a certificate's bounds can be watched, and each one's losses on a batch."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._certificate import metrics_report, risk_report
+from .._certificate.certificate import Certificate
+from .._certificate.metrics import MetricsCertificate
+from .._core.claims import Claim
+from .._core.means import Mean
+from .._metrics.figures import Figure
+from .._metrics.formulas import F1, FORMULAS, GAIN, GAP, ONE_MINUS, RATIO, ROOT
+from .._metrics.metric import Means
+from .._metrics.table import METRICS, OF_REGRESSORS
+from .._printing import label_text, prints_as_ceiling
+from .._rows.units import UnitLosses
+from .._storage.labels import stored_label
+from .._typing import Array
+from ..bounds._paper import PAPER_INEQUALITIES
+from .batches import Batch, Classes
+
+AnyCertificate: TypeAlias = Certificate | MetricsCertificate
+MAX_WATCHED = 1_000  # each costs a pass over every batch, and a place in the stored state
+
+# From a figure back to the mean loss that gives it.
+_INVERSES: dict[str, Callable[[float], float]] = {
+    "itself": float,
+    ROOT: lambda root: root * root,
+    ONE_MINUS: lambda score: 1 - score,
+    F1: lambda f1: 2 * (1 - f1) / (2 - f1),
+}
+# A posterior's mean reaches these metrics by other routes than the table's.
+_OTHER_ROUTES = {
+    ("precision", "precision from rates"),
+    ("f1", "f1 from rates"),
+    ("mean_absolute_error", ROOT),
+}
+# Any other inequality may be about something else than a plain mean, or a weighted one.
+_OF_PLAIN_MEANS = {"binomial_tail", "dirichlet_tail", "tight", *PAPER_INEQUALITIES}
+_OF_WEIGHTED_MEANS = {"weighted_tail"}
+# The mean over the classes of a rate, for which each row counts in exactly one class.
+_OVER_CLASSES = ("balanced_accuracy", "recall_macro", "precision_macro")
+_OF_SCORES = ("brier_score", "log_loss")
+_NO_MEAN = {
+    "roc_auc": "it compares pairs of rows, and is no mean over them",
+    "average_precision": "it depends on the ranks of the scores, and is no mean over rows",
+    "r2": "it depends on the target's variance, and is no mean over rows",
+    "f1_macro": 'it is a mean of ratios, and no mean over rows. "f1" for each class can be watched',
+}
+_COMPARED = {
+    GAIN: "it depends on the rival's predictions, which a batch does not hold",
+    **dict.fromkeys((GAP, RATIO), "it compares subgroups, and is no mean over rows"),
+}
+_OF_RATIOS = "with weights it is a mean of ratios, and no mean over rows"
+_UNKNOWN = "it is no plain mean of a loss that the monitor can compute from a batch"
+_VACUOUS = "its bound says nothing, so no batch can refute it"
+
+
+class Losses(NamedTuple):
+    """One bound's losses on a batch, with a row for each unit that counts."""
+
+    values: Array  # in columns, as `log_growth` takes them
+    weights: Array  # above 0, and at most 1
+
+    @classmethod
+    def alike(cls, values: Array) -> "Losses":
+        return cls(values, np.ones(len(values)))
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights / self.weights.sum() @ self.values.mean(axis=1))
+
+    def beside(self, limit: float) -> Array:
+        """Return losses whose plain mean exceeds a limit just when the weighted mean does."""
+        weights = self.weights[:, None]
+        return weights * self.values + (1 - weights) * limit
+
+
+class Watch(NamedTuple):
+    """One bound, as a limit on a mean loss."""
+
+    number: int  # among the certificate's figures
+    title: str
+    figure: Figure  # with the formula that gives it from the mean loss, and moved by the tolerance
+    limit: float
+    ceiling: float
+    is_weighted: bool  # by the user's weights, or because its rows are pooled over groups
+    share: float = 1.0  # of the chance of a false alarm
+
+    @property
+    def claim(self) -> str:
+        return f"{self.figure.direction} {metrics_report.bound_text(self.figure)}"
+
+    @property
+    def needs(self) -> list[str]:
+        """The optional arguments of ``update`` without which a batch says nothing of it."""
+        figure = self.figure
+        needed = {"y_score": figure.metric in _OF_SCORES, "by": figure.subgroup is not None}
+        return [name for name, is_needed in needed.items() if is_needed]
+
+    @property
+    def is_over_classes(self) -> bool:
+        return self.figure.metric in _OVER_CLASSES
+
+    def shown(self, mean_loss: float) -> float:
+        return FORMULAS[self.figure.formula](mean_loss)
+
+    def losses(self, batch: Batch, means: Means) -> Losses:
+        figure, rows = self.figure, batch.members(self.figure.subgroup)
+        if "y_score" in self.needs and batch.scores is None:
+            return Losses.alike(np.empty((0, 1)))
+        position = None
+        if figure.label is not None and batch.classes is not None:
+            position = batch.classes.labels.index(figure.label)
+        groups = None if batch.groups is None else batch.groups.numbers[rows]
+        y, each = batch.y_true[rows], []
+        for mean in METRICS[figure.metric].recipe(means, position).means:
+            losses = mean.column[rows]
+            # The table would choose the cap of a log loss afresh.
+            is_log_loss = figure.metric == "log_loss"
+            losses = np.minimum(losses, self.ceiling) if is_log_loss else mean.loss(losses, y)
+            each.append(UnitLosses(losses.astype(float), y, groups))
+        if self.is_weighted:
+            return _weighted(each[0], 1.0 if batch.weights is None else batch.weights[rows])
+        each = [own.counted() for own in each]
+        if not self.is_over_classes:
+            return Losses.alike(each[0].overall()[:, None])
+        balanced = _balanced_rows(each) if groups is None else _balanced_groups(each, groups)
+        return Losses.alike(balanced)
+
+
+def _weighted(rows: UnitLosses, weights: Array | float) -> Losses:
+    """A row's weight is divided by the size of its group, as it was in the certificate."""
+    weights = np.where(np.isnan(rows.losses), 0.0, weights)
+    own, totals = (
+        UnitLosses(values, rows.y, rows.numbers).overall()
+        for values in (weights, weights * np.nan_to_num(rows.losses))
+    )
+    return Losses((totals[own > 0] / own[own > 0])[:, None], own[own > 0])
+
+
+def _balanced_rows(classes: list[UnitLosses]) -> Array:
+    """Weight each class's rows alike. A batch that lacks a class does not count."""
+    sizes = [len(each.losses) for each in classes]
+    if not all(sizes):
+        return np.empty((0, 1))
+    weighted = [each.losses * (sum(sizes) / len(sizes) / len(each.losses)) for each in classes]
+    return np.concatenate(weighted)[:, None]
+
+
+def _balanced_groups(classes: list[UnitLosses], groups: Array) -> Array:
+    """Give each class a column, since one group's losses in two classes depend on each other."""
+    table = np.zeros((len(np.unique(groups)), len(classes)))
+    for column, each in enumerate(classes):
+        if len(losses := each.overall()):
+            table[: len(losses), column] = losses * (len(table) / len(losses))
+    return table
+
+
+class Plan(NamedTuple):
+    """All that a monitor takes from its certificate."""
+
+    watches: tuple[Watch, ...]
+    unwatched: tuple[tuple[str, str], ...]  # each bound, and why
+    classes: Classes | None  # None for a regressor
+    cap: float | None = None  # on a regressor's absolute errors
+    clips_to: tuple[float, float] | None = None
+
+
+def plan_for(
+    certificate: AnyCertificate, tolerance: float, only: Collection[int] | None = None
+) -> Plan:
+    """Sort a certificate's bounds. A stored monitor keeps ``only`` those that it began with."""
+    stated = list(_stated(certificate))
+    watches: list[Watch] = []
+    unwatched: list[tuple[str, str]] = []
+    classes, cap, clips_to = _classes(certificate, stated), certificate.loss_cap, None
+    # The paper's bounds declare a range too, but neither clip nor cap.
+    is_bounded = any(claims[0].ceiling < math.inf for _, _, claims in stated)
+    if cap is None and certificate.target_range and is_bounded:
+        clips_to = certificate.target_range
+        cap = clips_to[1] - clips_to[0]
+    example = _example(classes).means(cap)
+    for number, (title, figure, claims) in enumerate(stated):
+        found = _watch(number, title, figure, claims, example, tolerance, certificate._grouped)
+        if isinstance(found, str):
+            unwatched.append((title, found))
+        elif len(watches) == MAX_WATCHED:
+            unwatched.append((title, f"a monitor watches at most {MAX_WATCHED:,} bounds"))
+        elif only is not None and number not in only:
+            unwatched.append((title, "the release that started this monitor could not watch it"))
+        else:
+            watches.append(found)
+    if isinstance(certificate, Certificate) and certificate._gibbs_claim != certificate._claim:
+        unwatched.append(("Gibbs risk", "it is about a random model, and not about predict"))
+    is_risk = isinstance(certificate, Certificate)
+    is_part = [(w.figure.label if is_risk else w.figure.subgroup) is not None for w in watches]
+    # The whole takes as much as all of its classes or subgroups, however many those are.
+    shared = (
+        watch._replace(share=1 / (len(set(is_part)) * is_part.count(kind)))
+        for watch, kind in zip(watches, is_part, strict=True)
+    )
+    return Plan(tuple(shared), tuple(unwatched), classes, cap, clips_to)
+
+
+_Stated: TypeAlias = tuple[str, Figure, list[Claim]]
+
+
+def _stated(certificate: AnyCertificate) -> Iterator[_Stated]:
+    """Yield each bound's title, with its figure and its claims."""
+    if isinstance(certificate, MetricsCertificate):
+        for figure, named in zip(certificate._each(), certificate._each_named(), strict=True):
+            where = "" if figure.subgroup is None else f" in {label_text(named.subgroup)}"
+            yield metrics_report.title(figure) + where, figure, certificate._claims_of(figure)
+        return
+
+    def loss(metric: str, bound: float, label: Any = None) -> Figure:
+        return Figure(metric, label, None, bound, None, None, None, "itself", ())
+
+    risk = certificate.risk
+    metric = "accuracy" if risk == "error rate" else risk.replace("capped ", "").replace(" ", "_")
+    yield (
+        risk + risk_report.limits(certificate),
+        loss(metric, certificate.bound),
+        [certificate._claim],
+    )
+    for (label, bound), claim in zip(
+        (certificate.class_bounds or {}).items(), certificate._class_claims, strict=True
+    ):
+        title = f"error rate in class {label_text(label)}"
+        yield title, loss("recall", bound, stored_label(label)), [claim]
+
+
+def _watch(
+    number: int,
+    title: str,
+    figure: Figure,
+    claims: list[Claim],
+    example: Means,
+    tolerance: float,
+    grouped: bool,
+) -> Watch | str:
+    """Return a figure's watch, or else why it has none."""
+    metric = METRICS.get(figure.metric)
+    if figure.comparison:
+        return _COMPARED[figure.comparison]
+    if figure.formula == "itself" and figure.label is None and metric is None:
+        return "the certificate does not hold the function of this loss"
+    if figure.metric in _NO_MEAN:
+        return _NO_MEAN[figure.metric]
+    if metric is None or metric.of_one_class != (figure.label is not None):
+        return _UNKNOWN
+    is_weighted = figure.max_weight is not None or (metric.is_pooled and grouped)
+    if is_weighted and figure.metric in _OVER_CLASSES:
+        return _OF_RATIOS
+    expected = _OF_WEIGHTED_MEANS if is_weighted else _OF_PLAIN_MEANS
+    if any(part.name not in expected for claim in claims for part in claim.parts):
+        return _UNKNOWN
+    formula, means, _ = metric.recipe(example, 0 if metric.of_one_class else None)
+    is_plain = all(type(mean) is Mean for mean in means) and formula in _INVERSES
+    if not is_plain or (len(means) > 1 and figure.metric not in _OVER_CLASSES):
+        return _UNKNOWN
+    if not figure.claims:  # a Certificate states the mean loss itself
+        formula = figure.formula
+    elif figure.formula != formula and (figure.metric, figure.formula) not in _OTHER_ROUTES:
+        return _UNKNOWN
+    ceiling = claims[0].ceiling if figure.metric in _OF_SCORES else means[0].ceiling
+    moved = figure.bound + (-tolerance if figure.is_floor else tolerance)
+    stated, limit = _INVERSES[formula](figure.bound), _INVERSES[formula](moved)
+    if _is_vacuous(stated, ceiling):
+        return _VACUOUS
+    if _is_vacuous(limit, ceiling):
+        return "with this tolerance, " + _VACUOUS
+    figure = figure._replace(bound=moved, formula=formula)
+    return Watch(number, title, figure, limit, ceiling, is_weighted)
+
+
+def _is_vacuous(limit: float, ceiling: float) -> bool:
+    return not 0 < limit < ceiling or prints_as_ceiling(limit, ceiling)
+
+
+def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | None:
+    """Return what a certificate tells of the classes, or None if it is a regressor's."""
+    of_regressors = {metric.name for metric in OF_REGRESSORS}
+    if any(figure.base in of_regressors for _, figure, _ in stated):
+        return None
+    if certificate._labels:
+        return Classes(tuple(map(stored_label, certificate._labels)), len(certificate._labels))
+    # Metrics in format 2 list no classes, but may betray some or their number.
+    labels = tuple(dict.fromkeys(f.label for _, f, _ in stated if f.label is not None))
+    if len(labels) > 1:
+        return Classes(labels, len(labels))
+    for _, figure, claims in stated:
+        if figure.metric in _OVER_CLASSES and figure.formula == ONE_MINUS:
+            return Classes(labels, len(claims))
+        if (
+            (figure.metric == "roc_auc" and figure.label is None)
+            or (figure.metric == "brier_score" and claims[0].ceiling == 1)
+            or figure.formula.endswith("from rates")
+        ):
+            return Classes(labels, 2)
+    return Classes(labels)
+
+
+def _example(classes: Classes | None) -> Batch:
+    """Return two rows, on which to ask the table what a metric is made of."""
+    y = np.arange(2)
+    if classes is None:
+        return Batch(y.astype(float), y.astype(float))
+    return Batch(y, y, Classes((0, 1), 2), np.full((2, 2), 0.5))

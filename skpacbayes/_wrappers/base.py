@@ -1,0 +1,286 @@
+"""The fit that both wrappers share: any learner on each fold, and the best-certified side."""
+
+import copy
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, is_regressor
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificate.certificate import Certificate
+from .._checks import check_number, check_verbose
+from .._core.assumptions import Assumptions
+from .._core.deal import draw_seed
+from .._core.fixed_model import FitRecord, FixedModel
+from .._core.responses import Responses
+from .._core.sides import Side, SideFit, best_side, sides_with_folds
+from .._gate.estimator import (
+    CertifiedEstimator,
+    adopt_certificate,
+    fit_assumptions,
+    fit_fields,
+    unfitted_on_failure,
+    verdict_on_bound,
+)
+from .._gate.refits import total_losses
+from .._printing import progress
+from .._rows.columns import rowwise
+from .._rows.containers import indexable, is_per_row, library, take_rows
+from .._rows.dask.input import refuse_dask
+from .._rows.dataset import Dataset, read_dataset
+from .._rows.labels import plain_labels
+from .._rows.raw import as_numbers, as_target
+from .._storage.labels import write_label
+from .._storage.step_state import state_digest
+from .._typing import Array, Column
+from .._warnings import warn
+from ..exceptions import VacuousBoundWarning
+from .behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
+from .fit_parameters import FitParameters, check_same_groups, inner_groups
+from .learner import check_kind, check_splitters, fresh_learner, learner_assumptions
+
+ON_THE_FOLD = "for a fit to the fold"
+_IN_MEMORY = (
+    "The inner estimator is fitted in memory. For data on Dask, fit your model on some of the "
+    "rows, and pass the others to holdout_certificate, which leaves them on the workers."
+)
+
+
+def inner_has(name: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), name)
+
+
+class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
+    estimator: Any
+    prior_fraction: float
+    delta: float
+    assume_fixed: Iterable[str]
+    n_jobs: int | None
+    verbose: int
+    estimator_: Any
+    _probes_: dict[str, Any] | None
+
+    def fit(
+        self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit the estimator on each side's fold, and keep the fit with the smallest bound.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list
+            One item a row, in any form that the estimator accepts. It is passed on as it is.
+        y : array-like of shape (n_samples,)
+            The targets, with no missing value.
+        prior_rows : array-like of bool of shape (n_samples,), default=None
+            The one fold, in place of the random sides and ``prior_fraction``. It must be chosen
+            without looking at X or y.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's patient, customer or site. Folds then hold whole groups, and the risk is
+            about new groups, each of which counts equally. They reach the estimator too if it
+            asks for them, as a search with ``GroupKFold`` does.
+        **fit_params : dict
+            For the estimator's ``fit``, addressed or routed as it takes them. Those with one entry
+            a row, such as ``sample_weight``, are cut to the fold. Others, such as an evaluation
+            set, must owe nothing to these rows, and are listed among the assumptions.
+
+        Returns
+        -------
+        self
+            The fitted wrapper. If the fit fails, the wrapper is left unfitted.
+
+        Raises
+        ------
+        UncertifiableError
+            If the estimator or a fit parameter may carry something of the certified rows.
+
+        Warns
+        -----
+        VacuousBoundWarning
+            If the bound is no better than guessing.
+        UserWarning
+            If the estimator is already fitted, or its answer for a row depends on other rows.
+        """
+        with unfitted_on_failure(self):
+            self._fit(X, y, prior_rows, groups, fit_params)
+        if self._probes_ is not None:
+            warn_if_rows_mix(self, self._probes_)
+        if verdict := verdict_on_bound(self.certificate_):
+            warn(
+                f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
+            )
+        return self
+
+    fit.__qualname__ = "fit"  # Python's errors about arguments quote it
+
+    @available_if(inner_has("transform"))
+    def transform(self, X: Any) -> Any:
+        """Return ``estimator_.transform(X)``."""
+        return self._call("transform", X)
+
+    @available_if(inner_has("transform"))
+    def fit_transform(self, X: Any, y: Any, **fit_params: Any) -> Any:
+        """Call `fit`, and then `transform`."""
+        return self.fit(X, y, **fit_params).transform(X)
+
+    @available_if(inner_has("score_samples"))
+    def score_samples(self, X: Any) -> Any:
+        """Return ``estimator_.score_samples(X)``."""
+        return self._call("score_samples", X)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features, if the estimator counts them."""
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the features, if the estimator keeps them."""
+        return np.asarray(self.estimator_.feature_names_in_)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routing, which passes the metadata of `fit` on to the estimator's."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
+            inner = copy.deepcopy(get_tags(self.estimator))
+            tags.input_tags, tags.transformer_tags = inner.input_tags, inner.transformer_tags
+            tags.non_deterministic = inner.non_deterministic
+            tags.target_tags.positive_only = inner.target_tags.positive_only
+            for name in ("classifier_tags", "regressor_tags"):
+                if getattr(tags, name) and getattr(inner, name):
+                    setattr(tags, name, getattr(inner, name))
+            if tags.classifier_tags:
+                tags.classifier_tags.multi_label = False
+        return tags
+
+    @abstractmethod
+    def _begin(self, data: Dataset) -> FitRecord:
+        """Check the settings and the targets, and return a record with which it can predict."""
+
+    @abstractmethod
+    def _certify(self, fixed: FixedModel, fold_targets: Array) -> tuple[Certificate, Assumptions]:
+        """Return the certificate of a fold's fit, and what it assumes beyond the usual."""
+
+    def _counts(self, data: Dataset, side: Side) -> dict[str, Any]:
+        """Return what a wrapper around this one needs of the certified rows."""
+        return {}
+
+    def _call(self, method: str, X: Any) -> Any:
+        check_is_fitted(self)
+        refuse_dask(X, f"Apply {method} to each chunk, with map_blocks or map_partitions.")
+        return getattr(self.estimator_, method)(X)
+
+    def _fit(self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any]) -> None:
+        check_kind(self.estimator, get_tags(self).estimator_type)
+        check_number("delta", self.delta, 0, 1)
+        check_verbose(self.verbose)
+        fraction = check_number("prior_fraction", self.prior_fraction, 0, 1)
+        groupings = inner_groups(self.estimator, given)
+        groups = next(iter(groupings.values()), None) if groups is None else groups
+        for each in (X, y, prior_rows, groups, *given.values()):
+            refuse_dask(each, _IN_MEMORY)
+        check_splitters(self.estimator, has_groups=groups is not None)
+        X = indexable(X)
+        # Those with an index are named here so that it is compared with that of X.
+        beside = {
+            f"the fit's {name}": each for name, each in given.items() if hasattr(each, "iloc")
+        }
+        data = read_dataset(
+            self, X, y, numeric=is_regressor(self), groups=groups, prior_rows=prior_rows, **beside
+        )
+        check_same_groups(groupings, data)
+        assumptions = learner_assumptions(self.estimator, given, self.assume_fixed, data)
+        seed = draw_seed(self.random_state)
+        sides = sides_with_folds(data, fraction, seed)
+        self._record_ = self._begin(data)
+        if groups is not None and not is_per_row(groups, len(data)):
+            groups = data.groups and data.groups.numbers
+        parameters = FitParameters.of(self, len(data), groups, given)
+        assumptions |= parameters.assumptions(data)
+
+        def run(function: Callable[[Any], Any], items: Iterable[Any]) -> Any:
+            return Parallel(n_jobs=self.n_jobs)(map(delayed(function), items))
+
+        with warnings.catch_warnings():
+            # One of our estimators inside has a bound of its own, which nobody will read.
+            warnings.simplefilter("ignore", VacuousBoundWarning)
+            best = best_side(sides, partial(self._fit_side, data, parameters), run)
+        self.estimator_, side, certificate, assumed, losses = best.fitted
+        self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:10_000]))
+        of_record, of_certificate = fit_fields(data, side, seed)
+        self._record_ = replace(
+            self._record_,
+            **of_record,
+            assumptions=fit_assumptions(data, assumed | assumptions),
+            counts=self._counts(data, side),
+            losses=losses,
+        )
+        # Each side may have its own cap.
+        estimate = best.estimate and min(best.estimate, certificate._claim.ceiling)
+        certificate = replace(
+            certificate, **of_certificate, estimated_risk=estimate, _n_fitted_rows=side.fold.n_rows
+        )
+        adopt_certificate(self, certificate)
+
+    def _fit_side(
+        self, data: Dataset, parameters: FitParameters, side: Side
+    ) -> SideFit[tuple[Any, Side, Certificate, Assumptions, list[list[float]]]]:
+        """The learner is handed the fold, and nothing of the other rows."""
+        fold, rest, y = np.flatnonzero(~side.mask), np.flatnonzero(side.mask), data.y
+        name = f"side {side.hand[1] + 1 if side.hand else 1} of {side.n_sides}"
+        progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
+        if library(given := data.given["y"]) == "pandas" and given.ndim == 1:
+            y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
+        model = copy.copy(self)
+        model.estimator_ = parameters.fit(fresh_learner(self.estimator), data.X, y, fold)
+        rows = read_dataset(
+            model,
+            take_rows(data.X, rest),
+            data.y[rest],
+            numeric=data.classes is None,
+            groups=None if data.groups is None else data.groups.numbers[rest],
+        )
+        fixed = FixedModel(
+            data=rows,
+            certified=np.ones(len(rest), dtype=bool),
+            responses=Responses(model, rows.X, rows.y),
+            charges=side.charges,
+            delta=float(self.delta),
+        )
+        certificate, assumed = model._certify(fixed, data.y[fold])
+        progress(self.verbose, f"{name}: bound {certificate.bound:.6g}")
+        losses = total_losses(fixed.responses, rows.y, fixed.certified)
+        fitted = model.estimator_, side, certificate, assumed, losses
+        return SideFit(fitted, certificate.bound, certificate.empirical_risk)
+
+    def _hashed_state(self) -> dict[str, Any]:
+        return {
+            "class": [type(self).__name__, type(self.estimator_).__name__],
+            "features": [str(name) for name in getattr(self, "feature_names_in_", ())],
+            "classes": [write_label(each) for each in plain_labels(getattr(self, "classes_", ()))],
+            "range": state_digest(self._record_.clips_to),
+            "state": hashed_fit(self.estimator_, self._probes_),
+        }
+
+    def _behaviour(self) -> list[list[float]]:
+        return figures_of_fit(self, self.estimator_, self._probes_)
+
+    def _responses(self, X: Column, y: Column) -> Responses:
+        return Responses(self, X, y)
+
+    def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
+        names = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        return rowwise(partial(as_numbers, names=names), X), rowwise(as_target, y)

@@ -1,0 +1,159 @@
+"""The estimator inside the wrapper: what it may not bring with it, and its copy for each side."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils import get_tags
+
+from .._core.assumptions import Assumptions
+from .._gate.audit import resolve_step, step_names
+from .._gate.seen_rows import has_seen
+from .._gate.splitters import grouped_splitter, refuse_time_order
+from .._nesting.layers import contents, is_prefitted, is_search, parts
+from .._rows.containers import take_rows
+from .._rows.dataset import Dataset
+from .._warnings import warn
+from ..exceptions import UncertifiableError
+from .behaviour import anything_may_fail
+from .references import is_fitted, models_within
+
+_STARTS = ("init_model", "xgb_model")  # boosters go on from these, which may name a file
+_METHODS = ("fit", "fit_transform", "transform", "predict", "predict_proba", "decision_function")
+_ITS_ROWS_ALONE = {
+    "row by row": "The inner estimator learns from the rows of its fit alone, its settings owe "
+    "nothing to the certified rows, and it predicts every row by itself."
+}
+
+
+def check_kind(estimator: Any, kind: str) -> None:
+    """Refuse what is no classifier, or no regressor, or cannot be fitted on a fold."""
+    # A stack has no predict until it is fitted.
+    predicts = hasattr(type(estimator), "predict") or hasattr(estimator, "predict")
+    if isinstance(estimator, type) or not (predicts and hasattr(estimator, "get_params")):
+        raise TypeError(
+            f"estimator must be an instance of a scikit-learn compatible {kind}, with fit, predict "
+            f"and get_params; got {estimator!r}."
+        )
+    if any(is_search(part) and not part.refit for part in parts(estimator)):
+        raise ValueError("The search has refit=False, so it ships no model. Set refit=True.")
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return
+    tags = get_tags(estimator)
+    if tags.estimator_type not in (kind, None):
+        other = {"classifier": "CertifiedClassifier", "regressor": "CertifiedRegressor"}
+        raise ValueError(
+            f"estimator must be a {kind}, but {type(estimator).__name__} is of the type "
+            f"{tags.estimator_type!r}."
+            + (f" Use {other[tags.estimator_type]}." if tags.estimator_type in other else "")
+        )
+    if tags.input_tags.pairwise:
+        raise UncertifiableError(
+            f"{type(estimator).__name__} takes precomputed pairwise values, whose columns are the "
+            "certified rows themselves. Give it the features, and a kernel or a metric by name."
+        )
+
+
+def check_splitters(estimator: Any, *, has_groups: bool) -> None:
+    refuse_time_order(estimator)
+    frozen = [part for part in parts(estimator) if isinstance(part, FrozenEstimator)]
+    for part in parts(estimator):
+        cv = getattr(part, "cv", None)
+        is_listed = isinstance(cv, PredefinedSplit | Iterable) and not isinstance(cv, str)
+        if is_listed and not any(part is each for each in parts(frozen)):
+            raise ValueError(
+                f"The cv of {type(part).__name__} names rows by their positions, as a "
+                "PredefinedSplit or a list of splits does, but it is fitted on a fold, which holds "
+                "only some of them. Give it a splitter, such as KFold, ShuffleSplit or GroupKFold."
+            )
+    if not has_groups and (splitter := grouped_splitter(estimator)) is not None:
+        raise UncertifiableError(
+            f"The model cross-validates with {type(splitter).__name__}, so its rows come in "
+            "groups, and a bound that counted every row as independent would be false. Pass "
+            "groups= to fit."
+        )
+
+
+def fresh_learner(estimator: Any) -> Any:
+    """Return an unfitted copy. Only a deep one keeps the fit that a ``prefit`` part needs."""
+    return copy.deepcopy(estimator) if _has_prefit(estimator) else clone(estimator)
+
+
+def learner_assumptions(
+    estimator: Any, given: Mapping[str, Any], assume_fixed: Any, data: Dataset
+) -> Assumptions:
+    """Refuse each part or fit parameter that brings a fit with it, unless it is vouched for."""
+    paths = {"estimator": estimator}
+    paths |= {f"estimator__{key}": value for key, value in estimator.get_params().items()}
+    # A part among a search's candidates has no path, and goes by the name of its class.
+    found = [
+        (next((path for path in paths if paths[path] is part), type(part).__name__), part)
+        for part in _fits_brought(estimator)
+    ]
+    is_afresh = not found and is_fitted(estimator)
+    for name, value in given.items():
+        if models_within(value) or (name.split("__")[-1] in _STARTS and value is not None):
+            found.append((name, value))
+    for name, part in found:
+        _refuse_if_seen(name, part, data)
+    names = list(dict.fromkeys(name for name, _ in found))
+    vouched = [resolve_step(name, [*{*paths, *given, *names}]) for name in step_names(assume_fixed)]
+    doubted = [name for name in names if not any(f"{name}__".startswith(f"{v}__") for v in vouched)]
+    if doubted:
+        raise UncertifiableError(
+            f"{', '.join(map(repr, doubted))} holds a model that was fitted elsewhere, perhaps on "
+            "the certified rows. Let it be fitted inside. Only if it owes nothing to these rows, "
+            f"vouch for it: assume_fixed={[*vouched, *doubted]}."
+        )
+    if is_afresh:
+        warn(
+            f"This {type(estimator).__name__} is already fitted, and will be fitted afresh on each "
+            "fold. If its settings were tuned on these rows, the bound is false: put the search "
+            "itself inside the wrapper, where it costs nothing.",
+            UserWarning,
+        )
+    return _ITS_ROWS_ALONE | {
+        f"step {path}": f"The fit that {path!r} holds owes nothing to the certified rows. The user "
+        "vouched for that."
+        for path in vouched
+    }
+
+
+def _fits_brought(estimator: Any) -> Iterator[Any]:
+    """Yield the outermost parts whose fit outlives `fresh_learner`."""
+    is_deep, covered = _has_prefit(estimator), set()
+    shared = {id(part) for part in parts(fresh_learner(estimator))}  # as a frozen one is
+    for part in contents(estimator):
+        is_warm = is_deep and getattr(part, "warm_start", False) and is_fitted(part)
+        is_method = hasattr(getattr(part, "__self__", None), "fit")
+        is_part = hasattr(part, "get_params") and not isinstance(part, type)
+        is_kept = is_part and (id(part) in shared or is_prefitted(part) or is_warm)
+        # An estimator loses its own fit, but not that of a model which its code names.
+        code = [getattr(type(part), name, None) for name in _METHODS] if is_part else part
+        if id(part) not in covered and (is_kept or is_method or models_within(code)):
+            covered |= set(map(id, contents(part)))
+            yield part
+
+
+def _refuse_if_seen(name: str, part: Any, data: Dataset) -> None:
+    if data.outside_fold is not None:  # the user's own fold is the user's to learn from
+        rows = np.flatnonzero(data.outside_fold)
+        data = replace(data, X=take_rows(data.X, rows), y=data.y[rows])
+    for model in parts([part, *models_within(list(contents(part)))]):
+        is_seen = False
+        with anything_may_fail():  # it may be unfitted, or take other columns
+            is_seen = has_seen(model, data)
+        if is_seen:
+            raise UncertifiableError(
+                f"{name!r} holds a {type(model).__name__} that was fitted on some or all of these "
+                "rows, so nobody can vouch for it. Let it be fitted inside, or use other rows."
+            )
+
+
+def _has_prefit(estimator: Any) -> bool:
+    return any(map(is_prefitted, parts(estimator)))
