@@ -10,9 +10,10 @@ from .._core.claims import Claim
 from .._core.fixed_model import Scope
 from .._core.guessing import constant_risk
 from .._core.losses import CappedError
-from .._core.means import ErrorCounts, tail_name
+from .._core.means import ErrorCounts, tail_name, with_clean_classes
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
+from .._rows.table import Table
 from .._storage.codecs import Entry
 from . import risk_report
 from .body import Body
@@ -112,6 +113,17 @@ def issue(claim: Claim, gibbs_claim: Claim, delta: float, **fields: Any) -> Cert
     return replace(certificate, **certificate._evaluated(delta))
 
 
+def or_clean(certificate: Certificate, clean: Certificate) -> Certificate:
+    """Return the certificate that also holds if repeats are copies, given that of clean rows."""
+    joined = replace(
+        certificate,
+        _claim=certificate._claim.or_clean(clean._claim),
+        _gibbs_claim=certificate._gibbs_claim.or_clean(clean._gibbs_claim),
+        _class_claims=tuple(map(Claim.or_clean, certificate._class_claims, clean._class_claims)),
+    )
+    return replace(joined, **joined._evaluated(joined.delta))
+
+
 def risk_fields(loss: CappedError | None) -> dict[str, Any]:
     """Return the fields that say which risk a certificate is about. None is the error rate."""
     if loss is None:
@@ -128,13 +140,21 @@ def risk_certificate(
     scope = Scope(fixed, means.table)
     if isinstance(means, Regression):
         loss, mean = means.cap.loss(power), means.error(power)
-        claim, risk = mean.claim(scope), mean.estimate(scope.certified)
+        claim, risk = mean.bound(scope), mean.estimate(scope.certified)
         guess = means.guess(power, scope.certified)
     else:
-        rows = scope.certified.with_column(means.sure)
-        errors = ErrorCounts.of(rows, lambda chunk: chunk.X[:, 0] != chunk.y, len(means.labels))
         charges = {**fixed.charges, **means.label_charges}
-        (claim, by_class), loss, risk = errors.claims(fixed.kl, charges), None, errors.risk
+
+        def count(rows: Table) -> ErrorCounts:
+            rows, size = rows.with_column(means.sure), len(means.labels)
+            return ErrorCounts.of(rows, lambda chunk: chunk.X[:, 0] != chunk.y, size)
+
+        errors = count(scope.certified)
+        claims, loss, risk = errors.claims(fixed.kl, charges), None, errors.risk
+        if scope.clean is not None:
+            clean = count(scope.clean.certified).claims(fixed.kl, charges)
+            claims = with_clean_classes(claims, clean)
+        claim, by_class = claims
         # A label that the model lacks is bounded by 1, which cannot fail and takes no share of δ.
         fields["_labels"] = (*means.labels, *means.unknown)
         fields["_class_claims"] = by_class + (Claim((), 1.0),) * len(means.unknown)

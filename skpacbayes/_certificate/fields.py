@@ -34,7 +34,7 @@ from .._storage.strict_json import typed
 from .description import MAX_FEATURES, MAX_STEPS
 from .parameters import MAX_PARAMETERS, Parameter
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Risk: TypeAlias = Literal[
     "error rate",
     "mean absolute error",

@@ -57,10 +57,7 @@ def _model(source: Fields) -> Iterator[tuple[str, str]]:
 def assumptions_section(source: Fields) -> Section:
     lead = "The bounds rest on these being true. They are assumed, and were not checked."
     if not source._grouped:
-        lead += (
-            " Rows are not independent if some are copies, or if several come from one person, "
-            "site or batch."
-        )
+        lead += " Rows are not independent if several come from one person, site or batch."
     rows = tuple((text,) for text in source.assumptions)
     return Section("Assumptions", rows, lead=(lead,), is_assumed=True)
 

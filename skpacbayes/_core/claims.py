@@ -159,27 +159,39 @@ class Claim:
     """The sum of some inequalities, clipped to the largest value that the risk can take.
 
     Where there are several parts, each is charged for its share of δ. With none, nothing is
-    known, and the bound is the ceiling.
+    known, and the bound is the ceiling. Where some rows may be copies, ``clean`` has the same
+    parts for the clean rows alone, and the larger sum is the bound.
     """
 
     parts: tuple[Inequality, ...]
     ceiling: float
+    clean: tuple[Inequality, ...] | None = None
 
     def evaluate(self, delta: float) -> float:
-        if not self.parts:
+        readings = [self.parts] if self.clean is None else [self.parts, self.clean]
+        if not all(readings):
             return self.ceiling
-        return min(self.ceiling, math.fsum(part.evaluate(delta) for part in self.parts))
+        sums = (math.fsum(part.evaluate(delta) for part in parts) for parts in readings)
+        return min(self.ceiling, max(sums))
+
+    def or_clean(self, other: "Claim") -> "Claim":
+        """Return the claim that also holds if repeats are copies, given that of the clean rows."""
+        if other.parts and other.ceiling != self.ceiling:
+            raise ArithmeticError("Both readings of the rows must be about the same loss.")
+        return replace(self, clean=other.parts)
+
+    def each_part(self, change: Callable[[Inequality], Inequality]) -> "Claim":
+        clean = self.clean and tuple(map(change, self.clean))
+        return replace(self, parts=tuple(map(change, self.parts)), clean=clean)
 
     def with_rounding_error(self, error: float) -> "Claim":
-        parts = (replace(p, terms=(*p.terms, ("rounding_error", error))) for p in self.parts)
-        return replace(self, parts=tuple(parts))
+        return self.each_part(lambda p: replace(p, terms=(*p.terms, ("rounding_error", error))))
 
     def charged(self, charges: Charges) -> "Claim":
-        return replace(self, parts=tuple(part.charged(charges) for part in self.parts))
+        return self.each_part(lambda part: part.charged(charges))
 
     def times(self, factor: float) -> "Claim":
-        parts = (replace(part, weight=factor * part.weight) for part in self.parts)
-        return replace(self, parts=tuple(parts))
+        return self.each_part(lambda part: replace(part, weight=factor * part.weight))
 
     @property
     def n_samples(self) -> int:

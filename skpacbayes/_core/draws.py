@@ -27,8 +27,8 @@ def drawn(scope: Scope, *, with_fold: bool = False) -> Table:
         return rowwise(partial(_keys, seed), positions(y))
 
     mask = rowwise(np.ones_like, fixed.certified) if with_fold else fixed.certified
-    if scope.members is not None:
-        mask = mask & scope.members
+    if (counted := scope.counted) is not None:
+        mask = mask & counted
     if groups is not None:
         mask = groups.one_of_each(mask, keys("one of each group"))
     if fixed.data.weights is not None:

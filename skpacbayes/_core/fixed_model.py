@@ -5,10 +5,11 @@ most that. A `FitRecord` is the part that a fitted estimator keeps, and a `Fixed
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
+from .._rows.copies import Copies
 from .._rows.dataset import Dataset
 from .._rows.sketch import Sketch
 from .._rows.table import Table
@@ -53,6 +54,7 @@ class FixedModel:
 
     data: Dataset
     certified: Column  # a mask of whole units
+    copies: Copies | None = None  # if so, every bound must hold on the clean rows too
     responses: Responses  # of the model that ships
     inner: Responses | None = None  # of the estimator within a wrapper
     kl: float = 0.0  # log(1/prior mass), before the charges
@@ -89,11 +91,26 @@ class Scope:
     fixed: FixedModel
     table: Table  # the targets and the units of all the rows
     members: Column | None = None
+    originals: Column | None = None  # where repeats are read as copies: one row of each
+
+    @cached_property
+    def clean(self) -> "Scope | None":
+        """The same rows if repeats are copies, or None if no row seems to be one."""
+        if (copies := self.fixed.copies) is None:
+            return None
+        fixed = replace(self.fixed, certified=copies.clean(self.fixed.certified), copies=None)
+        return Scope(fixed, self.table, self.members, copies.one_of_each())
+
+    @property
+    def counted(self) -> Column | None:
+        """The mask of the rows that count, the fold's included, unless all do."""
+        masks = [each for each in (self.members, self.originals) if each is not None]
+        return masks[0] & masks[-1] if masks else None
 
     @cached_property
     def every_row(self) -> Table:
         """The rows with the fold's, for a bound that is about no model."""
-        return self.table if self.members is None else self.table.subset(self.members)
+        return self.table if (rows := self.counted) is None else self.table.subset(rows)
 
     @cached_property
     def certified(self) -> Table:

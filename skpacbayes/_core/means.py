@@ -141,6 +141,8 @@ class ErrorCounts(NamedTuple):
     @classmethod
     def of(cls, table: Table, wrong: RowLosses, n_classes: int) -> "ErrorCounts":
         """Count in one pass. The label ``n_classes`` stands for any that the classifier lacks."""
+        if not table.n_rows:
+            return cls(np.zeros(2, dtype=int), np.zeros((n_classes, 2), dtype=int), 1.0)
 
         def summarise(units: UnitLosses) -> tuple[Array, Array, float]:
             overall, (losses, labels) = units.overall(), units.by_class(n_classes + 1)
@@ -155,6 +157,13 @@ class ErrorCounts(NamedTuple):
         shared = {**charges, ALL_CLASSES: math.log(len(self.by_class))}
         by_class = tuple(error_rate_claim(counts, kl, shared) for counts in self.by_class)
         return error_rate_claim(self.overall, kl, charges), by_class
+
+
+def with_clean_classes(
+    own: tuple[Claim, tuple[Claim, ...]], clean: tuple[Claim, tuple[Claim, ...]]
+) -> tuple[Claim, tuple[Claim, ...]]:
+    """Join what `ErrorCounts.claims` gives for the certified rows, and for the clean ones."""
+    return own[0].or_clean(clean[0]), tuple(map(Claim.or_clean, own[1], clean[1]))
 
 
 def tail_name(claim: Claim) -> str:
@@ -181,8 +190,15 @@ class Mean:
     def shown(self) -> Column:
         return self.column if self.observed is None else self.observed
 
+    def bound(self, scope: Scope) -> Claim:
+        """Bound the mean on new units, with the whole of δ, whether or not repeats are copies."""
+        claim = self.claim(scope)
+        if scope.clean is None or not claim.parts:
+            return claim
+        return claim.or_clean(self.claim(scope.clean))
+
     def claim(self, scope: Scope) -> Claim:
-        """Bound the mean on new units, with the whole of δ."""
+        """Return `bound`, taking every unit for a draw."""
         counts, _ = self._tally(scope.certified, self.column)
         kl, charges = scope.fixed.kl, {**scope.fixed.charges, **self.charges}
         if self.centre:

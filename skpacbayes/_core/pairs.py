@@ -218,12 +218,19 @@ class Shortfall(OverPairs):
     to it. So the ceiling may be read off the rows. It is about no model, so the fold serves too.
     """
 
-    def claim(self, scope: Scope) -> Claim:
+    def bound(self, scope: Scope) -> Claim:
+        claim = self.claim(scope)
+        if scope.clean is None or not claim.parts:
+            return claim
+        return claim.or_clean(self.claim(scope.clean, claim.ceiling))
+
+    def claim(self, scope: Scope, ceiling: float | None = None) -> Claim:
         y = drawn(scope, with_fold=True).target_column()
         terms = _dealt(_pair_terms, scope.fixed.dealer, "pairs", y)
-        total, n_pairs = summed(lambda each: (float(each.sum()), len(each)), terms)
-        largest = summed(lambda each: float(each.max(initial=0)), terms, combine=max)
-        ceiling = min(largest, _LARGEST_TERM * (total / n_pairs)) if n_pairs else 0.0
+        if ceiling is None:
+            total, n_pairs = summed(lambda each: (float(each.sum()), len(each)), terms)
+            largest = summed(lambda each: float(each.max(initial=0)), terms, combine=max)
+            ceiling = min(largest, _LARGEST_TERM * (total / n_pairs)) if n_pairs else 0.0
         if not ceiling > 1e-290:
             return Claim((), 1.0)
         counts = summed(

@@ -283,7 +283,7 @@ class Search:
             recipe = means.recipe(metric, *means.positions(metric))
             scope = Scope(means.fixed, means.table)
             shares = choice_among(METRIC_SHARE, len(recipe.means))
-            claims = [mean.claim(scope).charged(shares) for mean in recipe.means]
+            claims = [mean.bound(scope).charged(shares) for mean in recipe.means]
             estimate = cache(partial(self._estimate, metric, value))
             self._known[key] = Terms(recipe.formula, claims, estimate)
         return self._known[key]

@@ -36,10 +36,15 @@ from .trusted.regression import N_CHORDS
 class _Covered(Mean):
     """A mean whose bound does not come from its own histogram."""
 
-    bound: Callable[[Scope], Claim]
+    cover: Callable[[Scope], Claim]
+    is_the_fits: bool = True  # whether the fit has bounded it on all the rows, copies allowed for
+
+    def bound(self, scope: Scope) -> Claim:
+        is_known = self.is_the_fits and scope.members is None
+        return self.claim(scope) if is_known else super().bound(scope)
 
     def claim(self, scope: Scope) -> Claim:
-        return self.bound(scope)
+        return self.cover(scope)
 
 
 class GibbsClassification(Classification):
@@ -64,13 +69,15 @@ class GibbsClassification(Classification):
         if metric.name in ("recall", "specificity", "false_positive_rate"):
             return recipe._replace(means=[self._errors(own if metric.name == "recall" else other)])
         name = f"rows that are not of class {self.labels[own]}"
-        others = self.once(name, lambda: _Covered(name, self.codes, bound=partial(_others, own)))
+        others = self.once(
+            name, lambda: _Covered(name, self.codes, cover=partial(_others, own), is_the_fits=False)
+        )
         return Recipe(f"{metric.name} from rates", [self._errors(own), self._errors(other), others])
 
     def _errors(self, position: int | None) -> Mean:
         name = "errors" if position is None else f"misses of class {self.labels[position]}"
         mean: Mean = self.once(
-            name, lambda: _Covered(name, self.codes, bound=partial(self._claim, position))
+            name, lambda: _Covered(name, self.codes, cover=partial(self._claim, position))
         )
         return mean
 
@@ -79,12 +86,11 @@ class GibbsClassification(Classification):
             return self.certificate._claim
         if scope.members is None and position is not None:
             # Each class has its own share of δ here.
-            claim = self.certificate._class_claims[position]
-            parts = (
-                replace(part, charges=tuple(c for c in part.charges if c[0] != ALL_CLASSES))
-                for part in claim.parts
+            return self.certificate._class_claims[position].each_part(
+                lambda part: replace(
+                    part, charges=tuple(each for each in part.charges if each[0] != ALL_CLASSES)
+                )
             )
-            return replace(claim, parts=tuple(parts))
         rows, posterior = _subgroup(scope), self.estimator.posterior_
         if not rows.n_rows:
             return Claim((), 1.0)
@@ -123,7 +129,7 @@ class GibbsRegression(Regression):
         if recipe.means[0] is not self.error(power):
             # That recipe needs a cap that no error exceeds, and this bound's cannot be raised.
             nothing = _Covered(
-                "uncapped squared errors", self.errors, bound=lambda _: Claim((), math.inf)
+                "uncapped squared errors", self.errors, cover=lambda _: Claim((), math.inf)
             )
             bound = replace(bound) if self.largest_error <= self.cap.value else nothing
         # By Jensen's inequality, the mean error is at most the root of the mean squared one.
@@ -140,7 +146,7 @@ class GibbsRegression(Regression):
                 return replace(claim.times(cap), ceiling=cap**2)
             return replace(claim, ceiling=min(claim.ceiling, cap**self._power))
 
-        return _Covered(self.error(max(power, self._power)).name, self.errors, bound=claim)
+        return _Covered(self.error(max(power, self._power)).name, self.errors, cover=claim)
 
     def _choose_cap(self, given: float | None, limits: tuple[float, float] | None) -> Cap:
         own = self.certificate
@@ -155,7 +161,7 @@ class GibbsRegression(Regression):
     def _on_rows(self, claim: Claim, rows: Table) -> Claim:
         """Return the fit's tight bound, with its rate and its loss, on some of its rows."""
         if not rows.n_rows:
-            return replace(claim, parts=())
+            return Claim((), claim.ceiling)
         own, posterior = self.certificate, self.estimator.posterior_
         (part,), coordinates = claim.parts, posterior._coordinates
         loss = ErrorLoss.declared(self._power, own.loss_cap, own.target_range).within(coordinates)
@@ -173,7 +179,7 @@ class GibbsRegression(Regression):
         with block_threads():
             terms["empirical_log_loss"] = rows.reduce(total, per_row=width) / rows.n_units
         part = replace(part, n_samples=rows.n_units, terms=tuple(terms.items()))
-        return replace(claim, parts=(part,))
+        return Claim((part,), claim.ceiling)
 
 
 def _check_plain(metric: Metric, fixed: FixedModel, estimator: Any) -> None:

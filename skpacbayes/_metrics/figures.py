@@ -104,7 +104,7 @@ def bound_metrics(
             places[mean, scope, n_shares] = len(claims)
             shares = {METRIC_SHARE: math.log(total / mean.share)} if len(used) > 1 else {}
             claims.append(
-                mean.claim(scope).charged(shares | choice_among(SUBGROUP_SHARE, n_shares))
+                mean.bound(scope).charged(shares | choice_among(SUBGROUP_SHARE, n_shares))
             )
             names.append(mean.name + ("" if label is None else f", in {label}"))
         return places[mean, scope, n_shares]

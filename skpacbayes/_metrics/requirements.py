@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from .._checks import check_number
@@ -104,7 +105,7 @@ def growth_needed(
     size = max(1, *(claim.n_samples for claim in own))
     factor, before = 1, slack(figure, figure.bound, level)
     while (factor := 2 * factor) * size <= _MOST_ROWS:
-        grown = [replace(c, parts=tuple(_repeated(p, factor) for p in c.parts)) for c in own]
+        grown = [claim.each_part(partial(_repeated, factor=factor)) for claim in own]
         try:
             bounds = [claim.evaluate(delta) for claim in grown]
         except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError):

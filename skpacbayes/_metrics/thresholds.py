@@ -53,7 +53,7 @@ def threshold_curve(
         }
         for mean in (replace(rate, **at_threshold) for rate in rates):
             loss = mean.estimate(scope.certified)
-            yield 1 - mean.claim(scope).evaluate(delta), math.nan if loss is None else 1 - loss
+            yield 1 - mean.bound(scope).evaluate(delta), math.nan if loss is None else 1 - loss
 
     ends = np.concatenate([knots[:1] - 1, knots, knots[-1:] + 1])
     thresholds = np.unique(expit((1 if position else -1) * (ends[1:] + ends[:-1]) / 2))

@@ -45,6 +45,11 @@ def evaluated_now(column: Column) -> Column:
     return column
 
 
+def fetched(column: Column) -> Array:
+    """Return a few numbers for each row, on the client."""
+    return np.concatenate(column.fetch()) if isinstance(column, DaskColumn) else np.asarray(column)
+
+
 def count_marked(mask: Column) -> int:
     return sum(mask.counts) if isinstance(mask, DaskColumn) else int(np.count_nonzero(mask))
 

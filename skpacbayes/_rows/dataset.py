@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from .._typing import Array, Column
 from .columns import evaluated_now, rowwise
+from .copies import Copies, find_copies
 from .dask.column import DaskColumn
 from .dask.input import is_dask
 from .dask.order import watched
@@ -59,11 +60,27 @@ class Dataset:
             return table_of(self.X, self.target, self.groups)
         return target_table(self.target, self.groups)
 
-    @cached_property
+    @property
     def sketch(self) -> Sketch:
         """What identifies these rows, in their order."""
+        return self._hashed[0]
+
+    @cached_property
+    def copies(self) -> Copies | str | None:
+        """The rows that seem to be copies, or why they cannot be allowed for.
+
+        Whoever names the groups has said what the draws are.
+        """
+        if "groups" in self.given or not self.fingerprint:
+            return None
+        has_classes = self.classes is not None
+        return find_copies(self.numbers, self.target, self._hashed[1], has_classes=has_classes)
+
+    @cached_property
+    def _hashed(self) -> tuple[Sketch, Array | None]:
         target = self.target if self.is_numbers else rowwise(as_target, self.y)
-        return sketch_rows(self.numbers, target)
+        hashes = None if isinstance(self.X, DaskColumn) else np.empty(len(self), dtype=np.uint64)
+        return sketch_rows(self.numbers, target, hashes), hashes
 
     @property
     def fingerprint(self) -> str | None:

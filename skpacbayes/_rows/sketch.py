@@ -39,14 +39,15 @@ class PartialSketch:
     counts: Array  # the number of rows with each
 
 
-def sketch_rows(X: Column, y: Column) -> Sketch:
+def sketch_rows(X: Column, y: Column, hashes: Array | None = None) -> Sketch:
     """Return plain data that identifies these rows, and holds none of them.
 
     ``digest`` identifies the exact rows in their order. ``keys`` and ``counts`` are a sample of
     the distinct rows' `row_keys`, the same in any order, with the number of times each occurs.
+    Rows in memory leave their `feature_hashes` in any array that is given for them.
     """
     if not isinstance(X, DaskColumn):
-        return finish(*_sketch_stretch(X, y, 0))
+        return finish(*_sketch_stretch(X, y, 0, hashes))
     stretches = X.map(_sketch_stretch, y, X.starts)
     return finish(*stretches.reduce(lambda one, other: (merge(one[0], other[0]), one[1])))
 
@@ -73,9 +74,17 @@ def row_keys(X: Matrix, y: Array) -> Array:
     return np.concatenate([_hashes(X[part], y[part])[0] for part in _blocks(len(y))])
 
 
-def sketch_block(X: Matrix, y: Array, start: int) -> PartialSketch:
+def feature_hashes(X: Matrix) -> Array:
+    """Return a 64-bit hash of each row, as it is in float32."""
+    blocks = (X[part] for part in _blocks(X.shape[0]))
+    return np.concatenate([_hashes(each, np.zeros(each.shape[0]))[2] for each in blocks])
+
+
+def sketch_block(X: Matrix, y: Array, start: int, hashes: Array | None = None) -> PartialSketch:
     """Sketch consecutive rows, of which the first has the position ``start``."""
-    keys, exact = _hashes(X, y)
+    keys, exact, features = _hashes(X, y)
+    if hashes is not None:
+        hashes[start : start + len(y)] = features
     first = mix(exact + mix(np.arange(start + 1, start + len(y) + 1, dtype=np.uint64)))
     sums = np.array([first.sum(), mix(first ^ exact).sum()], dtype=np.uint64)
     keys, counts = np.unique(keys, return_counts=True)
@@ -100,9 +109,11 @@ def finish(whole: PartialSketch, n_columns: int) -> Sketch:
     }
 
 
-def _sketch_stretch(X: Matrix, y: Array, start: int) -> tuple[PartialSketch, int]:
+def _sketch_stretch(
+    X: Matrix, y: Array, start: int, hashes: Array | None = None
+) -> tuple[PartialSketch, int]:
     def sketch(part: slice) -> PartialSketch:
-        return sketch_block(take_rows(X, part), y[part], start + part.start)
+        return sketch_block(take_rows(X, part), y[part], start + part.start, hashes)
 
     return reduce(merge, map_blocks(sketch, _blocks(len(y)))), X.shape[1]
 
@@ -111,13 +122,14 @@ def _blocks(n_rows: int) -> list[slice]:
     return [slice(start, start + _BLOCK_ROWS) for start in range(0, max(n_rows, 1), _BLOCK_ROWS)]
 
 
-def _hashes(X: Matrix, y: Array) -> tuple[Array, Array]:
-    """Return each row's key, and a 64-bit hash of its exact values."""
+def _hashes(X: Matrix, y: Array) -> tuple[Array, Array, Array]:
+    """Return each row's key, and 64-bit hashes of its exact values and of its features."""
     with np.errstate(over="ignore", under="ignore"):
         rounded, exact = _sparse_sums(X) if sparse.issparse(X) else _dense_sums(X)
         rounded_y, exact_y = _bits(y)
-    keys = mix(mix(rounded) + rounded_y) >> np.uint64(32)
-    return keys.astype(np.uint32), mix(mix(exact) + exact_y)
+    features = mix(rounded)
+    keys = mix(features + rounded_y) >> np.uint64(32)
+    return keys.astype(np.uint32), mix(mix(exact) + exact_y), features
 
 
 def _dense_sums(X: Array) -> Iterable[Array]:

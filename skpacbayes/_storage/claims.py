@@ -8,7 +8,7 @@ from typing import Any
 from .._core.claims import INEQUALITIES, Claim, Inequality
 from .codecs import NUMBER, Codec, Entry, count, listed, named, one_of, record, within
 from .pickling import as_dict
-from .strict_json import read_number, write_number
+from .strict_json import read_number, typed, write_number
 
 # These keep a forged file from making verify() slow. A binomial tail sums about 12√errors terms,
 # and a Dirichlet tail takes a few milliseconds.
@@ -58,12 +58,30 @@ _INEQUALITY = record(
     Entry("charges", named(NATS, MAX_TERMS)),
     Entry("terms", named(Codec(_write_term, _read_term), MAX_TERMS)),
 )
-CLAIM = record(Claim, Entry("ceiling", NUMBER), Entry("parts", listed(_INEQUALITY, MAX_PARTS)))
+_PARTS = listed(_INEQUALITY, MAX_PARTS)
+_PLAIN_CLAIM = record(Claim, Entry("ceiling", NUMBER), Entry("parts", _PARTS))
+_TWO_READINGS = record(
+    Claim,
+    Entry("ceiling", NUMBER),
+    Entry("parts", _PARTS),
+    Entry("parts_without_copies", _PARTS, "clean"),
+)
+CLAIM = Codec(
+    lambda claim: (_PLAIN_CLAIM if claim.clean is None else _TWO_READINGS).write(claim),
+    lambda value, key: (
+        _TWO_READINGS if "parts_without_copies" in typed(value, dict, key) else _PLAIN_CLAIM
+    ).read(value, key),
+)
 
 
 def check_effort(claims: Iterable[Claim]) -> None:
     """Refuse claims that would take more than some seconds to evaluate."""
-    parts = [part for claim in claims for part in claim.parts]
+    claims = list(claims)
+    _check_parts([part for claim in claims for part in claim.parts])
+    _check_parts([part for claim in claims for part in claim.clean or ()])
+
+
+def _check_parts(parts: list[Inequality]) -> None:
     terms: list[tuple[str, Any]] = [term for part in parts for term in part.terms]
     errors = [abs(value) for name, value in terms if name == "n_errors"]
     errors += [sum(value) for name, value in terms if name == "alarm_counts"]
@@ -78,11 +96,17 @@ def check_effort(claims: Iterable[Claim]) -> None:
 def to_plain(value: Any) -> Any:
     """Replace each claim, at any depth of tuples, by a dict. No field holds a dict otherwise."""
     if isinstance(value, Claim):
-        return {"ceiling": value.ceiling, "parts": [as_dict(part) for part in value.parts]}
+        parts, clean = [*map(as_dict, value.parts)], value.clean and [*map(as_dict, value.clean)]
+        return {"ceiling": value.ceiling, "parts": parts, "clean": clean}
     return tuple(map(to_plain, value)) if type(value) is tuple else value
 
 
 def from_plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return Claim(tuple(Inequality(**part) for part in value["parts"]), value["ceiling"])
+        clean = value.get("clean")
+        return Claim(
+            tuple(Inequality(**part) for part in value["parts"]),
+            value["ceiling"],
+            clean and tuple(Inequality(**part) for part in clean),
+        )
     return tuple(map(from_plain, value)) if type(value) is tuple else value

@@ -7,7 +7,7 @@ import inspect
 from dataclasses import fields
 from typing import Any, ClassVar, TypeVar
 
-PICKLE_FORMAT = 3
+PICKLE_FORMAT = 4
 _VERSION = "_skpacbayes_format"
 
 T = TypeVar("T")

@@ -112,7 +112,7 @@ def test_format_1_stays_format_1_until_it_gets_a_note(old):
     assert old.with_delta(0.01).with_delta(0.05).to_json().count('"format_version": 1') == 1
     noted = Certificate.from_json(old.with_note("Checked.").to_json())
     assert noted.verify()
-    assert (noted.bound, json.loads(noted.to_json())["format_version"]) == (old.bound, 3)
+    assert (noted.bound, json.loads(noted.to_json())["format_version"]) == (old.bound, 4)
 
 
 def test_format_1_keeps_its_own_rule_for_a_vacuous_bound(old):

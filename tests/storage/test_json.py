@@ -78,7 +78,7 @@ def accepted(text):
 def test_round_trip_is_exact_and_strict(certificate):
     text = certificate.to_json()
     assert text.isascii()
-    assert json.loads(text, parse_constant=pytest.fail)["format_version"] == 3
+    assert json.loads(text, parse_constant=pytest.fail)["format_version"] == 4
     loaded = Certificate.from_json(text)
     assert loaded == certificate
     assert hash(loaded) == hash(certificate)
@@ -217,7 +217,7 @@ def test_no_value_anywhere_gives_anything_but_a_value_error(certificates, name):
         ("certificate.json", "not its name"),
         ('{"format_version": 1', "not valid JSON"),
         ("{}", '"format_version" is missing'),
-        ('{"format_version": 4}', "newer.*Upgrade"),
+        ('{"format_version": 5}', "newer.*Upgrade"),
         ('{"format_version": true}', "must be an integer"),
         ('{"format_version": 1, "format": "other"}', "never written by"),
         ('{"bound": NaN}', "NaN"),

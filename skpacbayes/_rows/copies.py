@@ -1,0 +1,170 @@
+"""Rows that seem to be copies of one another, and the clean rows that are left without them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array, Column, Matrix
+from .columns import fetched, rowwise, summed
+from .dask.column import DaskColumn
+from .dask.input import beside
+from .hashing import mix
+from .passes import spread_out
+from .repeats import Repeats, row_hashes
+from .sketch import feature_hashes
+
+# Rows that are looked at first. Copies that all escape them are under 0.1/√n of the n rows, and
+# would move a bound by a few hundredths of its margin.
+_LEAST_SAMPLED, _SAMPLED_PER_ROOT, _LEAST_DISTINCT = 2**14, 30, 500
+_MOST_FETCHED, _FEW_SAMPLED = 2**18, 3  # rows from Dask; copies among the sample of a larger table
+# Whether copying follows the target, or one of so many columns, is judged by so many errors.
+_MOST_COLUMNS, _ERRORS = 32, 4.0
+_LEAST_CELL = 0.05  # of the rows, for a column. A smaller one would thin out all the others
+_LEAST_KEPT = 0.5  # of the clean rows, after thinning
+_ENOUGH_CLEAN, _ENOUGH_SHARE = 30, 0.1
+
+_REMEDY = (
+    "Drop the copies, as drop_duplicates does, and resample only inside a CertifiedPipeline. If "
+    "the repeats are separate observations that happen to be equal, pass groups=range(len(y))."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """Each array has an entry for each row, on the client. The masks lie beside ``like``."""
+
+    first: Array  # the position of the first row that it equals, if it is a copy, or else its own
+    like: Column
+    is_unseen: Array | bool = True  # by a model that was fitted elsewhere
+    cells: tuple[Array, ...] = ()  # by the target, and then by columns, which copying may follow
+    luck: Array | float = 0.0  # uniform numbers, for thinning
+
+    @property
+    def count(self) -> int:
+        """The number of rows that repeat an earlier one."""
+        return int(np.count_nonzero(~self._is_first))
+
+    def one_of_each(self) -> Column:
+        return beside(self._is_first, self.like, "the copies")
+
+    def clean(self, certified: Column) -> Column:
+        """Return the mask of one certified row of each kind that has no copy in the fold."""
+        return beside(self._clean(fetched(certified))[0], self.like, "the copies")
+
+    def among(self, certified: Array) -> "Copies":
+        """Return the copies for a table of the certified rows alone."""
+        clean = self.clean(certified)[certified]
+        return Copies(np.arange(len(clean)), clean, clean)
+
+    def doubt(self, certified: Column) -> str | None:
+        """Say why the clean rows give no bound, if they give none."""
+        mask = fetched(certified)
+        clean, followed = self._clean(mask)
+        found = f"{self.count:,} of the {len(mask):,} rows are exact copies of others"
+        if np.count_nonzero(clean) < min(_ENOUGH_CLEAN, _ENOUGH_SHARE * np.count_nonzero(mask)):
+            return (
+                f"{found}, far more than chance explains, and too few are left that the model has "
+                f"not seen. {_REMEDY}"
+            )
+        if followed:
+            return (
+                f"{found}, and which were copied depends on {followed}, as after oversampling. So "
+                f"the rows that the model has not seen are no fair sample. {_REMEDY}"
+            )
+        return None
+
+    @property
+    def _is_first(self) -> Array:
+        return self.first == np.arange(len(self.first))
+
+    def _clean(self, certified: Array) -> tuple[Array, str | None]:
+        """Return the mask, and what the copying follows too closely to be made up for."""
+        size, originals = len(certified), np.flatnonzero(self._is_first)
+        in_fold = np.bincount(self.first[~certified], minlength=size) > 0
+        clean = self._is_first & ~in_fold & self.is_unseen
+        # A row with k copies is clean only if all k are certified, so much copied kinds are scarce.
+        chances = certified.mean() ** np.bincount(self.first)[originals]
+        kept, followed = np.ones(size), None
+        for number, cells in enumerate(self.cells):
+            shares = _evening_out(cells[originals], chances, _LEAST_CELL if number else 0)
+            if shares is not None and shares @ chances < kept[originals] @ chances:
+                kept[originals], followed = shares, "a feature" if number else "the target"
+        is_fair = kept[originals] @ chances >= _LEAST_KEPT * chances.sum()
+        return clean & (self.luck < kept), None if is_fair else followed
+
+
+def find_copies(
+    X: Column, y: Column, hashes: Array | None, *, has_classes: bool
+) -> Copies | str | None:
+    """Return the copies among rows of numbers, or else why they cannot be allowed for.
+
+    ``hashes`` are the `feature_hashes`, if they are at hand.
+    """
+    n_rows = len(y)
+    features = rowwise(feature_hashes, X) if hashes is None else hashes
+
+    def look(share: float) -> Repeats:
+        found = summed(partial(Repeats.of, share), X, y, features, combine=Repeats.joined)
+        assert isinstance(found, Repeats)
+        return found
+
+    share = min(1.0, max(_LEAST_SAMPLED, _SAMPLED_PER_ROOT * math.sqrt(n_rows)) / n_rows)
+    if hashes is not None and not Repeats.occur(share, hashes):
+        return None
+    if len((repeats := look(share)).counts) < _LEAST_DISTINCT and share < 1:
+        repeats = look(share := 1.0)
+    if not len(copied := repeats.beyond_chance(share)):
+        return None
+    if isinstance(X, DaskColumn) and n_rows > _MOST_FETCHED:
+        reason = (
+            "Some rows are exact copies of others, which on Dask can be allowed for only up to "
+            f"{_MOST_FETCHED:,} rows. {_REMEDY}"
+        )
+        return reason if len(copied) >= _FEW_SAMPLED else None
+    if share < 1:
+        copied = look(1.0).beyond_chance(1.0)
+    rows, first = fetched(rowwise(row_hashes, features, y)), np.arange(n_rows)
+    places = np.flatnonzero(np.isin(rows, copied))
+    _, starts, numbers = np.unique(rows[places], return_index=True, return_inverse=True)
+    first[places] = places[starts][numbers]
+    found = Copies(first, y, luck=mix(mix(rows) + np.uint64(1)) / 2.0**64)
+    columns = fetched(rowwise(_some_columns, X))
+    return replace(found, cells=tuple(_cells(columns, fetched(y), first, has_classes)))
+
+
+def _some_columns(X: Matrix) -> Array:
+    some = X[:, spread_out(X.shape[1], _MOST_COLUMNS)]
+    return np.asarray(some.toarray() if sparse.issparse(some) else some, dtype=np.float32)
+
+
+def _cells(columns: Array, y: Array, first: Array, has_classes: bool) -> Iterator[Array]:
+    """Yield each row's class or quarter of the target, and then its quarter of some columns."""
+    originals = spread_out(len(first), _LEAST_SAMPLED)
+    originals = originals[first[originals] == originals]
+
+    def quarters(values: Array) -> Array:
+        edges = np.quantile(values[originals], [0.25, 0.5, 0.75], method="lower")
+        # Many rows may tie at an edge, and then have a cell of their own.
+        ties = [edge for edge in edges if np.mean(values[originals] == edge) > _LEAST_CELL]
+        return (np.searchsorted(edges, values) + np.searchsorted(ties, values, "right")).astype(
+            "u1"
+        )
+
+    yield np.unique(y, return_inverse=True)[1] if has_classes else quarters(y)
+    yield from map(quarters, columns.T)
+
+
+def _evening_out(cells: Array, chances: Array, least: float) -> Array | None:
+    """Return the share of each cell's clean rows to keep, if some cell's are plainly scarce."""
+    sizes = np.bincount(cells)
+    means = np.bincount(cells, chances) / np.maximum(sizes, 1)
+    errors = chances.std() * np.sqrt(1 / np.maximum(sizes, 1) - 1 / len(cells))
+    is_scarce = (chances.mean() - means > _ERRORS * errors + 1e-12) & (sizes > least * len(cells))
+    if not is_scarce.any():
+        return None
+    lowest = max(means[is_scarce].min(), 1e-300)
+    return (lowest / np.maximum(means, lowest))[cells]
