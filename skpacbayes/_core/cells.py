@@ -82,4 +82,5 @@ def count_scores(side: Side, limits: Callable[[Chunk], Array], knots: Array) -> 
         )
         return np.array([np.bincount(each, minlength=len(knots) + 1) for each in places])
 
-    return {"knots": knots, "counts": side.certified.reduce(count)}
+    clean = {} if side.clean is None else {"clean counts": side.clean.reduce(count)}
+    return {"knots": knots, "counts": side.certified.reduce(count), **clean}

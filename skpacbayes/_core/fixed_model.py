@@ -42,6 +42,8 @@ class FitRecord:
     losses: list[list[float]] | None = None
     # Whether an affine change of each column would have left the whole fit as it is.
     affine_invariant: bool = False
+    # Whether the columns that are constant on the fold had no part in the fit.
+    ignores_unseen: bool = False
     loss: str = "absolute_error"  # a regressor's
     has_declared_cap: bool = False
     clips_to: tuple[float, float] | None = None  # the range that its predictions stay in

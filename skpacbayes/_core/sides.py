@@ -8,9 +8,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from .._rows.copies import Copies
 from .._rows.dataset import Dataset
 from .._rows.table import Table
-from .._typing import Column
+from .._rows.units import Groups
+from .._typing import Array, Column
 from .._warnings import Held, held_warnings, warn
 from .claims import choice_among
 from .deal import Deal, Dealer
@@ -27,6 +29,7 @@ class Side:
     mask: Column  # of the certified rows, beside them
     n_sides: int = 1
     hand: tuple[Deal, int] | None = None  # the deal and the hand that the mask marks, if known
+    copies: Copies | None = None
 
     def __post_init__(self) -> None:
         groups = self.table.groups
@@ -46,9 +49,24 @@ class Side:
     def certified(self) -> Table:
         return self.table.where(self.mask)
 
+    @cached_property
+    def clean(self) -> Table | None:
+        """The certified rows if repeats are copies. None if no row seems one, or none is left."""
+        rows = None if self.copies is None else self.table.where(self.copies.clean(self.mask))
+        return rows if rows is not None and rows.n_rows else None
+
     @property
     def charges(self) -> dict[str, float]:
         return choice_among(SIDE, self.n_sides)
+
+
+def dealt_order(rows: Array, groups: Groups | None, generator: np.random.Generator) -> Array:
+    """Shuffle a fold, whole groups at a time, so that its order tells nothing of the other rows."""
+    if groups is None:
+        return generator.permutation(rows)
+    return rows[
+        np.argsort(generator.permutation(groups.count)[groups.numbers[rows]], kind="stable")
+    ]
 
 
 def split_fold_size(n_units: int, fraction: float) -> int:

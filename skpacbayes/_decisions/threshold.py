@@ -5,11 +5,11 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -17,16 +17,28 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.body import identified
 from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._checks import check_flag, check_number
 from .._core.cells import Cell
 from .._core.fixed_model import FixedModel, record_of
 from .._gate.calls import fitted_on_copy, responses_on
-from .._gate.estimator import is_own_estimator, point_mass_advice, unfitted_on_failure
-from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, predicts_numbers, read_for
-from .._gate.route import Remedies
+from .._gate.estimator import (
+    Gated,
+    adopt_certificate,
+    is_own_estimator,
+    point_mass_advice,
+    unfitted_on_failure,
+)
+from .._gate.fixed_models import (
+    judge_held_out_rows,
+    on_fitted_rows,
+    predicts_numbers,
+    read_for,
+)
 from .._gate.seen_thresholds import GRID, in_cell, remembered_rows
+from .._gate.series import judge_series
+from .._gate.surroundings import Surroundings
+from .._gate.verdict import Remedies, Verdict, explained
 from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import MISSES, Classification
 from .._metrics.metric import Metric
@@ -36,25 +48,26 @@ from .._metrics.table import METRICS
 from .._nesting.layers import innermost, join, layers
 from .._nesting.wrappers import Threshold
 from .._rows.dask.input import is_dask
+from .._rows.dataset import Dataset
 from .._rows.labels import plain_labels
 from .._storage.labels import write_label
-from .._storage.pickling import Stored
 from .._typing import Array
 from .._warnings import warn
 from .._wrappers.base import inner_has
-from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
+from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .rule import predicted_positions
 from .search import Requirement, Search, counterpart
 from .tested import Tested, for_tests
 
+_FREE_SHARE = 0.99  # of a bound's level, for a class that had no say. The rest is for when it had
 _REMEDIES = Remedies(
     "put the whole pipeline inside CertifiedClassifier(..., assume_fixed={0}).",
     "Or fit the model first, set held_out=True, and pass rows that it never saw.",
 )
 
 
-class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, Gated[MetricsCertificate]):
     """A binary classifier with the best threshold that certifies every requirement.
 
     The probability that ``fit`` ships a threshold which misses a requirement on new rows, or that
@@ -121,9 +134,6 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
     0.9
     """
 
-    # A certificate that ignored the groups would be false, so routing delivers them unasked.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
     def __init__(
         self,
         estimator: Any,
@@ -179,15 +189,21 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             metrics = _label_metrics(list(self.require))
             aim = counterpart(metrics) if self.maximise is None else self.maximise
             reported, (goal,) = _label_metrics([*self.require, aim]), _label_metrics([aim])
-            fixed = replace(self._fix(X, y, groups), delta=delta)
+            fixed, verdict = self._fix(X, y, groups)
+            fixed = replace(fixed, delta=delta)
             self._held_out_rows_ = remembered_rows(fixed) if fixed.is_held_out else None
             self._set_classes(fixed)
             self._losses_ = [each.own_loss for each in metrics if each.own_loss]
             levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
-            unswayed = self._choose(fixed, levels, goal)
-            self.certificate_ = self._certify(fixed, reported, required, unswayed)
-        if self._probes_ is not None:
-            warn_if_rows_mix(self.estimator_, self._probes_)
+            try:
+                unswayed = self._choose(fixed, levels, goal)
+            except UncertifiableError:
+                if not verdict.doubts:
+                    raise
+                raise UncertifiableError(explained(verdict.doubts)) from None
+            adopt_certificate(self, self._certify(fixed, reported, required, unswayed), verdict)
+        if verdict.doubts:
+            warn(f"The threshold is not certified. {explained(verdict.doubts)}", UserWarning)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -282,8 +298,8 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
     def _behaviour(self) -> list[list[float]]:
         return figures_of_fit(self.estimator_, self.estimator_, self._probes_)
 
-    def _fix(self, X: Any, y: Any, groups: Any) -> FixedModel:
-        """Set ``estimator_``, and return it as a fixed model of these rows."""
+    def _fix(self, X: Any, y: Any, groups: Any) -> tuple[FixedModel, Verdict]:
+        """Set ``estimator_``. Return it as a fixed model of these rows, and any doubts of it."""
         held_out, given = check_flag("held_out", self.held_out), self.estimator
         is_frozen = isinstance(given, FrozenEstimator)
         model = given.estimator if is_frozen else given
@@ -300,8 +316,6 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
                 warnings.simplefilter("ignore", VacuousBoundWarning)
                 params = {} if groups is None else {_groups_parameter(model): groups}
                 fitted_on_copy(model, X, y, **params)
-        elif is_frozen:
-            self.estimator_ = given
         else:
             # A later fit of the user's own object must not change what was certified.
             self.estimator_ = FrozenEstimator(model := copy.deepcopy(model))
@@ -317,15 +331,29 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             )
         data = read_for(model, X, y, "auto", None, groups=groups)[0]
         self._probes_ = None if record_of(innermost(model)) else probes_for(model, data.X)
+        # An estimator that was fitted here has seen all that is around this fit.
+        around = Surroundings()
+        if held_out or is_frozen:
+            around = Surroundings.of(self, has_groups=groups is not None)
+        outer = around.verdict(None).doubting(judge_series(data, *around.tables)[0])
         if held_out:
-            return on_held_out_rows(model, data, 1)
-        fixed, checked = on_fitted_rows(model, data, 1, (), _REMEDIES)
+            fixed, own = judge_held_out_rows(model, data, 1)
+        else:
+            fixed, own = self._on_fitted_rows(model, data)
+        charges = {
+            **fixed.charges,
+            **{k: n + fixed.charges.get(k, 0) for k, n in outer.charges.items()},
+        }
+        return replace(fixed, charges=charges), Verdict((*outer.doubts, *own.doubts), outer.charges)
+
+    def _on_fitted_rows(self, model: Any, data: Dataset) -> tuple[FixedModel, Verdict]:
+        fixed, checked = on_fitted_rows(model, data, 1, (), _REMEDIES, is_lenient=True)
         if not checked.route.record.is_point_mass:
             raise UncertifiableError(
                 "A threshold changes the predictions of a posterior's mean, which its bound does "
                 f"not survive. {point_mass_advice(checked.route.estimator)}"
             )
-        return fixed
+        return fixed, checked.verdict
 
     def _set_classes(self, fixed: FixedModel) -> None:
         means = Classification(fixed, self.pos_label)
@@ -372,9 +400,13 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             inner=fixed.scorer,
         )
         means = Classification(fixed, self.classes_[self._position_])
-        if unswayed:
+        if unswayed and fixed.cell:
             position, cell = unswayed
-            free = Classification(replace(fixed, cell=cell)).rate(MISSES, position)
+            # With copies, each class has a say in which rows of the other are clean.
+            paid = cell._replace(charge=-math.log(_FREE_SHARE))
+            if fixed.copies is not None:
+                paid = fixed.cell._replace(charge=fixed.cell.charge - math.log(1 - _FREE_SHARE))
+            free = Classification(replace(fixed, cell=paid)).rate(MISSES, position)
             means.once((MISSES, position), lambda: free)
         if not np.ptp(np.asarray(means.predicted)[np.asarray(fixed.certified)]):
             warn(
@@ -384,7 +416,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             )
         assumptions = metric_assumptions(fixed, metrics, 1)
         found = metrics_certificate(means, metrics, assumptions, (), required)
-        return identified(tested.joined(found), self)
+        return tested.joined(found)
 
 
 def _label_metrics(given: list[Any]) -> list[Metric]:

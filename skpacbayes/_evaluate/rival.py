@@ -1,7 +1,6 @@
 """The model that gains are measured against: fitted elsewhere, or fitted here on the fold."""
 
 import re
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,9 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.assumptions import Assumptions
+from .._core.assumptions import GIVEN_FOLD, Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
+from .._core.sides import dealt_order
 from .._gate.calls import responses_on
 from .._gate.fixed_models import predicts_numbers
 from .._gate.seen_rows import has_seen
@@ -20,12 +20,12 @@ from .._gate.seen_thresholds import chosen_on
 from .._nesting.layers import final_estimator
 from .._rows.containers import indexable, take_rows
 from .._rows.dataset import Dataset
-from .._warnings import warn
+from .._warnings import held_warnings, warn
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.fit_parameters import FitParameters
 from .._wrappers.learner import check_splitters, fresh_learner
 from .._wrappers.regressor import CertifiedRegressor
-from ..exceptions import UncertifiableError, VacuousBoundWarning
+from ..exceptions import UncertifiableError
 
 _LONGEST_NAME = 200
 _UNSEEN = (
@@ -117,9 +117,9 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     check_splitters(rival, has_groups="groups" in data.given)
     groups = data.groups.numbers if data.groups else data.given.get("groups")
     parameters = FitParameters.of(wrapper, len(data), groups, {})
-    with warnings.catch_warnings():
-        # If the rival is one of ours, it has a bound of its own, which nobody will read.
-        warnings.simplefilter("ignore", VacuousBoundWarning)
+    if not GIVEN_FOLD.keys() & fixed.assumptions.keys():
+        fold = dealt_order(fold, data.groups, fixed.dealer.deal("order", len(fold), ()).generator())
+    with held_warnings():  # if the rival is one of ours, nobody will read its own bound
         return parameters.fit(fresh_learner(rival), indexable(data.X), data.y, fold), len(fold)
 
 

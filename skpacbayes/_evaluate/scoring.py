@@ -5,7 +5,7 @@ from typing import Any
 
 from .._certificate.certificate import Certificate
 from .._gate.audit import audit
-from .._gate.route import FOR_CERTIFY, Remedies
+from .._gate.verdict import FOR_CERTIFY, Remedies
 from ..exceptions import UncertifiableError
 
 # A search squares its scores for their spread, which infinity would turn into NaN.

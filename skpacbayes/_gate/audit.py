@@ -1,6 +1,7 @@
 """Checking a fitted model from end to end, and paying for each choice that was made on the way."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +10,15 @@ from .._certificate.certificate import Certificate
 from .._core.assumptions import GIVEN_FOLD, NO_LEAK, Assumptions, picked_by_hand, without
 from .._core.claims import choice_among
 from .._core.fixed_model import BY_HAND, SEARCH
-from .._nesting.layers import shipped_by
+from .._nesting.layers import is_certified_pipeline, join, shipped_by
+from .._storage.released.pipelines import stored_sketches, stored_steps
 from ..exceptions import UncertifiableError
-from .estimator import is_linear
-from .fitted_steps import describes
-from .route import FOR_CERTIFY, Remedies, Route, follow
+from .estimator import verdict_of
+from .route import Route, follow
 from .searches import selection
-from .splitters import refuse_groups, refuse_time_order
-from .steps import Inspection
+from .splitters import refuse_splitters, was_grouped
+from .steps import Inspection, Step, brought_doubts, target_doubts
+from .verdict import FOR_CERTIFY, Doubt, Remedies, Verdict, explained
 from .wrapped import check_wrapper, wrapped_certificate
 
 _NOTHING_OUTSIDE = {
@@ -24,12 +26,12 @@ _NOTHING_OUTSIDE = {
     "transformed or filtered by their own statistics beforehand, no parameter or "
     "grid was derived from them, and the model has not been altered since its fit."
 }
-_ROW_BY_ROW = {
-    "row by row": "Each step that was fitted on the prior fold transforms every row by itself."
-}
 _DTYPES = {
     "types": "The columns' names and types, which make_column_selector reads, were known in "
     "advance."
+}
+_ROW_BY_ROW = {
+    "row by row": "Each step that was fitted on the prior fold transforms every row by itself."
 }
 _AMONG_RISKS = {
     "among risks": "The search chose among different risks. The bound is about the risk and cap "
@@ -45,6 +47,7 @@ class Audit:
     own: Certificate  # the estimator's, with every search paid for
     assumptions: Assumptions
     n_candidates: int
+    verdict: Verdict  # of the estimator's fit
 
     def bounds(self) -> Certificate:
         """Return the figures for what the whole model predicts."""
@@ -66,79 +69,81 @@ def audit(
     assume_fixed: Iterable[str] = (),
     n_candidates: int = 1,
     remedies: Remedies = FOR_CERTIFY,
+    *,
+    is_lenient: bool = False,
 ) -> Audit:
-    """Check a model from end to end, and pay for every choice that was made on the way."""
-    route, vouched = follow(fitted, remedies), step_names(assume_fixed)
+    """Check a model from end to end, and pay for every choice that was made on the way.
+
+    If it ``is_lenient``, the caller answers for the doubts that only the estimator's fit could see.
+    """
+    route = follow(fitted, remedies)
+    verdict, record = verdict_of(route.estimator), route.record
     # A search's winner has parameters that the search's own estimator lacks.
     models = [fitted, *(search.model.best_estimator_ for search in route.searches)]
-    refuse_time_order(models)
-    refuse_groups(models, route.estimator)
-    assumptions = without(
-        route.record.assumptions, *NO_LEAK, *(GIVEN_FOLD if _check_folds(route) else ())
-    )
+    refuse_splitters(models, has_groups=was_grouped(route.estimator))
+    assumptions, n_searched = without(record.assumptions, *NO_LEAK), 1
     if wrapper := route.wrapper:
-        assumed, vouched = check_wrapper(route, wrapper, vouched)
         # No bound in the user's units rests on the range of a transformed target.
-        assumptions = without(assumptions, "range") | assumed
-    assumptions |= _check_steps(route, vouched, remedies)
-    certificate = route.estimator.certificate_
-    ships_tight = is_linear(route.estimator) and route.estimator._settings_.bound == "tight"
+        assumptions = without(assumptions, "range") | check_wrapper(route, wrapper)
+    known = () if is_lenient else verdict.doubts
+    assumptions |= _check_steps(route, known, step_names(assume_fixed), remedies)
     for search in route.searches:
-        choice = selection(search.model, search.label, ships_tight=ships_tight)
+        choice = selection(search.model, search.label)
         # An inner search divides its outer candidate's share of δ, so the charges add up.
-        certificate = charged(certificate, choice_among(SEARCH, choice.n_candidates))
+        n_searched *= choice.n_candidates
         assumptions |= _AMONG_RISKS if choice.among_risks else {}
-    certificate = charged(certificate, choice_among(BY_HAND, n_candidates))
-    # The estimator saw transformed rows, so its digest of them gives way to its pipeline's.
-    for layer in reversed(route.certified_pipelines):
-        if sketches := getattr(layer.model, "_sketches_", None):
+    # The fit has paid for each search that it saw around it.
+    unpaid = math.log(n_searched) - verdict.charges.get(SEARCH, 0.0)
+    charges = ({SEARCH: unpaid} if unpaid > 0 else {}) | choice_among(BY_HAND, n_candidates)
+    certificate = charged(route.certificate, charges)
+    for layer in reversed(route.stored_pipelines):
+        drew_fold = stored_steps(layer.model)["drew_fold"]
+        assumptions = without(assumptions, *(GIVEN_FOLD if drew_fold else ())) | _ROW_BY_ROW
+        # The estimator saw transformed rows, so its digest of them gives way to its pipeline's.
+        if sketches := stored_sketches(layer.model):
             certificate = amended(certificate, _data_fingerprint=sketches["rows"]["digest"])
-    return Audit(route, certificate, assumptions | _NOTHING_OUTSIDE, n_candidates)
+    return Audit(route, certificate, assumptions | _NOTHING_OUTSIDE, n_candidates, verdict)
 
 
-def _check_folds(route: Route) -> bool:
-    """Check that each CertifiedPipeline is as it was fitted. Return whether one drew the fold."""
-    drew_fold = []
-    for layer in route.certified_pipelines:
-        name, pipeline = layer.label, layer.model
-        fitted = getattr(pipeline, "_fitted_steps_", None)
-        if fitted is None or not describes(fitted, pipeline.steps):
-            raise UncertifiableError(
-                f"{name} holds steps that were fitted or replaced outside its own fit, so they "
-                "may have seen the certified rows. Call fit on the whole pipeline."
-            )
-        if not GIVEN_FOLD.keys() <= route.record.assumptions.keys():
-            raise UncertifiableError(
-                f"{name} could not pass its fold to the estimator. Do not refuse prior_rows in "
-                "set_fit_request."
-            )
-        drew_fold.append(fitted["drew_fold"])
-    return any(drew_fold[:1])
-
-
-def _check_steps(route: Route, names: list[str], remedies: Remedies) -> Assumptions:
-    """Refuse any doubted step that nobody vouches for. Return what remains assumed."""
-    inspection = Inspection.of(route.steps, affine_invariant=route.record.affine_invariant)
-    vouched = [resolve_step(name, inspection.paths) for name in names]
-    doubts = [
-        (path, doubt)
-        for path, doubt in reversed(inspection.doubts)
-        if not any(path == name or path.startswith(f"{name}__") for name in vouched)
-    ]
-    if doubts:
-        paths = list(dict.fromkeys([*vouched, *(path for path, _ in doubts)]))
-        raise UncertifiableError(
-            "".join(f"Step {path!r} {doubt}\n" for path, doubt in doubts)
-            + "Only if a step owes nothing to these rows, and transforms each row by itself, "
-            f"vouch for it: {remedies.vouching.format(paths)}"
-        )
-    assumptions = dict(_ROW_BY_ROW) if any(step.on_fold for step in route.steps) else {}
-    assumptions |= _DTYPES if inspection.selects_by_dtype else {}
-    return assumptions | {
+def _check_steps(
+    route: Route, known: Sequence[Doubt], names: list[str], remedies: Remedies
+) -> Assumptions:
+    """Refuse whatever is doubted and nobody vouches for. Return what remains assumed."""
+    plain = (each for each in route.layers if not is_certified_pipeline(each.model))
+    inspection = Inspection.of([Step(*step) for layer in plain for step in layer.steps])
+    doubts, paths = inspection.doubts_for(route.record), inspection.paths
+    for layer in route.layers:
+        doubts += target_doubts(layer) if layer.kind == "target" else []
+        if is_certified_pipeline(layer.model):
+            steps = {join(layer.path, key): each for key, each in layer.model.get_params().items()}
+            paths += [path for path, step in steps.items() if hasattr(step, "fit")]
+            doubts += brought_doubts(steps) if layer.kind == "pipeline" else []
+    doubts += _beyond(known, doubts)
+    paths = list(dict.fromkeys([*paths, *(path for path, _ in doubts if path)]))
+    vouched = [resolve_step(name, paths) for name in names]
+    left = [doubt for doubt in doubts if not any(_covers(name, doubt[0]) for name in vouched)]
+    if left:
+        raise UncertifiableError(explained(left, remedies, vouched))
+    return (_DTYPES if inspection.selects_by_dtype else {}) | {
         f"step {path}": f"Step {path!r} owes nothing to the certified rows, and transforms every "
         "row by itself. The user vouched for that."
         for path in vouched
     }
+
+
+def _beyond(known: Sequence[Doubt], found: list[Doubt]) -> list[Doubt]:
+    """Return the fit's own doubts but for those found again, whose paths may start elsewhere."""
+    left = list(known)
+    for path, text in found:
+        last = path.rpartition("__")[2]
+        same = [each for each in left if (each[0].rpartition("__")[2], each[1]) == (last, text)]
+        if same:
+            left.remove(same[-1])
+    return left
+
+
+def _covers(vouched: str, path: str) -> bool:
+    return f"{path}__".startswith(f"{vouched}__")
 
 
 def step_names(assume_fixed: Any) -> list[str]:

@@ -4,15 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.body import identified
+from .._certificate.body import Body, charged, identified
 from .._certificate.certificate import Certificate
 from .._core.assumptions import GIVEN_FOLD, KNOWN_LABELS, NO_LEAK, Assumptions, sampling
-from .._core.fixed_model import FitRecord
+from .._core.fixed_model import FitRecord, record_of
 from .._core.responses import Responses
 from .._core.sides import Side
 from .._printing import rounded, rounded_up
@@ -20,31 +20,64 @@ from .._rows.dataset import Dataset
 from .._rows.sketch import sketch_rows
 from .._storage.masks import recalled_mask, stored_mask
 from .._storage.pickling import Stored
+from .._storage.released.estimators import open_certificate
 from .._storage.step_state import is_ours
 from .._typing import Array, Column
+from .verdict import Verdict, WithheldError, explained
+
+Issued = TypeVar("Issued", bound=Body)
+_OWN_PREDICT = (
+    "is a subclass with its own predict, which the bound is not about. Put it inside a "
+    "CertifiedClassifier or a CertifiedRegressor."
+)
 
 
-class CertifiedEstimator(Stored, BaseEstimator, ABC):
+class Gated(Stored, BaseEstimator, Generic[Issued]):
+    """An estimator whose certificate can be read only if the gate had no doubt of its fit."""
+
     # A certificate that ignored the groups would be false, so routing delivers them unasked.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-    _PLAIN: ClassVar[dict[str, type]] = {"_record_": FitRecord}
+    _PLAIN: ClassVar[dict[str, type]] = {"_verdict_": Verdict}
+
+    _certificate_: Issued
+    _verdict_: Verdict
+
+    @property
+    def certificate_(self) -> Issued:
+        """The bound with its terms, charges and assumptions."""
+        check_is_fitted(self)
+        if doubts := verdict_of(self).doubts:
+            raise WithheldError(explained(doubts))
+        return self._certificate_
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        open_certificate(self.__dict__)
+
+
+class CertifiedEstimator(Gated[Certificate], ABC):
+    _PLAIN: ClassVar[dict[str, type]] = {**Gated._PLAIN, "_record_": FitRecord}
     _IS_LINEAR: ClassVar[bool] = False
 
     random_state: Any
-    certificate_: Certificate
-    generalisation_bound_: float
     _record_: FitRecord
+
+    @property
+    def generalisation_bound_(self) -> float:
+        """The certified risk of ``predict``."""
+        return self.certificate_.bound
 
     @property
     def generalization_bound_(self) -> float:
         """The same as ``generalisation_bound_``."""
-        check_is_fitted(self)
         return self.generalisation_bound_
 
     @property
     def certified_rows_(self) -> Array:
         """The mask of the rows behind the bound."""
         check_is_fitted(self)
+        if unjudged_certificate(self) is None:
+            raise WithheldError(explained(self._verdict_.doubts))
         if self._record_.sketch is None:
             raise AttributeError(
                 "This model was stored by a release that did not keep certified_rows_. Refit it."
@@ -71,6 +104,17 @@ class CertifiedEstimator(Stored, BaseEstimator, ABC):
     @abstractmethod
     def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
         """Return rows and targets as the numbers that its record's sketch was made of."""
+
+
+def verdict_of(model: Any) -> Verdict:
+    """Return what the gate made of a fit. One from before there was a gate has no doubt."""
+    verdict: Verdict = getattr(model, "__dict__", {}).get("_verdict_", Verdict())
+    return verdict
+
+
+def unjudged_certificate(model: Gated[Issued]) -> Issued | None:
+    """Return any certificate, though it be withheld. The caller answers for `verdict_of` it."""
+    return vars(model).get("_certificate_")
 
 
 def sketched_rows(estimator: CertifiedEstimator, X: Column, y: Column) -> tuple[Column, Column]:
@@ -114,11 +158,21 @@ def forget_fit(estimator: BaseEstimator) -> None:
         delattr(estimator, name)
 
 
-def adopt_certificate(estimator: CertifiedEstimator, certificate: Certificate) -> None:
-    """Give a fitted estimator its certificate, with the assumptions on its record."""
-    assumptions = tuple(estimator._record_.assumptions.values())
-    estimator.certificate_ = identified(replace(certificate, assumptions=assumptions), estimator)
-    estimator.generalisation_bound_ = certificate.bound
+def adopt_verdict(estimator: CertifiedEstimator, verdict: Verdict) -> None:
+    """Mark an estimator as fitted with no certificate, for the reason that the verdict gives."""
+    assert verdict.doubts
+    estimator._verdict_ = verdict
+
+
+def adopt_certificate(estimator: Gated[Issued], certificate: Issued, verdict: Verdict) -> None:
+    """Give a fitted estimator its certificate, which pays for the choices around the fit."""
+    kinds = type(estimator).__mro__
+    if not next(k for k in kinds if "predict" in vars(k)).__module__.startswith("skpacbayes."):
+        verdict = replace(verdict, doubts=(*verdict.doubts, (kinds[0].__name__, _OWN_PREDICT)))
+    if record := record_of(estimator):
+        certificate = replace(certificate, assumptions=tuple(record.assumptions.values()))
+        certificate = charged(certificate, verdict.charges)
+    estimator._verdict_, estimator._certificate_ = verdict, identified(certificate, estimator)
 
 
 def fit_fields(data: Dataset, side: Side, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:

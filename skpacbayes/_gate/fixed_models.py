@@ -1,6 +1,7 @@
 """The fixed model behind a user's model and rows: held-out ones, or those of its fit."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,12 +25,15 @@ from .._storage.masks import recalled_mask
 from .._typing import Column
 from ..exceptions import UncertifiableError
 from .audit import Audit, audit
-from .calls import responses_on
+from .batches import batch_doubt
+from .calls import may_overwrite, responses_on
+from .evidence import Evidence
 from .refits import refuse_changed_answers
-from .route import Remedies, Route
-from .seen_rows import fitted_responses, refuse_seen_rows
+from .route import Route
+from .seen_rows import fitted_responses, known_again, refuse_seen_rows
 from .seen_thresholds import paying_for_threshold
 from .splitters import grouped_splitter, was_grouped
+from .verdict import Remedies, Verdict, explained
 from .wrapped import calibration_charges, prior_mass, threshold_cell
 
 _UNSEEN = {
@@ -75,10 +79,20 @@ def read_for(
 
 
 def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel:
+    fixed, verdict = judge_held_out_rows(model, data, n_candidates)
+    if verdict.doubts:
+        raise UncertifiableError(explained(verdict.doubts))
+    return fixed
+
+
+def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[FixedModel, Verdict]:
+    """Return `on_held_out_rows`, with the doubts for which that would refuse."""
     responses = responses_on(model, data)
     _ = responses.predictions  # a model that cannot take these rows says so best itself
     refuse_seen_rows(model, data)
-    assumptions = sampling(data.groups) | _UNSEEN
+    seen, known = known_again(model, data)
+    evidence = Evidence.of(data, seen=seen, known=known)
+    assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions
     # Groups in the fit are no evidence against these rows, which may each be from a new group.
     if "groups" in data.given:
         assumptions |= _NEW_GROUPS
@@ -88,6 +102,7 @@ def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel
     fixed = FixedModel(
         data=data,
         certified=rowwise(lambda y: np.ones(len(y), dtype=bool), data.y),
+        copies=evidence.copies,
         responses=responses,
         charges=choice_among(BY_HAND, n_candidates),
         cap=limits and Cap(limits[1] - limits[0], target_range=limits),
@@ -95,7 +110,9 @@ def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel
         origin={"_data_fingerprint": data.fingerprint},
         is_held_out=True,
     )
-    return paying_for_threshold(fixed)
+    mixes = batch_doubt(model, data.X) if may_overwrite(model) else None
+    fixed, verdict = paying_for_threshold(fixed)
+    return fixed, verdict.doubting(mixes, *evidence.doubts(fixed.certified))
 
 
 def on_fitted_rows(
@@ -104,8 +121,10 @@ def on_fitted_rows(
     n_candidates: int,
     assume_fixed: Iterable[str],
     remedies: Remedies = _REMEDIES,
+    *,
+    is_lenient: bool = False,
 ) -> tuple[FixedModel, Audit]:
-    checked = audit(model, assume_fixed, n_candidates, remedies)
+    checked = audit(model, assume_fixed, n_candidates, remedies, is_lenient=is_lenient)
     route, own, record = checked.route, checked.own, checked.route.record
     if record.sketch is None:
         raise UncertifiableError(
@@ -126,10 +145,16 @@ def on_fitted_rows(
     except AttributeError as error:
         raise UncertifiableError(f"{error} {_REMEDIES.holding_out}") from None
     refuse_changed_answers(inner, certified, record.losses)
+    evidence = _evidence_again(route, data, inner, y)
+    doubts = Verdict().doubting(*evidence.doubts(certified)).doubts
+    if doubts and not is_lenient:
+        raise UncertifiableError(explained(doubts))
+    checked = replace(checked, verdict=checked.verdict.doubting(*(text for _, text in doubts)))
     kl, charges = prior_mass(own)
     fixed = FixedModel(
         data=data,
         certified=certified,
+        copies=evidence.copies,
         responses=inner if wrapper is None else responses_on(model, data),
         inner=inner,
         kl=kl,
@@ -138,12 +163,22 @@ def on_fitted_rows(
         cell=threshold_cell(wrapper, record)[0] if kind == "threshold" else None,
         on_probability=kind != "threshold" or threshold_of(wrapper).on_probability,
         cap=None if kind == "target" else _own_cap(own, record),
-        assumptions=checked.assumptions,
+        assumptions=checked.assumptions | evidence.assumptions,
         origin={name: getattr(own, name) for name in _ORIGIN},
         delta=own.delta,
         seed=own._seed or 0,
     )
     return fixed, checked
+
+
+def _evidence_again(route: Route, data: Dataset, inner: Responses, y: Column) -> Evidence:
+    """Look at the rows as the estimator did: rows that its steps made equal are equal to it."""
+    given = dict(data.given)
+    if route.record.groups_digest is not None:
+        given.setdefault("groups", None)
+    X = data.X if route.stored_pipelines else inner.X
+    seen = replace(data, X=X, y=y, target=y if data.classes is None else data.target, given=given)
+    return Evidence.of(seen, data.X)
 
 
 def _own_cap(own: Certificate, record: FitRecord) -> Cap | None:

@@ -1,8 +1,4 @@
-"""Functions of the user's own among a step's parameters.
-
-Such a function may keep state from one row to the next, or hold statistics of the certified rows,
-and fitting the step on the prior fold confines neither.
-"""
+"""Functions of the user's own among the parameters of a step that saw the certified rows."""
 
 import re
 import sys
@@ -11,34 +7,26 @@ from numbers import Number
 from types import MethodDescriptorType
 from typing import Any
 
-from sklearn.feature_selection import SelectorMixin
-
 from .._nesting.layers import items
 
 _LIBRARIES = ("builtins", "math", "numpy", "scipy", "sklearn")
 
 # scikit-learn calls these for the names of features, or to undo a transform.
 _NEVER_ON_ROWS = ("feature_name_combiner", "feature_names_out", "inverse_func")
-# It calls these in fit alone. What they return from the fold is learnt like anything else.
-_IN_FIT_ALONE = ("callback", "fun", "init", "refit", "scoring", "strategy")
 
 
-def own_function(step: Any, *, on_fold: bool) -> str | None:
+def own_function(step: Any) -> str | None:
     """Return the name of a parameter, at any depth, whose function meets the certified rows."""
     if not hasattr(step, "get_params") or isinstance(step, type):
         return None
     is_known = _package(type(step)) == "sklearn"
-    if is_known and on_fold and isinstance(step, SelectorMixin):
-        return None  # whatever scored the columns on the fold, only a mask of them is left
     for name, value in step.get_params(deep=False).items():
-        if is_known and (name in _NEVER_ON_ROWS or (on_fold and name in _IN_FIT_ALONE)):
+        if is_known and name in _NEVER_ON_ROWS:
             continue
-        if is_known and on_fold and name == "transformers":
-            value = [branch[1] for branch in value]  # the columns are picked in fit
         for item in items(value):
             if _is_own(item):
                 return str(name)
-            if inner := own_function(item, on_fold=on_fold):
+            if inner := own_function(item):
                 return inner
     return None
 

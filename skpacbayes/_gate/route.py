@@ -1,7 +1,7 @@
 """The route that a row takes through a fitted model, down to the estimator that predicts."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -11,22 +11,18 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._certificate.certificate import Certificate
 from .._core.fixed_model import FitRecord, record_of
 from .._nesting.layers import Layer, is_certified_pipeline, is_own_threshold, layers
+from .._nesting.own import learnt_by
 from .._nesting.wrappers import target_function
+from .._storage.released.pipelines import is_as_fitted, is_stored_pipeline
+from .._storage.step_state import state_digest
 from ..exceptions import UncertifiableError
-from .estimator import CertifiedEstimator, is_own_estimator
+from .estimator import CertifiedEstimator, is_own_estimator, unjudged_certificate, verdict_of
 from .steps import Step
+from .verdict import FOR_CERTIFY, Remedies, explained
 
-
-class Remedies(NamedTuple):
-    """How a refusal tells the user to go on, in the terms of the function that they called."""
-
-    vouching: str = "certify(model, assume_fixed={0})."
-    holding_out: str = "holdout_certificate certifies any model, on rows that it never saw."
-
-
-FOR_CERTIFY = Remedies()
 _REASONS: tuple[tuple[Any, str], ...] = (
     (FrozenEstimator, "hides how its model was fitted. Certify the model inside it instead."),
     (
@@ -35,7 +31,7 @@ _REASONS: tuple[tuple[Any, str], ...] = (
     ),
     (
         (FixedThresholdClassifier, TunedThresholdClassifierCV, TransformedTargetRegressor),
-        "is a subclass, or lies inside another wrapper or a CertifiedPipeline. Put one of "
+        "is a subclass, or lies inside another wrapper. Put one of "
         "scikit-learn's own wrappers around the whole model.",
     ),
     (Pipeline, "may resample or alter rows. Use Pipeline or CertifiedPipeline, not a subclass."),
@@ -49,6 +45,7 @@ _REASONS: tuple[tuple[Any, str], ...] = (
 @dataclass(frozen=True)
 class Route:
     layers: list[Layer]
+    certificate: Certificate  # the estimator's own, whatever the gate made of it
 
     @property
     def estimator(self) -> Any:
@@ -62,19 +59,16 @@ class Route:
 
     @property
     def steps(self) -> list[Step]:
-        return [
-            Step(path, step, is_certified_pipeline(layer.model))
-            for layer in self.layers
-            for path, step in layer.steps
-        ]
+        return [Step(*step) for layer in self.layers for step in layer.steps]
 
     @property
     def searches(self) -> list[Layer]:
         return [layer for layer in self.layers if layer.kind == "search"]
 
     @property
-    def certified_pipelines(self) -> list[Layer]:
-        return [layer for layer in self.layers if is_certified_pipeline(layer.model)]
+    def stored_pipelines(self) -> list[Layer]:
+        """Each `CertifiedPipeline` of an earlier release, whose last step has the certificate."""
+        return [layer for layer in self.layers if is_stored_pipeline(layer.model)]
 
     @property
     def wrapper(self) -> Layer | None:
@@ -96,19 +90,23 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
             _check_wrapper(layer, nest[depth + 1], is_outermost=is_outermost)
         elif layer.kind == "frozen" and layer.is_known and above and above[-1].is_wrapper:
             continue
+        elif is_certified_pipeline(layer.model):
+            _check_steps(layer)
         elif not (layer.kind == "pipeline" and layer.is_known):
             raise refusal(layer, remedies)
     end = nest[-1]
     if not is_own_estimator(end.model):
         raise refusal(end, remedies)
-    if not hasattr(end.model, "certificate_"):
+    if record_of(end.model) is None:
         raise NotFittedError(f"{end.label} is not fitted. Call fit first.")
-    if not end.model.certificate_.verify(end.model):
+    if (own := unjudged_certificate(end.model)) is None:
+        raise UncertifiableError(explained(verdict_of(end.model).doubts))
+    if not own.verify(end.model):
         raise UncertifiableError(
-            f"{end.label} has had its weights or its certificate changed since its fit. "
+            f"{end.label} has had its model or its certificate changed since its fit. "
             f"Fit it again. {remedies.holding_out}"
         )
-    return Route(nest)
+    return Route(nest, own)
 
 
 def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableError:
@@ -116,7 +114,7 @@ def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableErro
     model = layer.model
     if is_own_threshold(model):
         other = (
-            "is a subclass, or lies inside another wrapper or a CertifiedPipeline. Put the class "
+            "is a subclass, or lies inside another wrapper. Put the class "
             "itself around the whole model."
         )
     elif hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "error_score"):
@@ -134,6 +132,17 @@ def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableErro
         )
     reason = next((reason for kinds, reason in _REASONS if isinstance(model, kinds)), other)
     return UncertifiableError(f"{layer.label} {reason} {remedies.holding_out}")
+
+
+def _check_steps(layer: Layer) -> None:
+    """Refuse a `CertifiedPipeline` whose steps are not as its own fit left them."""
+    check_is_fitted(pipeline := layer.model)
+    is_same = layer.kind == "fold" and state_digest(pipeline.steps[:-1]) == learnt_by(pipeline)
+    if not (is_same or is_as_fitted(pipeline)):
+        raise UncertifiableError(
+            f"{layer.label} holds steps that were fitted or replaced outside its own fit, so they "
+            "may have seen the certified rows. Call fit on the whole pipeline."
+        )
 
 
 def _check_search(layer: Layer) -> None:

@@ -8,7 +8,7 @@ to fit count too: the data decided that they failed.
 import hashlib
 import io
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -19,9 +19,19 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._nesting.layers import Layer, grids, is_search, layers
+from .._nesting.layers import (
+    Layer,
+    grids,
+    is_certified_pipeline,
+    is_pipeline,
+    is_search,
+    layers,
+    parts,
+)
+from .._storage.released.pipelines import is_stored_pipeline
+from .._storage.step_state import is_ours
 from ..exceptions import UncertifiableError
-from .estimator import is_linear, is_own_estimator
+from .estimator import is_linear
 
 # Under bound="tight", none of these reaches the fold, the family of priors or its weights.
 FREE_PARAMETERS = (
@@ -43,19 +53,26 @@ class Selection:
 
 
 def selection(
-    search: Any, label: str, *, ships_tight: bool, counted_apart: Sequence[str] = ()
+    search: Any,
+    label: str,
+    *,
+    results: Mapping[str, Any] | None = None,
+    counted_apart: Sequence[str] = (),
 ) -> Selection:
-    """Return what a fitted search must pay for, or refuse it.
+    """Return what a search must pay for, or refuse it. It is fitted, or has these ``results``.
 
     The caller pays for the final estimator's parameters in ``counted_apart``.
     """
+    if results is None:
+        # From scikit-learn 1.10, a halving search's cv_results_ holds its last round only.
+        results = getattr(search, "all_cv_results_", search.cv_results_)
     candidates = [
         clone(search.estimator).set_params(**clone(params, safe=False))
-        for params in _candidate_parameters(search)
+        for params in _candidate_parameters(search, results)
     ]
 
     def values(name: str) -> list[Any]:
-        return [value for model in candidates for value in _values(model, name)]
+        return [found for model in candidates if (found := _values(model, name))]
 
     if _differ(values("delta")):
         raise UncertifiableError(
@@ -63,15 +80,17 @@ def selection(
             "delta, and use Certificate.with_delta to see another level."
         )
     for name in ("target_range", "feature_norm_bound"):
-        if _differ([value for value in values(name) if value is not None]):
+        if _differ([each for each in values(name) if each != {None}]):
             raise UncertifiableError(
                 f"{label} chose among values of {name}, which reads it off the data. Declare the "
                 "one value that is known to hold for every possible row."
             )
     among_risks = any(_differ(values(name)) for name in ("loss", "loss_cap", "target_range"))
 
-    finals = [_last_step(model) for model in candidates]
-    if ships_tight and all(is_linear(final) and final.bound == "tight" for final in finals):
+    # The last step of a CertifiedPipeline is the fold's fit, which its parameters do change.
+    is_stored = any(map(is_stored_pipeline, parts(getattr(search, "best_estimator_", None))))
+    finals = [_unsearched(model, into_folds=is_stored)[-1].model for model in candidates]
+    if all(is_linear(final) and final.bound == "tight" for final in finals):
         for final in finals:
             final.set_params(**{name: None for name in FREE_PARAMETERS if hasattr(final, name)})
     for final in filter(is_linear, finals):
@@ -92,24 +111,23 @@ def _drop_threshold(model: Any) -> None:
             layer.model.set_params(threshold="auto")
 
 
-def _unsearched(model: Any) -> list[Layer]:
+def _unsearched(model: Any, *, into_folds: bool = False) -> list[Layer]:
     """Return a candidate's pipelines and wrappers, and last whatever ends them."""
     nest = layers(model, fitted=False)
-    is_passed = [each.is_wrapper or (each.kind == "pipeline" and each.is_known) for each in nest]
-    return nest[: is_passed.index(False) + 1]
+    is_passed = [
+        each.is_wrapper
+        or (is_pipeline(each.model) and (into_folds or not is_certified_pipeline(each.model)))
+        for each in nest[:-1]
+    ]
+    return nest[: [*is_passed, False].index(False) + 1]
 
 
-def _last_step(model: Any) -> Any:
-    return _unsearched(model)[-1].model
-
-
-def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
+def _candidate_parameters(search: Any, results: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Return the parameters of every model that the search could have shipped."""
     if not hasattr(search, "n_candidates_"):
-        return list(search.cv_results_["params"])
-    # From scikit-learn 1.10, a halving search's cv_results_ holds its last round only.
-    results, resource = getattr(search, "all_cv_results_", search.cv_results_), search.resource
-    first = [p for p, i in zip(results["params"], results["iter"], strict=True) if i == 0]
+        return list(results["params"])
+    resource, rounds = search.resource, results["iter"]
+    first = [p for p, i in zip(results["params"], rounds, strict=True) if i == 0]
     if len(first) != search.n_candidates_[0]:
         raise UncertifiableError("This halving search does not list its whole first round.")
     if resource == "n_samples":
@@ -119,23 +137,21 @@ def _candidate_parameters(search: Any) -> list[dict[str, Any]]:
     return [{**params, resource: amount} for params in first for amount in amounts]
 
 
-def _values(model: Any, name: str) -> Iterator[Any]:
-    """Yield each value that a candidate's estimator may have for a parameter."""
-    final = _last_step(model)
-    if is_own_estimator(final) and hasattr(final, name):
-        yield getattr(final, name)
-    elif is_search(final):
-        yield from _values(final.estimator, name)
-        for grid in grids(final):
-            for key, options in grid.items():
-                for option in [options] if hasattr(options, "rvs") else options:
-                    yield from [option] if key.split("__")[-1] == name else _values(option, name)
+def _values(model: Any, name: str) -> set[Hashable]:
+    """Return the values that our estimators in a candidate have for a parameter."""
+    ours = (part for part in parts(model) if is_ours(part) and hasattr(part, name))
+    values = [getattr(part, name) for part in ours]
+    for grid in (grid for part in parts(model) if is_search(part) for grid in grids(part)):
+        for options in (grid[key] for key in grid if key.split("__")[-1] == name):
+            values += (
+                [repr(getattr(options, "args", ()))] if hasattr(options, "rvs") else list(options)
+            )
+    # A range may be a tuple, a list or an array.
+    return {tuple(each) if np.ndim(each) else each for each in values}
 
 
 def _differ(values: list[Any]) -> bool:
-    # A range may be a tuple, a list or an array.
-    plain = [np.asarray(value, dtype=object).tolist() for value in values]
-    return any(value != plain[0] for value in plain)
+    return any(value != values[0] for value in values)
 
 
 def _key(model: Any, pinned: list[Any]) -> object:

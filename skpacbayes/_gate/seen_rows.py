@@ -16,46 +16,34 @@ from sklearn.ensemble import (
 )
 from sklearn.frozen import FrozenEstimator
 
-from .._certificate.certificate import Certificate
 from .._core.fixed_model import record_of
 from .._core.responses import Responses
-from .._nesting.layers import final_estimator, layers, parts
+from .._nesting.layers import final_estimator, is_certified_pipeline, layers, parts
 from .._nesting.wrappers import transformed_target
-from .._rows.columns import evaluated_now, rowwise
+from .._rows.columns import evaluated_now, fetched, rowwise
 from .._rows.containers import indexable, memory_layouts, own_copy, take_rows
+from .._rows.copies import can_be_sorted_out
 from .._rows.dataset import Dataset
 from .._rows.labels import model_target
-from .._rows.raw import as_numbers, as_target, column_names
-from .._rows.sketch import Sketch, sketch_rows
+from .._rows.raw import as_numbers, as_target
+from .._rows.sketch import SAMPLE_SIZE, Sketch, row_keys, sketch_rows
+from .._storage.released.pipelines import stored_sketches
 from .._storage.released.steps import gives_stored_scales
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
-from .estimator import CertifiedEstimator, own_responses, sketched_rows
+from .estimator import CertifiedEstimator, own_responses, sketched_rows, unjudged_certificate
 from .overlap import overlaps
 from .route import Route
 
+# Fewer of a sketch's rows than these may be among others by a clash of keys, and move no bound.
+_FEWEST_SEEN, _LEAST_SEEN = 3, 0.005
 _ENSEMBLES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor)
-
-
-def pipeline_sketches(data: Dataset, features: Any, certified: Array) -> dict[str, Any]:
-    """Return what a `CertifiedPipeline` remembers of its rows.
-
-    The features are known again when a column that the steps ignore has changed. Only those of
-    the certified rows serve: the fold's came from ``fit_transform``, unlike any new row's.
-    """
-    target, index = as_target(data.y), np.flatnonzero(certified)
-    return {
-        "columns": column_names(data.X),
-        "rows": data.sketch,
-        "features": sketch_rows(as_numbers(take_rows(features, index)), target[index]),
-        "targets": _targets_digest(target),
-    }
 
 
 def fitted_responses(route: Route, X: Column, y: Column) -> Responses | None:
     """Return the estimator's responses, or None unless these are the rows of its fit, in order."""
     steps = [step.transformer for step in route.steps]
-    sketches = [getattr(layer.model, "_sketches_", None) for layer in route.certified_pipelines]
+    sketches = [stored_sketches(layer.model) for layer in route.stored_pipelines]
     for rows in memory_layouts(X) if steps else [X]:
         stages = list(accumulate(steps, transformed, initial=rows))
         responses, are_same = own_responses(route.estimator, stages[-1], y)
@@ -105,6 +93,25 @@ def has_seen(model: Any, data: Dataset, *, all_and_only: bool = False) -> bool:
     return any(_matches(model, data.X, data.y, compare))
 
 
+def known_again(model: Any, data: Dataset) -> tuple[Array | None, Array | bool]:
+    """Return which rows equal one of a model's fit, if enough do, and of which rows that is known.
+
+    A sketch has the rows with the smallest keys, so it can tell of all that have a key as small.
+    """
+    found: list[tuple[Array, Array]] = []
+
+    def compare(sketch: Sketch, X: Column, y: Column) -> bool:
+        keys, is_whole = fetched(rowwise(row_keys, X, y)), len(sketch["keys"]) < SAMPLE_SIZE
+        seen, known = np.isin(keys, sketch["keys"]), is_whole | (keys <= sketch["keys"][-1])
+        if seen.sum() >= (1 if is_whole else max(_FEWEST_SEEN, _LEAST_SEEN * known.sum())):
+            found.append((seen, known))
+        return False
+
+    if "groups" not in data.given and can_be_sorted_out(data.y):
+        list(_matches(model, data.X, data.y, compare))
+    return found[0] if found else (None, True)
+
+
 def refuse_seen_rows(model: Any, data: Dataset) -> None:
     if has_seen(model, data):
         raise UncertifiableError(
@@ -119,8 +126,9 @@ def _fitted_group_sizes(model: Any) -> Iterator[float]:
     """Yield the mean number of rows in a group of the fit, where the model shows it, and 1."""
     yield 1.0
     for part in parts(model):
-        certificate = getattr(final_estimator(part), "__dict__", {}).get("certificate_")
-        if isinstance(certificate, Certificate) and certificate._grouped:
+        last = final_estimator(part)
+        certificate = record_of(last) and unjudged_certificate(last)
+        if certificate and certificate._grouped:
             yield (certificate._n_certified_rows or 0) / certificate.n_samples
 
 
@@ -129,7 +137,7 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
     for layer, inner in pairwise(nest := layers(model)):
         if not _holds_ours(inner.model):
             return
-        if sketches := vars(layer.model).get("_sketches_"):
+        if sketches := stored_sketches(layer.model):
             rows = rowwise(partial(as_numbers, names=sketches["columns"]), X)
             yield compare(sketches["rows"], rows, rowwise(as_target, y))
         X = reduce(transformed, (step for _, step in layer.steps), X)
@@ -147,6 +155,8 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
             yield gives_stored_scales(end, X)
         else:
             yield compare(record.sketch, *sketched_rows(end, X, y))
+        # A wrapper's own estimator knows rows again that differ in a column which its steps drop.
+        yield from _matches(end.estimator_, X, y, compare) if hasattr(end, "estimator_") else ()
     elif isinstance(end, CalibratedClassifierCV):
         # The rest were fitted on other parts of the same rows.
         yield from _matches(end.calibrated_classifiers_[0].estimator, X, y, compare)
@@ -157,4 +167,4 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
 
 
 def _holds_ours(model: Any) -> bool:
-    return any(isinstance(part, CertifiedEstimator) for part in parts(model))
+    return any(isinstance(p, CertifiedEstimator) or is_certified_pipeline(p) for p in parts(model))

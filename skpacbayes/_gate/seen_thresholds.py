@@ -18,8 +18,10 @@ from .._rows.sketch import sketch_rows
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .calls import responses_on
+from .estimator import verdict_of
 from .overlap import overlaps
 from .seen_rows import transformed
+from .verdict import Verdict
 
 # Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
 GRID = np.sinh(np.linspace(-10, 10, 512)) / 4
@@ -39,11 +41,11 @@ def in_cell(fixed: FixedModel, rule: Threshold, knots: Array = GRID) -> FixedMod
     )
 
 
-def paying_for_threshold(fixed: FixedModel) -> FixedModel:
+def paying_for_threshold(fixed: FixedModel) -> tuple[FixedModel, Verdict]:
     """Return a model on held-out rows, having paid for any threshold that was chosen on them."""
     data, model = fixed.data, fixed.responses.model
     if (layer := chosen_on(model, data)) is None:
-        return fixed
+        return fixed, Verdict()
     outermost = next(each for each in layers(model) if each.kind != "frozen")
     if layer.model is not outermost.model or not layer.is_known:
         raise UncertifiableError(
@@ -51,8 +53,10 @@ def paying_for_threshold(fixed: FixedModel) -> FixedModel:
             "subclass or lies inside another model. Pass other rows, or put it around the "
             "whole model."
         )
-    inner = responses_on(layer.model.estimator_, data)
-    return in_cell(replace(fixed, inner=inner), threshold_of(layer.model))
+    # Whatever was around that choice had these rows too.
+    inner, verdict = responses_on(layer.model.estimator_, data), verdict_of(layer.model)
+    fixed = replace(fixed, inner=inner, charges={**fixed.charges, **verdict.charges})
+    return in_cell(fixed, threshold_of(layer.model)), verdict
 
 
 def remembered_rows(fixed: FixedModel) -> dict[str, Any]:

@@ -21,30 +21,33 @@ _GROUPED = (
 )
 
 
-def refuse_time_order(model: Any) -> None:
-    for splitter in _splitters(model):
+def splitter_doubt(models: Any, *, has_groups: bool) -> str | None:
+    """Say what any splitter in some models shows against the certificate of their estimator."""
+    splitters = list(_splitters(models))
+    for splitter in splitters:
         if isinstance(splitter, model_selection.TimeSeriesSplit):
-            raise UncertifiableError(
+            return (
                 f"The model cross-validates with {type(splitter).__name__}, so its rows are "
                 "ordered in time. A certificate needs independent rows from the distribution that "
                 "the model will meet, and says nothing of a series' future. If the rows are "
                 "independent after all, use KFold."
             )
+    if has_groups or (splitter := grouped_splitter(splitters)) is None:
+        return None
+    return (
+        f"The model cross-validates with {type(splitter).__name__}, so its rows come in "
+        "groups. The estimator was not given them, so it counted every row as independent, "
+        "and its bound may be far below the risk on new groups. Without metadata routing, "
+        "scikit-learn gives groups to the splitter alone. Add the line\n"
+        f"    {ROUTING_LINE}\n"
+        "and fit again with groups=. If the estimator went through set_fit_request, it "
+        "needs groups=True there."
+    )
 
 
-def refuse_groups(model: Any, estimator: Any) -> None:
-    """Refuse a grouped splitter, unless the estimator that ships was given the groups too."""
-    splitter = grouped_splitter(model)
-    if splitter is not None and not was_grouped(estimator):
-        raise UncertifiableError(
-            f"The model cross-validates with {type(splitter).__name__}, so its rows come in "
-            "groups. The estimator was not given them, so it counted every row as independent, "
-            "and its bound may be far below the risk on new groups. Without metadata routing, "
-            "scikit-learn gives groups to the splitter alone. Add the line\n"
-            f"    {ROUTING_LINE}\n"
-            "and fit again with groups=. If the estimator went through set_fit_request, it "
-            "needs groups=True there."
-        )
+def refuse_splitters(models: Any, *, has_groups: bool) -> None:
+    if doubt := splitter_doubt(models, has_groups=has_groups):
+        raise UncertifiableError(doubt)
 
 
 def was_grouped(model: Any) -> bool:

@@ -1,43 +1,56 @@
 """Which transformers a certificate can rest on. Whatever is not listed here is doubted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn import kernel_approximation, preprocessing, random_projection
 from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.feature_extraction import FeatureHasher, text
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher, text
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion
 
-from .._nesting.layers import is_pipeline, is_placeholder, is_prefitted, join, parts
+from .._core.fixed_model import FitRecord
+from .._nesting.layers import Layer, is_pipeline, is_placeholder, is_prefitted, join
+from .._nesting.wrappers import target_function
 from .functions import own_function
+from .verdict import Doubt
 
 _ON_FOLD = (
-    "Fit it on the prior fold alone: as a step of a CertifiedPipeline, or of a Pipeline inside a "
-    "CertifiedClassifier or a CertifiedRegressor."
+    "Fit it on the fold alone: write make_certified_pipeline for make_pipeline, or "
+    "CertifiedPipeline for Pipeline."
 )
 _LEARNS = f"is not known to learn nothing from the certified rows. {_ON_FOLD}"
 _PREFITTED = "was fitted elsewhere, perhaps on the certified rows."
-_FUNCTION = "runs a function, which may hold or compute statistics of the certified rows."
+_FUNCTION = (
+    f"runs a function, which may hold or compute statistics of the certified rows. {_ON_FOLD}"
+)
 _SELECTOR = "has its columns picked by a function, which sees the certified rows. List them."
 _NOT_LAST = (
-    "learnt from the certified rows, and a scaler is free only just before the estimator. "
-    f"{_ON_FOLD}"
+    "learnt from the certified rows, and is free only where nothing but scalers lies between it "
+    f"and the estimator. {_ON_FOLD}"
 )
 _CLIPS = "clips at limits read off the certified rows. Set clip=False, or drop the scaler."
 _NOT_INVARIANT = (
-    "learnt from the certified rows, and this fit is not invariant to it: that takes "
-    'bound="tight", standardize, an intercept, and no column that is constant on the prior fold '
-    "but not overall. Drop the scaler, or use a CertifiedPipeline."
+    "learnt from the certified rows, and this fit is not invariant to it: that takes one of the "
+    f'two PACBayes estimators, with bound="tight", standardize and an intercept. {_ON_FOLD}'
 )
 
 
+def _merges_none(encoder: Any) -> bool:
+    return encoder.min_frequency is None and encoder.max_categories is None
+
+
 def _has_declared_categories(encoder: Any) -> bool:
-    grouped = encoder.min_frequency is not None or encoder.max_categories is not None
-    return not isinstance(encoder.categories, str) and not grouped
+    return not isinstance(encoder.categories, str) and _merges_none(encoder)
+
+
+def _keeps_every_word(vectoriser: Any) -> bool:
+    limits = vectoriser.min_df, vectoriser.max_df, vectoriser.max_features
+    return repr(limits) == "(1, 1.0, None)"  # the integer 1 and the share 1.0 differ
 
 
 # These read nothing but the shape of X, and treat each row by itself.
@@ -74,6 +87,15 @@ _FIXED_IF: dict[type, tuple[Callable[[Any], bool], str]] = {
     ),
 }
 
+# All that these learn from the certified rows is to add columns that are constant on the fold.
+_ADD_COLUMNS_IF: dict[type, Callable[[Any], bool]] = {
+    preprocessing.OneHotEncoder: _merges_none,
+    text.CountVectorizer: _keeps_every_word,
+    DictVectorizer: lambda s: s.sort,
+    MissingIndicator: lambda _: True,
+    SimpleImputer: lambda s: s.strategy == "constant",
+    VarianceThreshold: lambda s: s.threshold == 0,
+}
 _SCALERS = (
     preprocessing.MaxAbsScaler,
     preprocessing.MinMaxScaler,
@@ -82,27 +104,44 @@ _SCALERS = (
 )
 
 
-@dataclass(frozen=True)
-class Step:
+_TARGET_FUNCTION = (
+    "changes the target with a function that may hold statistics of the certified rows. NumPy's "
+    "log, log1p and sqrt, with exp, expm1 and square, are known not to."
+)
+
+# What a fit must be invariant to, for a step to be harmless: a field of `FitRecord`.
+Excuse: TypeAlias = Literal["affine_invariant", "ignores_unseen"]
+
+
+class Step(NamedTuple):
     path: str  # its name, after those of the steps around it, as in set_params
     transformer: Any
-    on_fold: bool  # whether it was fitted on the prior fold alone
 
 
 @dataclass
 class Inspection:
     """What is known about the steps before an estimator, by their paths."""
 
-    affine_invariant: bool
     paths: list[str] = field(default_factory=list)
-    doubts: list[tuple[str, str]] = field(default_factory=list)
     selects_by_dtype: bool = False
+    # The encoded features of which the certified rows may have decided whether a column is dropped.
+    n_dropped: int = 0
+    _doubts: list[tuple[Doubt, Excuse | None]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, steps: Sequence[Step], *, affine_invariant: bool) -> "Inspection":
-        inspection = cls(affine_invariant)
+    def of(cls, steps: Sequence[Step]) -> "Inspection":
+        inspection = cls()
         inspection._sequence(steps, last=True)
         return inspection
+
+    @property
+    def excuses(self) -> set[Excuse]:
+        return {excuse for _, excuse in self._doubts if excuse}
+
+    def doubts_for(self, record: FitRecord | None) -> list[Doubt]:
+        """Return what is wrong with the steps before this fit, in their order."""
+        found = reversed(self._doubts)
+        return [doubt for doubt, excuse in found if not (excuse and getattr(record, excuse, False))]
 
     def _sequence(self, steps: Sequence[Step], *, last: bool) -> bool:
         for step in reversed(steps):
@@ -115,27 +154,27 @@ class Inspection:
         ``last`` says that only per-feature affine maps lie between a step and the estimator.
         """
         self.paths.append(step.path)
-        transformer = step.transformer
-        if is_placeholder(transformer):
+        transformer, kind = step.transformer, type(step.transformer)
+        if is_placeholder(transformer) or _is_identity(transformer):
             return last
         if is_pipeline(transformer):
             return self._sequence(_inner(step, transformer.steps), last=last)
-        if type(transformer) in (ColumnTransformer, FeatureUnion):
+        if kind in (ColumnTransformer, FeatureUnion):
             for branch in self._branches(step):
                 self._step(branch, last=last)
             return False
-        is_scaler = type(transformer) in _SCALERS and not step.on_fold
-        if is_scaler:
-            doubt = self._scaler_doubt(transformer, last=last)
-        elif step.on_fold:
-            doubt = next(filter(None, map(_outside_knowledge, parts(transformer))), None)
-        else:
-            doubt = _doubt(transformer)
-        if not doubt and (name := own_function(transformer, on_fold=step.on_fold)):
+        doubt, excuse = _doubt(transformer), None
+        if name := own_function(transformer):
             doubt = f"{_FUNCTION} It is the parameter {name!r}."
+        elif kind in _SCALERS:
+            doubt, excuse = _scaler_doubt(transformer, last=last)
+        elif doubt and kind in _ADD_COLUMNS_IF and _ADD_COLUMNS_IF[kind](transformer):
+            doubt, excuse = (_NOT_INVARIANT, "ignores_unseen") if last else (_NOT_LAST, None)
+            if isinstance(getattr(transformer, "drop", None), str):
+                self.n_dropped += getattr(transformer, "n_features_in_", 0)
         if doubt:
-            self.doubts.append((step.path, f"({type(transformer).__name__}) {doubt}"))
-        return last and is_scaler and not getattr(transformer, "clip", False)
+            self._doubts.append(((step.path, f"({kind.__name__}) {doubt}"), excuse))
+        return last and kind in _SCALERS and excuse is not None
 
     def _branches(self, step: Step) -> list[Step]:
         transformer = step.transformer
@@ -143,34 +182,58 @@ class Inspection:
             return _inner(step, transformer.transformer_list)
         for name, _, columns in transformer.transformers:
             if type(columns) is make_column_selector:
-                self.selects_by_dtype |= not step.on_fold
-            elif callable(columns) and not step.on_fold:
-                self.doubts.append((join(step.path, name), _SELECTOR))
+                self.selects_by_dtype = True
+            elif callable(columns):
+                self._doubts.append(((join(step.path, name), _SELECTOR), None))
         # The fitted list holds the remainder too. A branch that gets no column is never fitted.
         branches = getattr(transformer, "transformers_", transformer.transformers)
         return _inner(step, [branch[:2] for branch in branches])
 
-    def _scaler_doubt(self, scaler: Any, *, last: bool) -> str | None:
-        if getattr(scaler, "clip", False):
-            return _CLIPS
-        if not last:
-            return _NOT_LAST
-        scale = 1.0 if getattr(scaler, "scale_", None) is None else scaler.scale_
-        invertible = np.all(np.isfinite(scale) & (scale > 0))
-        return None if self.affine_invariant and invertible else _NOT_INVARIANT
+
+def target_doubts(wrapper: Layer) -> list[Doubt]:
+    """Return what is wrong with a ``TransformedTargetRegressor`` whose transformer is fitted."""
+    model, step = wrapper.model, wrapper.model.transformer_
+    if target_function(model):
+        return []
+    if type(step) is preprocessing.FunctionTransformer:
+        name = "func" if model.transformer is None else "transformer"
+        return [(join(wrapper.path, name), _TARGET_FUNCTION)]
+    text = (
+        f"{type(model).__name__} changes the target with a {type(step).__name__}, which may have "
+        "learnt from the certified rows. Give it a fixed func and inverse_func. The estimator "
+        "scales its target by itself."
+    )
+    return [("", text)]
+
+
+def brought_doubts(steps: Mapping[str, Any]) -> list[Doubt]:
+    """Return the steps of a stored `CertifiedPipeline` that its fold could not confine."""
+    return [
+        (path, f"({type(step).__name__}) {_PREFITTED}")
+        for path, step in steps.items()
+        if _is_brought(step)
+    ]
+
+
+def _is_brought(step: Any) -> bool:
+    return isinstance(step, FrozenEstimator) or is_prefitted(step)
 
 
 def _inner(step: Step, named: Sequence[Any]) -> list[Step]:
-    return [Step(join(step.path, name), inner, step.on_fold) for name, inner in named]
+    return [Step(join(step.path, name), inner) for name, inner in named]
 
 
-def _outside_knowledge(part: Any) -> str | None:
-    """Return how a step may know the certified rows, even if its ``fit`` never saw them."""
-    if isinstance(part, FrozenEstimator):
-        return _PREFITTED
-    if isinstance(part, preprocessing.FunctionTransformer):
-        return None if part.func is None else _FUNCTION
-    return _PREFITTED if is_prefitted(part) else None
+def _is_identity(step: Any) -> bool:
+    return type(step) is preprocessing.FunctionTransformer and step.func is None
+
+
+def _scaler_doubt(scaler: Any, *, last: bool) -> tuple[str, Excuse | None]:
+    if getattr(scaler, "clip", False):
+        return _CLIPS, None
+    if not last:
+        return _NOT_LAST, None
+    scale = 1.0 if getattr(scaler, "scale_", None) is None else scaler.scale_
+    return _NOT_INVARIANT, "affine_invariant" if np.all(np.isfinite(scale) & (scale > 0)) else None
 
 
 def _doubt(transformer: Any) -> str | None:
@@ -183,5 +246,7 @@ def _doubt(transformer: Any) -> str | None:
             return None
         return f"learnt from the certified rows. {_ON_FOLD} Or use it with {settings}."
     if kind is preprocessing.FunctionTransformer:
-        return _outside_knowledge(transformer)
-    return _outside_knowledge(transformer) or _LEARNS
+        function = transformer.func
+        is_elementwise = isinstance(function, np.ufunc) and function.signature is None
+        return None if is_elementwise and not transformer.kw_args else _FUNCTION
+    return _PREFITTED if _is_brought(transformer) else _LEARNS

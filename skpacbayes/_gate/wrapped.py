@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import FunctionTransformer
 
 from .._certificate.certificate import Certificate, risk_fields
 from .._core.assumptions import Assumptions
@@ -14,8 +13,8 @@ from .._core.cells import THRESHOLD, Cell, cell_around, right_and_wrong
 from .._core.claims import Charges, Claim
 from .._core.fixed_model import FitRecord
 from .._core.losses import POWERS, CappedError
-from .._core.means import ErrorCounts, tail_claim
-from .._nesting.layers import Layer, innermost, join, layers
+from .._core.means import ErrorCounts, tail_claim, with_clean_classes
+from .._nesting.layers import Layer, innermost, layers
 from .._nesting.wrappers import target_function, threshold_of
 from .._printing import threshold_text
 from .._typing import Array
@@ -26,17 +25,11 @@ from .route import Route
 _FITTED_APART = {
     "frozen": "The frozen model was fitted on the target as the wrapper transforms it."
 }
-_VOUCHED = {
-    "transform": "The target's transform and its inverse owe nothing to the certified rows, and "
-    "treat every row by itself. The user vouched for that."
-}
 _INVERSE_OF = {"log": "exp", "log1p": "exp", "sqrt": "square"}
 
 
-def check_wrapper(
-    route: Route, wrapper: Layer, vouched: list[str]
-) -> tuple[Assumptions, list[str]]:
-    """Refuse a wrapper that no bound covers. Return its assumptions, and the other names."""
+def check_wrapper(route: Route, wrapper: Layer) -> Assumptions:
+    """Refuse a wrapper that no bound covers, and return what it assumes."""
     model, name = wrapper.model, type(wrapper.model).__name__
     if not route.record.is_point_mass:
         raise UncertifiableError(
@@ -48,26 +41,8 @@ def check_wrapper(
     if wrapper.kind == "threshold":
         if len(route.estimator.classes_) > 2 or math.isnan(threshold_of(model).value):
             raise UncertifiableError(f"{name} needs two classes, and a number as its threshold.")
-        return {}, vouched
-    assumed = _FITTED_APART if layers(model)[1].kind == "frozen" else {}
-    if target_function(model):
-        return assumed, vouched
-    if type(model.transformer_) is not FunctionTransformer:
-        raise UncertifiableError(
-            f"{name} changes the target with a {type(model.transformer_).__name__}, which may "
-            "have learnt from the certified rows. Give it a fixed func and inverse_func. The "
-            "estimator scales its target by itself."
-        )
-    own = "func" if model.transformer is None else "transformer"
-    names = own, join(wrapper.path, own)
-    if not set(names) & set(vouched):
-        raise UncertifiableError(
-            f"{name} changes the target with a function that may hold statistics of the certified "
-            "rows. NumPy's log, log1p and sqrt, with exp, expm1 and square, are known not to. "
-            "Only if yours owes nothing to these rows, vouch for it: certify_metrics(model, X, y, "
-            f'"mean_absolute_error", assume_fixed={[names[1]]}).'
-        )
-    return assumed | _VOUCHED, [each for each in vouched if each not in names]
+        return {}
+    return _FITTED_APART if layers(model)[1].kind == "frozen" else {}
 
 
 def prior_mass(certificate: Certificate) -> tuple[float, Charges]:
@@ -121,11 +96,16 @@ def _thresholded(
             "another library's model that has probabilities too, cannot be certified without the "
             'rows. Use certify_metrics(model, X, y, "accuracy"), with any groups=groups.'
         )
-    counts = right_and_wrong(counts, cell)
-    errors = ErrorCounts(counts.sum(axis=0), counts, float(counts[:, 1].sum() / counts.sum()))
-    claim, by_class = errors.claims(
-        kl, {**charges, **calibration_charges(record), THRESHOLD: cell.charge}
-    )
+    charges = {**charges, **calibration_charges(record), THRESHOLD: cell.charge}
+
+    def errors_of(counts: Array) -> ErrorCounts:
+        counts = right_and_wrong(counts, cell)
+        return ErrorCounts(counts.sum(axis=0), counts, float(counts[:, 1].sum() / counts.sum()))
+
+    errors = errors_of(counts)
+    claim, by_class = claims = errors.claims(kl, charges)
+    if (clean := (record.counts or {}).get("clean counts")) is not None:
+        claim, by_class = with_clean_classes(claims, errors_of(clean).claims(kl, charges))
     method = f"{inner.method}, at every threshold; {_rule_text(wrapper)}"
     return claim, errors.risk, {"_class_claims": by_class, "method": method}
 
@@ -141,9 +121,12 @@ def _transformed(
             f'certify_metrics(model, X, y, "mean_{record.loss}"), with any groups and assume_fixed.'
         )
     loss, (kl, charges) = CappedError(POWERS[record.loss], table["cap"]), prior_mass(inner)
-    claim = tail_claim(
-        table["counts"].astype(np.int64), loss.ceiling, kl, {**charges, CAP: table["charge"]}
+    claim, *clean = (
+        tail_claim(table[key].astype(np.int64), loss.ceiling, kl, {**charges, CAP: table["charge"]})
+        for key in ("counts", "clean counts")
+        if key in table
     )
+    claim = claim.or_clean(*clean) if clean else claim
     method = f"{inner.method}, in the units of the target before its {function}"
     return (
         claim,

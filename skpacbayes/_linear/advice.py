@@ -26,13 +26,13 @@ _MEANING = (
 
 
 def warn_about_fit(
-    result: FitResult, certificate: Certificate, table: Table, settings: Settings
+    result: FitResult, certificate: Certificate | None, table: Table, settings: Settings
 ) -> None:
-    """Give at most one warning each about the solver, ``alpha`` and the bound."""
+    """Give at most one warning each about the solver, ``alpha`` and a bound that was issued."""
     for category, message in (
         (ConvergenceWarning, _about_solver(result)),
-        (UserWarning, _about_alpha(result, certificate, settings)),
-        (VacuousBoundWarning, _about_bound(result, certificate, table, settings)),
+        (UserWarning, result.certificate and _about_alpha(result, result.certificate, settings)),
+        (VacuousBoundWarning, certificate and _about_bound(result, certificate, table, settings)),
     ):
         if message:
             warn(message, category)

@@ -3,8 +3,9 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,10 +20,13 @@ from .._core.sides import Side
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
+    adopt_verdict,
     fit_assumptions,
     fit_fields,
     unfitted_on_failure,
 )
+from .._gate.evidence import Evidence
+from .._gate.surroundings import Surroundings
 from .._printing import progress
 from .._rows.dask.column import reported_passes
 from .._rows.dask.input import is_dask, refuse_dask
@@ -30,6 +34,7 @@ from .._rows.dask.output import Response, lazy_response
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import model_target, plain_labels
 from .._rows.reading.features import check_features, new_features
+from .._rows.table import Table
 from .._rows.threads import block_threads
 from .._storage.fingerprint import array_hash
 from .._storage.labels import write_label
@@ -41,11 +46,12 @@ from .distribution import WeightDistribution
 from .fit_result import FitResult
 from .responses import LinearResponses
 from .settings import Settings
+from .tight_fit import TightFit
 from .wrapper_counts import wrapper_counts
 
 
 class LinearEstimator(CertifiedEstimator):
-    _PLAIN: ClassVar[dict[str, type]] = {"_record_": FitRecord, "_settings_": Settings}
+    _PLAIN: ClassVar[dict[str, type]] = {**CertifiedEstimator._PLAIN, "_settings_": Settings}
     _IS_LINEAR = True
 
     coef_: Any
@@ -85,14 +91,7 @@ class LinearEstimator(CertifiedEstimator):
         ConvergenceWarning
             If a solver stops at ``max_iter``. The certificate stays valid.
         """
-        self._fit_as_side(X, y, prior_rows, groups, 1)
-        return self
-
-    # Python's errors about arguments quote this name, and users know no LinearEstimator.
-    fit.__qualname__ = "fit"
-
-    def _fit_as_side(self, X: Any, y: Any, prior_rows: Any, groups: Any, n_sides: int) -> None:
-        """Fit. ``prior_rows`` may be one of ``n_sides`` folds that a pipeline chooses among."""
+        around = Surroundings.of(self, has_groups=groups is not None)
         with unfitted_on_failure(self):
             settings = self._settings()
             if settings.bound != "tight":
@@ -108,13 +107,20 @@ class LinearEstimator(CertifiedEstimator):
                     prior_rows=prior_rows,
                 )
                 self._check_data(data, settings)
-                dealer = Dealer(draw_seed(getattr(self, "random_state", 0)), data.digest)
-                result = self._fit_within_float64(
-                    estimator_sides(data, settings, dealer, n_sides), settings, dealer
-                )
-                self._adopt(result, data, settings, dealer.seed)
-        progress(settings.verbose, f"bound {self.generalisation_bound_:.6g}")
-        warn_about_fit(result, self.certificate_, data.table, settings)
+                dealer = Dealer(draw_seed(getattr(self, "random_state", 0)), cache(data.digest))
+                # These two settings shape the model by its own bound, which needs rows of its own.
+                needs_bound = settings.bound != "tight" or vars(self).get("objective") == "bound"
+                if around.is_fold_fit and not needs_bound:
+                    self._fit_fold(data, settings, around)
+                    return self
+                result = self._fit_and_certify(data, settings, dealer, around, X)
+        if hasattr(self, "certificate_"):
+            progress(settings.verbose, f"bound {self.generalisation_bound_:.6g}")
+        warn_about_fit(result, getattr(self, "certificate_", None), data.table, settings)
+        return self
+
+    # Python's errors about arguments quote this name, and users know no LinearEstimator.
+    fit.__qualname__ = "fit"
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
@@ -136,7 +142,10 @@ class LinearEstimator(CertifiedEstimator):
     def _check_data(self, data: Dataset, settings: Settings) -> None: ...
 
     @abstractmethod
-    def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult: ...
+    def _tight_fit(self, table: Table, settings: Settings) -> TightFit: ...
+
+    @abstractmethod
+    def _paper_fit(self, side: Side, settings: Settings, dealer: Dealer) -> FitResult: ...
 
     def _respond(self, X: Any, response: Response) -> Any:
         """Return a response to each row, lazily on Dask. It must hold no estimator."""
@@ -149,21 +158,50 @@ class LinearEstimator(CertifiedEstimator):
         parameters = inspect.signature(owner).parameters
         return {name: getattr(self, name, each.default) for name, each in parameters.items()}
 
-    def _fit_within_float64(
-        self, sides: Iterator[Side], settings: Settings, dealer: Dealer
-    ) -> FitResult:
-        """Fit, and refuse rather than certify with numbers that have overflowed."""
-        try:
-            with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
-                return self._fit(sides, settings, dealer)
-        except (ArithmeticError, np.linalg.LinAlgError) as error:
-            raise ValueError(
-                "The data or the parameters span too many orders of magnitude to be fitted and "
-                "certified in float64. Look for values in X or y that dwarf the rest of "
-                "their column."
-            ) from error
+    def _fit_fold(self, data: Dataset, settings: Settings, around: Surroundings) -> None:
+        side = Side(data.table, np.zeros(len(data), dtype=bool))
+        with _within_float64():
+            result = self._tight_fit(data.table, settings).run_on_fold(side)
+        self._adopt(result, data, settings, sketch=data.sketch, assumptions={})
+        adopt_verdict(self, around.verdict(self._record_))
 
-    def _adopt(self, result: FitResult, data: Dataset, settings: Settings, seed: int) -> None:
+    def _fit_and_certify(
+        self, data: Dataset, settings: Settings, dealer: Dealer, around: Surroundings, X: Any
+    ) -> FitResult:
+        evidence = Evidence.of(data, X, *around.tables)
+        sides = (
+            replace(s, copies=evidence.copies) for s in estimator_sides(data, settings, dealer)
+        )
+        with _within_float64():
+            if settings.bound == "tight":
+                fit = self._tight_fit(data.table, settings)
+                result = replace(fit, excuses=around.inspection.excuses).run(sides, dealer)
+            else:
+                result = self._paper_fit(next(sides), settings, dealer)
+        assert result.certificate is not None
+        assumed = within_range(settings.target_range) | result.assumptions | evidence.assumptions
+        of_record, of_certificate = fit_fields(data, result.side, dealer.seed)
+        self._adopt(
+            result,
+            data,
+            settings,
+            **of_record,
+            assumptions=fit_assumptions(data, assumed),
+            counts=wrapper_counts(result, settings),
+        )
+        certificate = replace(
+            result.certificate,
+            **of_certificate,
+            _labels=() if data.classes is None else tuple(plain_labels(data.classes)),
+            _n_fitted_rows=result.n_fitted_rows,
+        )
+        verdict = around.verdict(self._record_)
+        for mask in result.halves or [result.side.mask]:
+            verdict = verdict.doubting(*evidence.doubts(mask))
+        adopt_certificate(self, certificate, verdict)
+        return result
+
+    def _adopt(self, result: FitResult, data: Dataset, settings: Settings, **record: Any) -> None:
         self.coef_, self.intercept_ = result.coef, result.intercept
         if data.classes is None:
             self.coef_, self.intercept_ = result.coef[0], float(result.intercept[0])
@@ -172,30 +210,16 @@ class LinearEstimator(CertifiedEstimator):
         self.prior_ = priors[0] if len(priors) == 1 else priors
         self.alpha_, self.prior_variance_ = result.alpha, result.prior_variance
         self.n_iter_, self._settings_ = result.n_iter, settings
-        of_record, of_certificate = fit_fields(data, result.side, seed)
         self._record_ = FitRecord(
-            **of_record,
-            assumptions=fit_assumptions(
-                data, within_range(settings.target_range) | result.assumptions
-            ),
+            **record,
             is_point_mass=result.point_mass,
             calibration_charge=result.calibration_charge,
-            counts=wrapper_counts(result, settings),
             affine_invariant=result.affine_invariant,
+            ignores_unseen=result.ignores_unseen,
             loss=settings.loss,
             has_declared_cap=settings.loss_cap is not None,
             clips_to=settings.target_range if settings.bound == "tight" else None,
             loss_step=result.loss_step,
-        )
-        labels = () if data.classes is None else tuple(plain_labels(data.classes))
-        adopt_certificate(
-            self,
-            replace(
-                result.certificate,
-                **of_certificate,
-                _labels=labels,
-                _n_fitted_rows=result.n_fitted_rows,
-            ),
         )
 
     def _hashed_state(self) -> dict[str, Any]:
@@ -234,3 +258,16 @@ class LinearEstimator(CertifiedEstimator):
 
     def _sketched(self, X: Column, y: Column) -> tuple[Column, Column]:
         return new_features(self, X), model_target(self, y)
+
+
+@contextmanager
+def _within_float64() -> Iterator[None]:
+    """Refuse, rather than certify with numbers that have overflowed."""
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise", under="ignore"):
+            yield
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        raise ValueError(
+            "The data or the parameters span too many orders of magnitude to be fitted and "
+            "certified in float64. Look for values in X or y that dwarf the rest of their column."
+        ) from error

@@ -1,7 +1,6 @@
 """Logistic regression with a certified error rate."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -100,8 +99,8 @@ class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
     Attributes
     ----------
     generalisation_bound_ : float
-        The certified risk. ``generalization_bound_`` is the same. It cannot know about earlier
-        steps of a plain ``Pipeline``: use `certify` or `CertifiedPipeline` there.
+        The certified risk. ``generalization_bound_`` is the same. Where an earlier step, a
+        search or the rows themselves would make it false, reading it raises an error that says so.
     certificate_ : Certificate
         The bound with its terms, charges and assumptions.
     certified_rows_ : ndarray of bool of shape (n_samples,)
@@ -208,14 +207,15 @@ class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
     def _check_data(self, data: Dataset, settings: Settings) -> None:
         self.classes_ = check_several_classes(data.classes)
 
-    def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult:
-        first, n_classes = next(sides), len(self.classes_)
-        n_scores, given = n_classes if n_classes > 2 else 1, getattr(self, "class_weight", None)
-        weights = None if given is None else self._class_weights(given, first.table)
-        if settings.bound != "tight":
-            return fit_paper_classifier(first, n_scores, weights, settings, dealer)
-        fit = TightFit(settings, n_scores, class_weight=weights, balanced=isinstance(given, str))
-        return fit.run(chain([first], sides))
+    def _tight_fit(self, table: Table, settings: Settings) -> TightFit:
+        n_classes, given = len(self.classes_), getattr(self, "class_weight", None)
+        weights = None if given is None else self._class_weights(given, table)
+        n_scores = n_classes if n_classes > 2 else 1
+        return TightFit(settings, n_scores, class_weight=weights, balanced=isinstance(given, str))
+
+    def _paper_fit(self, side: Side, settings: Settings, dealer: Dealer) -> FitResult:
+        fit = self._tight_fit(side.table, settings)
+        return fit_paper_classifier(side, fit.n_scores, fit.class_weight, settings, dealer)
 
     def _class_weights(self, given: Any, table: Table) -> Array:
         if isinstance(given, str) and given == "balanced":

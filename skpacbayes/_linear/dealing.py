@@ -9,19 +9,12 @@ from .._rows.dataset import Dataset
 from .settings import DEFAULT_PRIOR_FRACTION, Settings
 
 
-def estimator_sides(
-    data: Dataset, settings: Settings, dealer: Dealer, n_given: int
-) -> Iterator[Side]:
-    """Yield the sides one by one, so that those that lose need not stay in memory.
-
-    A given fold is one of ``n_given`` that the caller chooses among.
-    """
+def estimator_sides(data: Dataset, settings: Settings, dealer: Dealer) -> Iterator[Side]:
+    """Yield the sides one by one, so that those that lose need not stay in memory."""
     n_units, fraction = data.table.n_units, settings.prior_fraction
     needs_fold = settings.bound == "tight" and (settings.split_prior or settings.standardize)
     if data.outside_fold is not None:
-        return iter(
-            [_given_side(Side(data.table, data.outside_fold, n_given), fraction, needs_fold)]
-        )
+        return iter([_given_side(Side(data.table, data.outside_fold), fraction, needs_fold)])
     if needs_fold and settings.split_prior:
         return dealt_sides(data.table, side_sizes(n_units, fraction, crossed=True), dealer)
     if fraction != DEFAULT_PRIOR_FRACTION:

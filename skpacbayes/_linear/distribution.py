@@ -80,7 +80,7 @@ class WeightDistribution:
         shape = (check_count("n", n), *gaussian.mean.shape)
         is_generator = isinstance(random_state, np.random.Generator)
         source: Any = random_state if is_generator else check_random_state(random_state)
-        noise = source.standard_normal(shape)
+        noise = source.standard_normal((*shape[:2], gaussian.factor.shape[-1]))
         if gaussian.is_diagonal:
             noise *= gaussian.factor
         else:

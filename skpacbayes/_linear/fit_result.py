@@ -17,7 +17,7 @@ class FitResult:
     coordinates: Coordinates
     posterior: Gaussian
     priors: tuple[Gaussian, ...]  # one, or one for each half of the rows
-    certificate: Certificate
+    certificate: Certificate | None  # None if every row is in the fold
     side: Side  # whose certified rows are behind the bound
     n_fitted_rows: int  # the rows that the weights were fitted on
     alpha: float
@@ -26,6 +26,7 @@ class FitResult:
     converged: bool
     # Whether an affine change of each column would have left the whole fit as it is.
     affine_invariant: bool = False
+    ignores_unseen: bool = False  # whether no column that is constant on the fold had any part
     # Whether the model is one fixed point, rather than the posterior's mean.
     point_mass: bool = False
     # What a bound on a point mass's probabilities must pay besides, in nats.
@@ -34,3 +35,4 @@ class FitResult:
     vacuous_reason: str = ""
     assumptions: Assumptions = field(default_factory=dict)  # beyond those of any fit
     loss_step: int = 0
+    halves: tuple[Array, ...] = ()  # the masks of rows that were certified apart

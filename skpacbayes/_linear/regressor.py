@@ -1,6 +1,5 @@
 """Linear regression with a certified absolute or squared error."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from .._rows.dask.output import r2
 from .._rows.dataset import Dataset
 from .._rows.reading.features import check_within_norm
 from .._rows.reading.target import check_range
+from .._rows.table import Table
 from .._typing import Array, Matrix
 from .base import LinearEstimator
 from .fit_result import FitResult
@@ -112,8 +112,8 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
     Attributes
     ----------
     generalisation_bound_ : float
-        The certified risk. ``generalization_bound_`` is the same. It cannot know about earlier
-        steps of a plain ``Pipeline``: use `certify` or `CertifiedPipeline` there.
+        The certified risk. ``generalization_bound_`` is the same. Where an earlier step, a
+        search or the rows themselves would make it false, reading it raises an error that says so.
     certificate_ : Certificate
         The bound with its terms, charges and assumptions.
     certified_rows_ : ndarray of bool of shape (n_samples,)
@@ -244,8 +244,9 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
         check_range(data.y, settings.target_range)
         check_within_norm(data.X, settings.feature_norm_bound)
 
-    def _fit(self, sides: Iterator[Side], settings: Settings, dealer: Dealer) -> FitResult:
-        if settings.bound != "tight":
-            return fit_paper_regressor(next(sides), settings, dealer)
+    def _tight_fit(self, table: Table, settings: Settings) -> TightFit:
         loss = ErrorLoss.declared(POWERS[settings.loss], settings.loss_cap, settings.target_range)
-        return TightFit(settings, loss=loss).run(sides)
+        return TightFit(settings, loss=loss)
+
+    def _paper_fit(self, side: Side, settings: Settings, dealer: Dealer) -> FitResult:
+        return fit_paper_regressor(side, settings, dealer)

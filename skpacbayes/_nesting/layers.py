@@ -10,10 +10,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
+from .own import OwnPipeline, wrapper_of
+
 # By name, because importing the halving searches would switch them on for the whole process.
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
-Kind: TypeAlias = Literal["pipeline", "search", "frozen", "threshold", "target", "end"]
+Kind: TypeAlias = Literal["pipeline", "fold", "search", "frozen", "threshold", "target", "end"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Layer:
     @property
     def is_known(self) -> bool:
         """Whether it has exactly a type that we know. A subclass may fit or predict in any way."""
-        if self.kind in ("pipeline", "search"):
+        if self.kind in ("pipeline", "fold", "search"):
             return is_pipeline(self.model) or is_search(self.model)
         if is_own_threshold(self.model):
             return "_threshold_rule" in vars(type(self.model))
@@ -56,6 +58,8 @@ def layers(model: Any, path: str = "", *, fitted: bool = True) -> list[Layer]:
     inner = name = None
     if isinstance(model, FrozenEstimator):
         kind, inner = "frozen", model.estimator
+    elif fitted and (wrapper := wrapper_of(model)) is not None:
+        kind, inner = "fold", wrapper
     elif isinstance(model, Pipeline) and model.steps:
         kind, (name, inner) = "pipeline", model.steps[-1]
     elif fitted and hasattr(model, "best_estimator_"):
@@ -91,7 +95,7 @@ def shipped_by(model: Any) -> Any:
 
 
 def is_certified_pipeline(model: Any) -> bool:
-    return "_fits_on_fold" in vars(type(model))  # a subclass's own attributes lack it
+    return OwnPipeline in type(model).__bases__  # a subclass may do anything at all
 
 
 def is_own_threshold(model: Any) -> bool:
@@ -99,7 +103,9 @@ def is_own_threshold(model: Any) -> bool:
 
 
 def is_pipeline(model: Any) -> bool:
-    return type(model) is Pipeline or is_certified_pipeline(model)
+    kind = type(model)
+    is_imblearns = (kind.__module__, kind.__name__) == ("imblearn.pipeline", "Pipeline")
+    return kind is Pipeline or is_imblearns or is_certified_pipeline(model)
 
 
 def is_search(model: Any) -> bool:

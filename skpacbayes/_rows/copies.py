@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -21,8 +21,9 @@ from .sketch import feature_hashes
 # would move a bound by a few hundredths of its margin.
 _LEAST_SAMPLED, _SAMPLED_PER_ROOT, _LEAST_DISTINCT = 2**14, 30, 500
 _MOST_FETCHED, _FEW_SAMPLED = 2**18, 3  # rows from Dask; copies among the sample of a larger table
-# Whether copying follows the target, or one of so many columns, is judged by so many errors.
-_MOST_COLUMNS, _ERRORS = 32, 4.0
+# Whether copying follows the target, or one of some columns, is judged on some rows, by so many
+# standard errors.
+_MOST_COLUMNS, _MOST_JUDGED, _ERRORS = 32, 2**17, 4.0
 _LEAST_CELL = 0.05  # of the rows, for a column. A smaller one would thin out all the others
 _LEAST_KEPT = 0.5  # of the clean rows, after thinning
 _ENOUGH_CLEAN, _ENOUGH_SHARE = 30, 0.1
@@ -65,6 +66,8 @@ class Copies:
         mask = fetched(certified)
         clean, followed = self._clean(mask)
         found = f"{self.count:,} of the {len(mask):,} rows are exact copies of others"
+        if not np.all(self.is_unseen):
+            found = "Some of these rows are exact copies of rows in the model's fit"
         if np.count_nonzero(clean) < min(_ENOUGH_CLEAN, _ENOUGH_SHARE * np.count_nonzero(mask)):
             return (
                 f"{found}, far more than chance explains, and too few are left that the model has "
@@ -83,26 +86,42 @@ class Copies:
 
     def _clean(self, certified: Array) -> tuple[Array, str | None]:
         """Return the mask, and what the copying follows too closely to be made up for."""
-        size, originals = len(certified), np.flatnonzero(self._is_first)
+        size, sample = len(certified), _some_originals(self.first)
         in_fold = np.bincount(self.first[~certified], minlength=size) > 0
         clean = self._is_first & ~in_fold & self.is_unseen
         # A row with k copies is clean only if all k are certified, so much copied kinds are scarce.
-        chances = certified.mean() ** np.bincount(self.first)[originals]
-        kept, followed = np.ones(size), None
-        for number, cells in enumerate(self.cells):
-            shares = _evening_out(cells[originals], chances, _LEAST_CELL if number else 0)
-            if shares is not None and shares @ chances < kept[originals] @ chances:
-                kept[originals], followed = shares, "a feature" if number else "the target"
-        is_fair = kept[originals] @ chances >= _LEAST_KEPT * chances.sum()
-        return clean & (self.luck < kept), None if is_fair else followed
+        chances = certified.mean() ** np.bincount(self.first)[sample]
+        options = [
+            (shares[cells[sample]] @ chances / chances.sum(), number, shares)
+            for number, cells in enumerate(self.cells)
+            if (shares := _evening_out(cells, sample, chances, _LEAST_CELL if number else 0))
+            is not None
+        ]
+        if not options:
+            return clean, None
+        kept, number, shares = min(options)
+        followed = "a feature" if number else "the target"
+        return clean & (self.luck < shares[self.cells[number]]), (
+            followed if kept < _LEAST_KEPT else None
+        )
+
+
+def _some_originals(first: Array) -> Array:
+    rows = spread_out(len(first), _MOST_JUDGED)
+    return rows[first[rows] == rows]
+
+
+class TooManyRowsError(Exception):
+    """There are copies, among more rows on Dask than can be sorted out."""
 
 
 def find_copies(
-    X: Column, y: Column, hashes: Array | None, *, has_classes: bool
-) -> Copies | str | None:
-    """Return the copies among rows of numbers, or else why they cannot be allowed for.
+    X: Column, y: Column, hashes: Array | None, *, has_classes: bool, seen: Array | None = None
+) -> Copies | None:
+    """Return the copies among rows of numbers, if chance does not explain their repeats.
 
-    ``hashes`` are the `feature_hashes`, if they are at hand.
+    ``hashes`` are the `feature_hashes`, if they are at hand. ``seen`` marks rows that occur once
+    more, in a model's own fit.
     """
     n_rows = len(y)
     features = rowwise(feature_hashes, X) if hashes is None else hashes
@@ -112,28 +131,37 @@ def find_copies(
         assert isinstance(found, Repeats)
         return found
 
-    share = min(1.0, max(_LEAST_SAMPLED, _SAMPLED_PER_ROOT * math.sqrt(n_rows)) / n_rows)
-    if hashes is not None and not Repeats.occur(share, hashes):
-        return None
-    if len((repeats := look(share)).counts) < _LEAST_DISTINCT and share < 1:
-        repeats = look(share := 1.0)
-    if not len(copied := repeats.beyond_chance(share)):
-        return None
-    if isinstance(X, DaskColumn) and n_rows > _MOST_FETCHED:
-        reason = (
-            "Some rows are exact copies of others, which on Dask can be allowed for only up to "
-            f"{_MOST_FETCHED:,} rows. {_REMEDY}"
-        )
-        return reason if len(copied) >= _FEW_SAMPLED else None
-    if share < 1:
-        copied = look(1.0).beyond_chance(1.0)
+    if seen is None:
+        share = min(1.0, max(_LEAST_SAMPLED, _SAMPLED_PER_ROOT * math.sqrt(n_rows)) / n_rows)
+        if hashes is not None and not Repeats.occur(share, hashes):
+            return None
+        if len((repeats := look(share)).counts) < _LEAST_DISTINCT and share < 1:
+            repeats = look(share := 1.0)
+        if not len(copied := repeats.beyond_chance(share)):
+            return None
+        if not can_be_sorted_out(y):
+            if len(copied) < _FEW_SAMPLED:
+                return None
+            raise TooManyRowsError(
+                "Some rows are exact copies of others, which on Dask can be allowed for only up to "
+                f"{_MOST_FETCHED:,} rows. {_REMEDY}"
+            )
     rows, first = fetched(rowwise(row_hashes, features, y)), np.arange(n_rows)
-    places = np.flatnonzero(np.isin(rows, copied))
+    if seen is not None or share < 1:
+        repeats = look(1.0)
+        again = 0 if seen is None else np.isin(repeats.hashes[:, 0], rows[seen])
+        copied = repeats._replace(counts=repeats.counts + again).beyond_chance(1.0)
+    if not len(places := np.flatnonzero(is_copied := np.isin(rows, copied))):
+        return None
     _, starts, numbers = np.unique(rows[places], return_index=True, return_inverse=True)
     first[places] = places[starts][numbers]
-    found = Copies(first, y, luck=mix(mix(rows) + np.uint64(1)) / 2.0**64)
-    columns = fetched(rowwise(_some_columns, X))
-    return replace(found, cells=tuple(_cells(columns, fetched(y), first, has_classes)))
+    cells = _cells(fetched(rowwise(_some_columns, X)), fetched(y), first, has_classes)
+    is_unseen = True if seen is None else ~(seen & is_copied)
+    return Copies(first, y, is_unseen, tuple(cells), mix(mix(rows) + np.uint64(1)) / 2.0**64)
+
+
+def can_be_sorted_out(y: Column) -> bool:
+    return not isinstance(y, DaskColumn) or len(y) <= _MOST_FETCHED
 
 
 def _some_columns(X: Matrix) -> Array:
@@ -143,8 +171,7 @@ def _some_columns(X: Matrix) -> Array:
 
 def _cells(columns: Array, y: Array, first: Array, has_classes: bool) -> Iterator[Array]:
     """Yield each row's class or quarter of the target, and then its quarter of some columns."""
-    originals = spread_out(len(first), _LEAST_SAMPLED)
-    originals = originals[first[originals] == originals]
+    originals = _some_originals(first)[:: 1 + len(first) // _LEAST_SAMPLED]
 
     def quarters(values: Array) -> Array:
         edges = np.quantile(values[originals], [0.25, 0.5, 0.75], method="lower")
@@ -158,13 +185,14 @@ def _cells(columns: Array, y: Array, first: Array, has_classes: bool) -> Iterato
     yield from map(quarters, columns.T)
 
 
-def _evening_out(cells: Array, chances: Array, least: float) -> Array | None:
+def _evening_out(every: Array, sample: Array, chances: Array, least: float) -> Array | None:
     """Return the share of each cell's clean rows to keep, if some cell's are plainly scarce."""
-    sizes = np.bincount(cells)
-    means = np.bincount(cells, chances) / np.maximum(sizes, 1)
+    cells, n_cells = every[sample], int(every.max()) + 1
+    sizes = np.bincount(cells, minlength=n_cells)
+    means = np.bincount(cells, chances, n_cells) / np.maximum(sizes, 1)
     errors = chances.std() * np.sqrt(1 / np.maximum(sizes, 1) - 1 / len(cells))
     is_scarce = (chances.mean() - means > _ERRORS * errors + 1e-12) & (sizes > least * len(cells))
     if not is_scarce.any():
         return None
     lowest = max(means[is_scarce].min(), 1e-300)
-    return (lowest / np.maximum(means, lowest))[cells]
+    return np.asarray(lowest / np.maximum(means, lowest))

@@ -65,16 +65,12 @@ class Dataset:
         """What identifies these rows, in their order."""
         return self._hashed[0]
 
-    @cached_property
-    def copies(self) -> Copies | str | None:
-        """The rows that seem to be copies, or why they cannot be allowed for.
-
-        Whoever names the groups has said what the draws are.
-        """
+    def copies(self, seen: Array | None = None) -> Copies | None:
+        """Find the rows that seem to be copies. Named groups say what the draws are."""
         if "groups" in self.given or not self.fingerprint:
             return None
-        has_classes = self.classes is not None
-        return find_copies(self.numbers, self.target, self._hashed[1], has_classes=has_classes)
+        hashes, has_classes = self._hashed[1], self.classes is not None
+        return find_copies(self.numbers, self.target, hashes, has_classes=has_classes, seen=seen)
 
     @cached_property
     def _hashed(self) -> tuple[Sketch, Array | None]:

@@ -17,7 +17,7 @@ from .sketch import feature_hashes
 # one-hot codes would pass for independent too. With fewer, small tables would show nothing.
 _N_STRETCHES = 3
 # Stretches do depend on each other, so repeats must be so many times as common as they predict.
-_SLACK, _LEVEL = 20.0, 1e-3
+_SLACK, _LEVEL = 10.0, 1e-3
 # Real draws of the same features may differ in their targets, and copies do not.
 _MOST_CONFLICTS = 0.05
 _MANY = 20  # distinct values, of which nearly all may each belong to one row by no accident

@@ -1,7 +1,6 @@
 """The fit that both wrappers share: any learner on each fold, and the best-certified side."""
 
 import copy
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -22,7 +21,9 @@ from .._core.assumptions import Assumptions
 from .._core.deal import draw_seed
 from .._core.fixed_model import FitRecord, FixedModel
 from .._core.responses import Responses
-from .._core.sides import Side, SideFit, best_side, sides_with_folds
+from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
+from .._gate.audit import step_names
+from .._gate.batches import batch_doubt
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
@@ -31,7 +32,10 @@ from .._gate.estimator import (
     unfitted_on_failure,
     verdict_on_bound,
 )
+from .._gate.evidence import Evidence
 from .._gate.refits import total_losses
+from .._gate.surroundings import Surroundings
+from .._gate.verdict import Remedies, explained
 from .._printing import progress
 from .._rows.columns import rowwise
 from .._rows.containers import indexable, is_per_row, library, take_rows
@@ -43,12 +47,13 @@ from .._storage.labels import write_label
 from .._storage.step_state import state_digest
 from .._typing import Array, Column
 from .._warnings import warn
-from ..exceptions import VacuousBoundWarning
-from .behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
+from ..exceptions import UncertifiableError, VacuousBoundWarning
+from .behaviour import figures_of_fit, hashed_fit, probes_for
 from .fit_parameters import FitParameters, check_same_groups, inner_groups
-from .learner import check_kind, check_splitters, fresh_learner, learner_assumptions
+from .learner import advise_on_categories, check_kind, check_splitters, fresh_learner, judge_learner
 
 ON_THE_FOLD = "for a fit to the fold"
+_VOUCHING = Remedies("assume_fixed={0}.")
 _IN_MEMORY = (
     "The inner estimator is fitted in memory. For data on Dask, fit your model on some of the "
     "rows, and pass the others to holdout_certificate, which leaves them on the workers."
@@ -106,18 +111,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         -----
         VacuousBoundWarning
             If the bound is no better than guessing.
-        UserWarning
-            If the estimator is already fitted, or its answer for a row depends on other rows.
         """
-        with unfitted_on_failure(self):
-            self._fit(X, y, prior_rows, groups, fit_params)
-        if self._probes_ is not None:
-            warn_if_rows_mix(self, self._probes_)
-        if verdict := verdict_on_bound(self.certificate_):
-            warn(
-                f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
-            )
-        return self
+        return self._fit_or_forget(X, y, prior_rows, groups, fit_params)
 
     fit.__qualname__ = "fit"  # Python's errors about arguments quote it
 
@@ -183,7 +178,31 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         refuse_dask(X, f"Apply {method} to each chunk, with map_blocks or map_partitions.")
         return getattr(self.estimator_, method)(X)
 
-    def _fit(self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any]) -> None:
+    def _fit_or_forget(
+        self,
+        X: Any,
+        y: Any,
+        prior_rows: Any,
+        groups: Any,
+        given: dict[str, Any],
+        *,
+        refuses: bool = True,
+    ) -> Self:
+        """Fit. Unless it ``refuses`` a part that brings a fit with it, that only raises a doubt."""
+        with unfitted_on_failure(self):
+            self._fit(X, y, prior_rows, groups, given, refuses)
+        if not hasattr(self, "certificate_"):
+            return self
+        progress(self.verbose, f"bound {self.generalisation_bound_:.6g}")
+        if verdict := verdict_on_bound(self.certificate_):
+            warn(
+                f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
+            )
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any], refuses: bool
+    ) -> None:
         check_kind(self.estimator, get_tags(self).estimator_type)
         check_number("delta", self.delta, 0, 1)
         check_verbose(self.verbose)
@@ -202,22 +221,26 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             self, X, y, numeric=is_regressor(self), groups=groups, prior_rows=prior_rows, **beside
         )
         check_same_groups(groupings, data)
-        assumptions = learner_assumptions(self.estimator, given, self.assume_fixed, data)
-        seed = draw_seed(self.random_state)
-        sides = sides_with_folds(data, fraction, seed)
+        around = Surroundings.of(self, has_groups=groups is not None)
+        assumptions, doubts = judge_learner(self.estimator, given, self.assume_fixed, data)
+        if doubts and refuses:
+            raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
+        evidence, seed = Evidence.of(data, *around.tables), draw_seed(self.random_state)
+        sides = (replace(s, copies=evidence.copies) for s in sides_with_folds(data, fraction, seed))
         self._record_ = self._begin(data)
         if groups is not None and not is_per_row(groups, len(data)):
             groups = data.groups and data.groups.numbers
         parameters = FitParameters.of(self, len(data), groups, given)
-        assumptions |= parameters.assumptions(data)
+        assumptions |= parameters.assumptions(data) | evidence.assumptions
 
         def run(function: Callable[[Any], Any], items: Iterable[Any]) -> Any:
             return Parallel(n_jobs=self.n_jobs)(map(delayed(function), items))
 
-        with warnings.catch_warnings():
-            # One of our estimators inside has a bound of its own, which nobody will read.
-            warnings.simplefilter("ignore", VacuousBoundWarning)
+        try:
             best = best_side(sides, partial(self._fit_side, data, parameters), run)
+        except ValueError as error:
+            advise_on_categories(error, self.estimator)
+            raise
         self.estimator_, side, certificate, assumed, losses = best.fitted
         self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:10_000]))
         of_record, of_certificate = fit_fields(data, side, seed)
@@ -233,7 +256,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         certificate = replace(
             certificate, **of_certificate, estimated_risk=estimate, _n_fitted_rows=side.fold.n_rows
         )
-        adopt_certificate(self, certificate)
+        verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
+        adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
 
     def _fit_side(
         self, data: Dataset, parameters: FitParameters, side: Side
@@ -244,6 +268,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
         if library(given := data.given["y"]) == "pandas" and given.ndim == 1:
             y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
+        if side.hand is not None:
+            fold = dealt_order(fold, data.groups, side.hand[0].generator(0, side.hand[1]))
         model = copy.copy(self)
         model.estimator_ = parameters.fit(fresh_learner(self.estimator), data.X, y, fold)
         rows = read_dataset(
@@ -256,15 +282,19 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         fixed = FixedModel(
             data=rows,
             certified=np.ones(len(rest), dtype=bool),
+            copies=side.copies.among(side.mask) if side.copies and side.clean else None,
             responses=Responses(model, rows.X, rows.y),
             charges=side.charges,
             delta=float(self.delta),
         )
         certificate, assumed = model._certify(fixed, data.y[fold])
-        progress(self.verbose, f"{name}: bound {certificate.bound:.6g}")
+        estimate = certificate.empirical_risk
+        if fixed.copies is not None:
+            clean = replace(fixed, certified=fixed.copies.clean(fixed.certified), copies=None)
+            estimate = max(estimate, model._certify(clean, data.y[fold])[0].empirical_risk)
         losses = total_losses(fixed.responses, rows.y, fixed.certified)
         fitted = model.estimator_, side, certificate, assumed, losses
-        return SideFit(fitted, certificate.bound, certificate.empirical_risk)
+        return SideFit(fitted, certificate.bound, estimate)
 
     def _hashed_state(self) -> dict[str, Any]:
         return {

@@ -172,5 +172,7 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
         knots = place_knots(scores, data.target[fold], side.certified.n_units, also_fixed=True)
         if data.groups is not None:
             return {"knots": knots}  # a group's loss does not follow from counts of rows
-        scored = Side(table_of(limits(certified), data.target[certified]), side.mask[certified])
+        table = table_of(limits(certified), data.target[certified])
+        copies = side.copies and side.copies.among(side.mask)
+        scored = Side(table, side.mask[certified], copies=copies)
         return count_scores(scored, lambda rows: rows.X, knots) | {"on_probability": on_probability}

@@ -9,12 +9,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from .._core.assumptions import Assumptions
 from .._gate.audit import resolve_step, step_names
 from .._gate.seen_rows import has_seen
-from .._gate.splitters import grouped_splitter, refuse_time_order
+from .._gate.splitters import grouped_splitter, refuse_splitters
+from .._gate.verdict import Doubt
 from .._nesting.layers import contents, is_prefitted, is_search, parts
 from .._rows.containers import take_rows
 from .._rows.dataset import Dataset
@@ -25,6 +27,8 @@ from .references import is_fitted, models_within
 
 _STARTS = ("init_model", "xgb_model")  # boosters go on from these, which may name a file
 _METHODS = ("fit", "fit_transform", "transform", "predict", "predict_proba", "decision_function")
+_BROUGHT = "holds a model that was fitted elsewhere, perhaps on the certified rows. "
+"Let it be fitted inside."
 _ITS_ROWS_ALONE = {
     "row by row": "The inner estimator learns from the rows of its fit alone, its settings owe "
     "nothing to the certified rows, and it predicts every row by itself."
@@ -60,7 +64,7 @@ def check_kind(estimator: Any, kind: str) -> None:
 
 
 def check_splitters(estimator: Any, *, has_groups: bool) -> None:
-    refuse_time_order(estimator)
+    refuse_splitters(estimator, has_groups=True)
     frozen = [part for part in parts(estimator) if isinstance(part, FrozenEstimator)]
     for part in parts(estimator):
         cv = getattr(part, "cv", None)
@@ -80,14 +84,30 @@ def check_splitters(estimator: Any, *, has_groups: bool) -> None:
 
 
 def fresh_learner(estimator: Any) -> Any:
-    """Return an unfitted copy. Only a deep one keeps the fit that a ``prefit`` part needs."""
-    return copy.deepcopy(estimator) if _has_prefit(estimator) else clone(estimator)
+    """Return an unfitted copy, or else a deep one."""
+    return copy.deepcopy(estimator) if _needs_deep_copy(estimator) else clone(estimator)
 
 
-def learner_assumptions(
+def advise_on_categories(error: ValueError, estimator: Any) -> None:
+    """Say what to set, if the rows outside a fold hold a category that an encoder never met."""
+    fixes = [
+        f'{name}__handle_unknown="ignore"'
+        if isinstance(step, OneHotEncoder)
+        else f'{name}__handle_unknown="use_encoded_value", {name}__unknown_value=-1'
+        for name, step in estimator.get_params().items()
+        if isinstance(step, OneHotEncoder | OrdinalEncoder) and step.handle_unknown == "error"
+    ]
+    if fixes and "unknown categories" in str(error):
+        error.add_note(
+            "The encoder is fitted on a fold of the rows, which lacks that category. Set "
+            f"{', '.join(fixes)}, or declare every possible category in the encoder's categories."
+        )
+
+
+def judge_learner(
     estimator: Any, given: Mapping[str, Any], assume_fixed: Any, data: Dataset
-) -> Assumptions:
-    """Refuse each part or fit parameter that brings a fit with it, unless it is vouched for."""
+) -> tuple[Assumptions, list[Doubt]]:
+    """Doubt each part or fit parameter that brings a fit with it, unless it is vouched for."""
     paths = {"estimator": estimator}
     paths |= {f"estimator__{key}": value for key, value in estimator.get_params().items()}
     # A part among a search's candidates has no path, and goes by the name of its class.
@@ -104,12 +124,11 @@ def learner_assumptions(
     names = list(dict.fromkeys(name for name, _ in found))
     vouched = [resolve_step(name, [*{*paths, *given, *names}]) for name in step_names(assume_fixed)]
     doubted = [name for name in names if not any(f"{name}__".startswith(f"{v}__") for v in vouched)]
-    if doubted:
-        raise UncertifiableError(
-            f"{', '.join(map(repr, doubted))} holds a model that was fitted elsewhere, perhaps on "
-            "the certified rows. Let it be fitted inside. Only if it owes nothing to these rows, "
-            f"vouch for it: assume_fixed={[*vouched, *doubted]}."
-        )
+    assumptions = _ITS_ROWS_ALONE | {
+        f"step {path}": f"The fit that {path!r} holds owes nothing to the certified rows. The user "
+        "vouched for that."
+        for path in vouched
+    }
     if is_afresh:
         warn(
             f"This {type(estimator).__name__} is already fitted, and will be fitted afresh on each "
@@ -117,16 +136,12 @@ def learner_assumptions(
             "itself inside the wrapper, where it costs nothing.",
             UserWarning,
         )
-    return _ITS_ROWS_ALONE | {
-        f"step {path}": f"The fit that {path!r} holds owes nothing to the certified rows. The user "
-        "vouched for that."
-        for path in vouched
-    }
+    return assumptions, [(name, _BROUGHT) for name in doubted]
 
 
 def _fits_brought(estimator: Any) -> Iterator[Any]:
     """Yield the outermost parts whose fit outlives `fresh_learner`."""
-    is_deep, covered = _has_prefit(estimator), set()
+    is_deep, covered = _needs_deep_copy(estimator), set()
     shared = {id(part) for part in parts(fresh_learner(estimator))}  # as a frozen one is
     for part in contents(estimator):
         is_warm = is_deep and getattr(part, "warm_start", False) and is_fitted(part)
@@ -155,5 +170,10 @@ def _refuse_if_seen(name: str, part: Any, data: Dataset) -> None:
             )
 
 
-def _has_prefit(estimator: Any) -> bool:
+def _needs_deep_copy(estimator: Any) -> bool:
+    """A clone loses the fit that a ``prefit`` part needs, and some models cannot be cloned."""
+    try:
+        clone(estimator)
+    except (TypeError, RuntimeError):
+        return True
     return any(map(is_prefitted, parts(estimator)))

@@ -1,75 +1,79 @@
-"""A pipeline whose transformers never see the certified rows."""
+"""A pipeline whose steps never see the certified rows: a ``Pipeline``'s face on the fold fit."""
 
-from contextlib import suppress
-from typing import Any, NoReturn, Self
+from importlib import import_module
+from typing import Any, ClassVar, NoReturn, Self
 
-import numpy as np
-from sklearn.base import clone, is_regressor
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils import get_tags
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
-from .._core.deal import draw_seed
-from .._core.sides import Side
 from .._gate.audit import Audit, audit
-from .._gate.estimator import forget_fit, is_linear
-from .._gate.fitted_steps import remember
-from .._gate.seen_rows import pipeline_sketches
-from .._gate.splitters import is_routing
-from .._nesting.layers import final_estimator
-from .._rows.containers import indexable
-from .._rows.dask.input import refuse_dask
-from .._rows.dataset import read_dataset
-from .._rows.reading.labelled import read_groups
-from .._rows.units import groups_digest
+from .._gate.estimator import is_own_estimator
+from .._gate.verdict import WithheldError
+from .._nesting.layers import final_estimator, layers
+from .._nesting.own import OwnPipeline, wrapper_of
 from .._storage.pickling import Stored
+from .._storage.released.pipelines import forget_stored_fit, open_fold_record
+from .._storage.step_state import state_digest
 from .._typing import Array
 from ..exceptions import UncertifiableError
-from .final_step import FinalStep, unreached_groups, warn_about_charges
-from .fold_steps import Transformers
-from .side_fits import FittedSteps, Steps, fit_sides, pipeline_sides
-from .stand_ins import without_bound
+from .base import AnyModel
+from .classifier import CertifiedClassifier
+from .learner import fresh_learner
+from .regressor import CertifiedRegressor
+
+# What the last step says of its certificate, if it is one of ours.
+_SETTINGS = ("prior_fraction", "delta", "random_state", "loss", "target_range", "loss_cap")
 
 
-class _NoCertificateError(UncertifiableError, AttributeError):
-    """A refusal by an attribute, which ``hasattr`` must be able to take for its absence."""
+def _shipping(name: str) -> Any:
+    """Return a method that the fitted model answers: a resampler has no part in a prediction."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return UncertifiableError, self.args  # a pickle names public classes only
+    def method(self: "CertifiedPipeline", X: Any, *args: Any, **params: Any) -> Any:
+        check_is_fitted(self)
+        model = self._plain() if params or not wrapper_of(self) else self._wrapper_
+        return getattr(model, name)(X, *args, **params)
+
+    method.__name__, method.__doc__ = name, f"As ``Pipeline.{name}``."
+    return available_if(lambda self: hasattr(self.steps[-1][1], name))(method)
 
 
-class CertifiedPipeline(Stored, Pipeline):
-    """A ``Pipeline`` that fits its transformers on the prior fold alone.
+class CertifiedPipeline(Stored, OwnPipeline):
+    """A ``Pipeline`` with a certified risk, whatever its steps learn.
 
-    The fold is ``prior_fraction`` of the rows, drawn with ``random_state``; both are parameters
-    of the final estimator. That estimator is fitted on every row, and certified on those outside
-    the fold. With ``split_prior=True`` the fold also centres the prior, and the rows are dealt
-    into the estimator's sides: the steps are fitted afresh on each side's fold, and the
-    best-certified side ships.
+    It does what `CertifiedClassifier` or `CertifiedRegressor` does around a plain ``Pipeline``:
+    all the steps are fitted on some of the rows and certified on the rest, several ways round, and
+    the best-certified fit ships. If the last step is one of this library's estimators, or a search
+    over one, its ``prior_fraction``, ``delta``, ``random_state``, ``loss``, ``target_range`` and
+    ``loss_cap`` apply. Otherwise those are the wrappers' defaults.
 
     Parameters
     ----------
     steps : list of (str, estimator)
-        Any transformers, and last one of this library's estimators or a search over one.
+        Any transformers and resamplers, and last any classifier or regressor.
     transform_input : list of str or None
         As for ``Pipeline``, with its default.
     memory : str, joblib.Memory or None, default=None
         As for ``Pipeline``: where to cache the fitted transformers.
     verbose : bool, default=False
-        As for ``Pipeline``: whether to print the time that each transformer takes to fit.
+        As for ``Pipeline``: whether to print the time that each step takes to fit.
 
     Attributes
     ----------
     generalisation_bound_ : float
         The certified risk of ``predict``. ``generalization_bound_`` is the same.
     certificate_ : Certificate
-        What ``certify(pipeline)`` returns. It pays for a search inside the pipeline, and cannot
-        know of one around it. Where `certify` would refuse, as for a ``FunctionTransformer`` or a
-        ``FrozenEstimator`` that needs ``assume_fixed``, reading it raises the same error.
+        What ``certify(pipeline)`` returns. Where that would refuse, as for a ``FrozenEstimator``
+        that needs ``assume_fixed``, reading it raises the same error.
     certified_rows_ : ndarray of bool of shape (n_samples,)
-        The rows behind the bound. The transformers were fitted on the others.
+        The rows behind the bound. The steps were fitted on the others.
+
+    See Also
+    --------
+    make_certified_pipeline : Names the steps for you.
 
     Examples
     --------
@@ -78,16 +82,15 @@ class CertifiedPipeline(Stored, Pipeline):
     >>> from skpacbayes import CertifiedPipeline, PACBayesLogisticClassifier
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> steps = [("select", SelectKBest(k=5)), ("model", PACBayesLogisticClassifier())]
-    >>> CertifiedPipeline(steps).fit(X, y).certificate_.n_samples
-    285
+    >>> CertifiedPipeline(steps).fit(X, y).certificate_.n_samples in (284, 285)
+    True
     """
 
-    _fits_on_fold = True
-    _fitted_steps_: dict[str, Any]
-    steps: list[tuple[str, Any]]
+    # A certificate that ignored the groups would be false, so routing delivers them unasked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "prior_rows": True}
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Fit the transformers on the prior fold, and the final step on every row.
+        """Fit every step on each side's fold, and keep the fit with the smallest bound.
 
         Parameters
         ----------
@@ -97,34 +100,46 @@ class CertifiedPipeline(Stored, Pipeline):
             The targets.
         **params : dict
             Fit parameters, addressed or routed as for ``Pipeline``. Those with one entry a row
-            are cut down to the rows that a step sees. ``prior_rows``, a boolean mask chosen
-            without looking at X or y, replaces the random fold. ``groups`` names each row's
-            patient, customer or site, as for the estimators, with or without metadata routing.
+            are cut down to the fold. ``prior_rows`` and ``groups`` are as for
+            `CertifiedClassifier`, with or without metadata routing.
 
         Returns
         -------
         self
             The fitted pipeline. If the fit fails, the pipeline is left unfitted.
         """
-        for stale in ("_fitted_steps_", "_sketches_"):
-            if hasattr(self, stale):
-                delattr(self, stale)
+        forget_stored_fit(self)
         self.steps = _check_steps(self.steps)
-        name, final = self.steps[-1]
+        folds = [params.pop(key) for key in [*params] if key.split("__")[-1] == "prior_rows"]
         try:
-            self._fit_on_folds(X, y, params)
+            if len(folds) > 1:
+                raise ValueError("Two folds reached this pipeline. Pass prior_rows once.")
+            self._wrapper_ = wrapper = self._new_wrapper()
+            groups, last = params.pop("groups", None), f"{self.steps[-1][0]}__groups"
+            groups = params.pop(last, None) if groups is None else groups
+            wrapper._fit_or_forget(X, y, next(iter(folds), None), groups, params, refuses=False)
         except BaseException:
-            # The transformers may have been refitted, so an earlier fit must not stay behind them.
-            if is_linear(final):
-                forget_fit(final)
-            else:
-                self.steps[-1] = name, clone(final, safe=False)
+            self.__dict__.pop("_wrapper_", None)
+            self.steps[-1] = self.steps[-1][0], clone(self.steps[-1][1], safe=False)
             raise
-        # The estimator has warned about its own bound, but not about what a search adds to it.
-        if not is_linear(final) and not self._fitted_steps_["certificate"].is_vacuous:
-            with suppress(UncertifiableError):
-                warn_about_charges(audit(self).bounds())
+        self.steps[:] = _adopted_steps(self.steps, wrapper.estimator_.steps)
+        wrapper.estimator_.steps = list(self.steps)
+        self._learnt_ = state_digest(self.steps[:-1])
         return self
+
+    predict, score = _shipping("predict"), _shipping("score")
+    predict_proba, predict_log_proba = _shipping("predict_proba"), _shipping("predict_log_proba")
+    decision_function, transform = _shipping("decision_function"), _shipping("transform")
+
+    @available_if(lambda self: hasattr(self, "transform"))
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Call `fit`, and then `transform`."""
+        return self.fit(X, y, **params).transform(X)
+
+    @property
+    def classes_(self) -> Any:
+        """The labels in y. One that the fold lacks is never predicted."""
+        return (wrapper_of(self) or self.steps[-1][1]).classes_
 
     @property
     def certificate_(self) -> Certificate:
@@ -156,34 +171,20 @@ class CertifiedPipeline(Stored, Pipeline):
             "Set them on the steps, or use verbose=True."
         )
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return a ``Pipeline``'s routing, with a request of its own for the groups."""
+        router = super().get_metadata_routing()
+        return router.add_self_request(BaseEstimator.get_metadata_routing(self))
+
     def __getitem__(self, ind: Any) -> Any:
         """Return a step, or a sub-pipeline: a plain one, if it lacks the final step."""
         part = super().__getitem__(ind)
-        if isinstance(ind, slice) and len(self) - 1 not in range(len(self))[ind]:
-            return Pipeline(part.steps, memory=self.memory, verbose=self.verbose)
-        return part
+        is_head = isinstance(ind, slice) and len(self) - 1 not in range(len(self))[ind]
+        return part._plain() if is_head else part
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
-        old = self.__dict__.pop("_fold_record_", None)
-        if old is not None and old.describes([step for _, step in self.steps]):
-            with suppress(UncertifiableError, NotFittedError):
-                fitted = remember(self.steps, None, drew_fold=old.drew_fold)
-                if fitted["certificate"] is old.certificate:
-                    self._fitted_steps_ = fitted
-
-    def _sk_visual_block_(self) -> Any:
-        # The diagram lists each step's fitted attributes. The final step's bound is not the
-        # pipeline's if anything is refused, or a search is charged.
-        name, final = self.steps[-1]
-        return Pipeline([*self.steps[:-1], (name, without_bound(final))])._sk_visual_block_()
-
-    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
-        # The diagram would read every property twice, and each reading is an audit.
-        shown = Pipeline(self.steps)
-        with suppress(AttributeError):
-            shown.generalisation_bound_ = self.generalisation_bound_
-        return shown._get_fitted_attr_html(*args, **kwargs)
+        open_fold_record(self)
 
     def _audit(self) -> Audit:
         # Nothing is kept from the fit, so a certificate cannot outlive a change to the steps.
@@ -191,63 +192,22 @@ class CertifiedPipeline(Stored, Pipeline):
         try:
             return audit(self)
         except UncertifiableError as error:
-            raise _NoCertificateError(str(error)) from None
+            raise WithheldError(str(error)) from None
 
-    def _fit_on_folds(self, X: Any, y: Any, params: dict[str, Any]) -> None:
-        final = FinalStep(*self.steps[-1])
-        if get_tags(self).input_tags.pairwise:
-            raise UncertifiableError(
-                f"Step {self.steps[0][0]!r} takes precomputed pairwise values, whose columns are "
-                "the certified rows themselves. Give it the features instead."
-            )
-        refuse_dask(
-            X,
-            "A CertifiedPipeline fits its steps in memory. On Dask, transform the data with steps "
-            "that are fixed in advance, and fit the estimator itself.",
+    def _plain(self) -> Pipeline:
+        resamples = any(hasattr(step, "fit_resample") for _, step in self.steps)
+        kind = import_module("imblearn.pipeline").Pipeline if resamples else Pipeline
+        return kind(**self.get_params(deep=False))
+
+    def _new_wrapper(self) -> AnyModel:
+        last = layers(self, fitted=False)[-1].model
+        if not hasattr(type(last), "predict") and not hasattr(last, "predict"):
+            raise ValueError(f"The steps must end in a classifier or a regressor; got {last!r}.")
+        settings = last.get_params(deep=False) if is_own_estimator(last) else {}
+        kind = CertifiedRegressor if is_regressor(self) else CertifiedClassifier
+        return kind(
+            fresh_learner(self._plain()), **{k: settings[k] for k in _SETTINGS if k in settings}
         )
-        given = params.pop("prior_rows", None)
-        groups = params.get("groups") if is_routing() else params.pop("groups", None)
-        params, final_params = Transformers(self, self.steps).split_parameters(params)
-        addressed = final.pop_fold(final_params)
-        if given is not None and addressed is not None and not np.array_equal(given, addressed):
-            raise ValueError(
-                "Two different folds reached this pipeline. Pass prior_rows once, to the outermost "
-                "CertifiedPipeline."
-            )
-        given = addressed if given is None else given
-        groupings = final.take_groups(final_params)
-        if groups is not None and not is_routing():
-            groupings.append(groups)
-        if groups is not None and not groupings:
-            raise unreached_groups()
-        labels, *others = groupings or [None]
-        data = read_dataset(
-            self,
-            indexable(X),
-            y,
-            numeric=is_regressor(final.estimator),
-            groups=labels,
-            prior_rows=given,
-        )
-        if any(groups_digest(read_groups(each, data.y)) != data.groups_digest for each in others):
-            raise ValueError(
-                "Two different sets of groups reached this pipeline. Pass groups once."
-            )
-        X, y, seed = data.X, indexable(data.given["y"]), draw_seed(final.estimator.random_state)
-
-        def fit(steps: Steps, side: Side) -> FittedSteps:
-            transformers = Transformers(self, steps)
-            features = transformers.fit_transform(X, y, ~side.mask, params)
-            FinalStep(*steps[-1]).fit(features, y, ~side.mask, labels, final_params, side.n_sides)
-            fitted = [*transformers.head.steps[:-1], steps[-1]]
-            return FittedSteps(fitted, side, features, transformers.before_transform)
-
-        sides = pipeline_sides(data, self.steps, final.estimator, seed)
-        best, sides_digest = fit_sides(self.steps, sides, fit, seed)
-        self.steps[:] = best.steps
-        self._sketches_ = pipeline_sketches(data, best.features, best.side.mask)
-        self._fitted_steps_ = remember(self.steps, best.before_transform, drew_fold=given is None)
-        self._fitted_steps_["sides_digest"] = sides_digest
 
 
 def make_certified_pipeline(
@@ -258,7 +218,7 @@ def make_certified_pipeline(
     Parameters
     ----------
     *steps : estimators
-        Any transformers, and last one of this library's estimators or a search over one.
+        Any transformers and resamplers, and last any classifier or regressor.
     memory : str, joblib.Memory or None, default=None
         As for ``make_pipeline``.
     transform_input : list of str or None, default=None
@@ -290,3 +250,22 @@ def _check_steps(steps: Any) -> list[tuple[str, Any]]:
     if not pairs:
         raise ValueError(f"steps must be a non-empty list of (name, step) pairs; got {steps!r}.")
     return pairs
+
+
+def _adopted_steps(own: list[tuple[str, Any]], fitted: list[tuple[str, Any]]) -> Any:
+    """Leave the fit in the user's own objects, as a ``Pipeline`` does, where its state can move."""
+    return [(name, _adopted(step, new)) for (name, step), (_, new) in zip(own, fitted, strict=True)]
+
+
+def _adopted(step: Any, fitted: Any) -> Any:
+    # A larger instance keeps state outside its dictionary, in slots or in compiled code.
+    is_plain = hasattr(step, "__dict__") and type(step).__basicsize__ <= BaseEstimator.__basicsize__
+    if step is fitted or type(step) is not type(fitted) or not is_plain:
+        return fitted
+    state = dict(vars(fitted))
+    if isinstance(step, Pipeline | FeatureUnion):
+        name = "steps" if isinstance(step, Pipeline) else "transformer_list"
+        state[name] = _adopted_steps(getattr(step, name), state[name])
+    vars(step).clear()
+    vars(step).update(state)
+    return step

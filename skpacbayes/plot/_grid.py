@@ -113,7 +113,7 @@ class BoundGridDisplay:
             _ordered([settings[key], *(params[key] for params in tried if key in params)])
             for key in keys
         )
-        n_others = other_choices(search, final_estimator(best), _NAMES)
+        n_others = other_choices(search, _NAMES)
         check_search_groups(search, groups, len(y))
         return cls(
             alphas=alphas,

@@ -16,13 +16,13 @@ from .._core.claims import choice_among
 from .._core.fixed_model import SEARCH, record_of
 from .._evaluate.certify import certify
 from .._gate.calls import fitted_on_copy
+from .._gate.estimator import is_linear
 from .._gate.route import follow
 from .._gate.searches import selection
 from .._gate.splitters import (
     ROUTING_LINE,
     is_routing,
-    refuse_groups,
-    refuse_time_order,
+    refuse_splitters,
     was_grouped,
 )
 from .._nesting.layers import final_estimator
@@ -31,7 +31,6 @@ from .._rows.reading.labelled import read_groups
 from .._rows.units import groups_digest
 from .._storage.step_probe import responses
 from .._storage.step_state import state_digest
-from .._wrappers.final_step import unreached_groups
 from ..exceptions import VacuousBoundWarning
 
 
@@ -48,7 +47,10 @@ def refit(
         model = fitted_on_copy(clone(estimator), X, y, **params)
         certificate = certify(model, assume_fixed=assume_fixed)
     if params and not was_grouped(model):
-        raise unreached_groups()
+        raise ValueError(
+            "The groups did not reach the final estimator, whose bound would count every row as "
+            "independent. Call set_fit_request(groups=True) on it."
+        )
     return model, certificate
 
 
@@ -83,12 +85,10 @@ def check_search_groups(search: Any, groups: Any, n_rows: int) -> None:
         )
 
 
-def other_choices(search: Any, best: Any, names: Sequence[str]) -> int:
+def other_choices(search: Any, names: Sequence[str]) -> int:
     """Return the number of a search's candidates that differ in more than these parameters."""
-    refuse_time_order(search)
-    refuse_groups(search, final_estimator(search))
-    label, is_tight = type(search).__name__, best.bound == "tight"
-    return selection(search, label, ships_tight=is_tight, counted_apart=names).n_candidates
+    refuse_splitters(search, has_groups=was_grouped(search))
+    return selection(search, type(search).__name__, counted_apart=names).n_candidates
 
 
 def _fit(
@@ -98,12 +98,9 @@ def _fit(
     model, certificate = refit(model, X, y, groups, assume_fixed)
     route = follow(model)
     estimator, steps = route.estimator, [step.transformer for step in route.steps]
-    if estimator.bound != "tight" or not isinstance(estimator.random_state, Integral):
+    is_free = is_linear(estimator) and estimator.bound == "tight"
+    if not (is_free and isinstance(estimator.random_state, Integral)):
         return certificate, None
-    for layer in route.certified_pipelines:
-        # Fits that share all their sides share one event, whichever side each of them ships.
-        if digest := layer.model._fitted_steps_["sides_digest"]:
-            return certificate, digest
     # Many steps have a seed that they never use, and some are random without one.
     behaviour = responses(steps, estimator.n_features_in_)
-    return certificate, state_digest([steps, behaviour, estimator.certificate_._data_fingerprint])
+    return certificate, state_digest([steps, behaviour, route.certificate._data_fingerprint])

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._certificate.certificate import Certificate
+from ..._certificate.certificate import Certificate, or_clean
 from ..._core.deal import Dealer
 from ..._core.sides import Side
 from ..._printing import progress
@@ -57,9 +57,10 @@ def fit_paper_classifier(
         )
         found = found._replace(proposal=found.proposal._replace(posterior=posterior))
     scale = calibrate(rows, weighting, posterior.mean) if tightest else 1.0
-    rule, certificate = certify_paper_classifier(
-        theorem, found.point, posterior, rows.coordinates, side.certified, scale, settings.delta
-    )
+    fixed = found.point, posterior, rows.coordinates, side.certified, scale, settings.delta
+    rule, certificate = certify_paper_classifier(theorem, *fixed)
+    if clean := theorem.on_clean_rows():
+        certificate = or_clean(certificate, certify_paper_classifier(clean, *fixed)[1])
     result = _result(side, theorem, found, rows.coordinates, certificate)
     reason = 'It is twice the paper\'s figure. More rows or bound="tight" may give a useful one.'
     return replace(result, coef=rule.coef, intercept=rule.intercept, vacuous_reason=reason)
@@ -95,15 +96,11 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
         side, RegressorTask(rows), theorem, grid, risk_shares(side.certified, None), settings
     )
 
-    certificate = certify_paper_regressor(
-        theorem,
-        found.point,
-        found.proposal.posterior,
-        rows.coordinates,
-        side.certified,
-        target_range,
-        settings.delta,
-    )
+    point, posterior = found.point, found.proposal.posterior
+    fixed = point, posterior, rows.coordinates, side.certified, target_range, settings.delta
+    certificate = certify_paper_regressor(theorem, *fixed)
+    if clean := theorem.on_clean_rows():
+        certificate = or_clean(certificate, certify_paper_regressor(clean, *fixed))
     assumption = (
         f"Every row of features has a Euclidean norm of at most {norm:.12g}, a limit that was not "
         "read off the data."
@@ -178,4 +175,5 @@ def _result(
         prior_variance=point.prior_variance,
         n_iter=max(proposal.n_iter, 1),
         converged=proposal.converged,
+        halves=tuple(part.mask for part in theorem.parts if part.mask is not None),
     )

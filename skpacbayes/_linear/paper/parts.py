@@ -13,7 +13,7 @@ from .theorems import Part
 
 def whole(side: Side, n_scores: int, width: int) -> tuple[Part, ...]:
     """Return the rows outside the fold, under a prior with mean zero."""
-    return (Part(side.certified, np.zeros((n_scores, width))),)
+    return (Part(side.certified, np.zeros((n_scores, width)), side.clean),)
 
 
 def halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) -> tuple[Part, ...]:
@@ -32,8 +32,11 @@ def halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) ->
         hands = hands[np.unique(groups.numbers[side.mask], return_inverse=True)[1]]
     first = side.mask.copy()
     first[side.mask] = hands == 0
-    sides = (Side(side.table, mask) for mask in (first, side.mask & ~first))
-    return tuple(Part(half.certified, _centre(half, n_scores, intercept)) for half in sides)
+    sides = (Side(side.table, mask, copies=side.copies) for mask in (first, side.mask & ~first))
+    return tuple(
+        Part(half.certified, _centre(half, n_scores, intercept), half.clean, half.mask)
+        for half in sides
+    )
 
 
 def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:

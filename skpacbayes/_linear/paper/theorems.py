@@ -34,6 +34,8 @@ class Part:
 
     table: Table
     centre: Array
+    clean: Table | None = None  # those rows, if repeats are copies
+    mask: Array | None = None
 
     @property
     def n_samples(self) -> int:
@@ -57,6 +59,11 @@ class Theorem:
     def shares(self) -> list[float]:
         total = sum(part.n_samples for part in self.parts)
         return [part.n_samples / total for part in self.parts]
+
+    def on_clean_rows(self) -> "Theorem | None":
+        """Return the theorem that holds if repeats are copies, unless there are none."""
+        clean = tuple(Part(part.clean, part.centre) for part in self.parts if part.clean)
+        return replace(self, parts=clean) if clean else None
 
     def variance_limit(self, alpha: float) -> float:
         """Return the prior variance from which a moment that is not softened is infinite."""

@@ -8,7 +8,7 @@ from .proposal import Request
 
 def fold_fit_risk(request: Request, loss: ErrorLoss | None) -> float:
     prior = request.prior
-    weights, table = prior.fold_fit(request.named_fit)[0], prior.side.certified
+    weights, table = prior.fold_fit(request.named_fit)[0], prior.certified
     if loss is None:
         return error_rate(table, DecisionRule.of(prior.coordinates, weights, 1.0, tolerant=True))
     coef, intercept = prior.coordinates.coef_intercept(weights)

@@ -124,11 +124,11 @@ class FoldLearner:
         else:
             factor = upper_factor(curvature.mean(axis=0) + np.diag(fit.problem.penalty))
             shape = solve_triangular(factor, np.eye(len(factor)))
-        fits = _FoldFits(fit, prior.unseen, self.loss)
+        fits = FoldFits(fit, prior.unseen, self.loss)
         return prior._replace(family=GaussianFamily(fits.mean, shape), errors=fits.errors, fit=fits)
 
 
-class _FoldFits:
+class FoldFits:
     """The fold's fit at each rung of the penalties, made when it is asked for."""
 
     def __init__(self, fit: Fit, unseen: Array, loss: ErrorLoss | None) -> None:
@@ -136,11 +136,13 @@ class _FoldFits:
         self.mean = self._without_unseen(fit.weights)
         self.errors, self._largest = self._expected_errors(self.mean)
 
-    def __call__(self, rung: int, balanced: bool) -> tuple[Array, float]:
-        if not (rung or balanced):
+    def __call__(
+        self, rung: float, balanced: bool, by_class: Array | None = None
+    ) -> tuple[Array, float]:
+        if not (rung or balanced) and by_class is None:
             return self.mean, self._largest
         problem, fit = self._fit.problem, self._fit
-        penalty, weighting = problem.penalty.copy(), problem.weighting
+        penalty, weighting = problem.penalty.copy(), replace(problem.weighting, by_class=by_class)
         penalty[: problem.rows.coordinates.n_features] /= PENALTY_FACTOR**rung
         if balanced:
             totals = class_totals(problem.rows.table, Weighting(), problem.n_scores)

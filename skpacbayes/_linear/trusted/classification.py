@@ -47,7 +47,7 @@ def certify_classifier(
         kl, charges = lattice.cost(k, candidate.step)
         kl += nats
     errors = ErrorCounts.of(
-        prior.side.certified, lambda chunk: rule.may_err(chunk.X, chunk.y), max(2, len(rule.coef))
+        prior.certified, lambda chunk: rule.may_err(chunk.X, chunk.y), max(2, len(rule.coef))
     )
     claim, class_claims = errors.claims(kl, charges)
     return CertifiedModel(
@@ -128,7 +128,7 @@ def _gibbs(
     if prior.coordinates.target_centre:
         raise ArithmeticError("A classifier's scores are certified as they are, with no centre.")
     kl, variance, charges = prior.complexity(posterior, scale_free=True)
-    errors = gibbs_errors(prior.side.certified, prior.coordinates, posterior)
+    errors = gibbs_errors(prior.certified, prior.coordinates, posterior)
     bound = GibbsBound(
         claim=catoni_claim(errors[0, 0], errors[1, 0], kl, charges, delta),
         empirical_risk=float(errors[0, 0] / errors[1, 0]),
@@ -141,7 +141,7 @@ def _gibbs(
 
 def _certify_mean(prior: Prior, candidate: Posterior, delta: float) -> CertifiedModel:
     prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
-    table, coordinates = prior.side.certified, prior.coordinates
+    table, coordinates = prior.certified, prior.coordinates
     gibbs, errors, charges = _gibbs(prior, posterior, delta)
     rule = DecisionRule.of(coordinates, posterior.mean, candidate.calibration, tolerant=False)
     factor = _mean_factor(table, coordinates, posterior)

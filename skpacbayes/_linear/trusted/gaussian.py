@@ -26,7 +26,7 @@ class Gaussian:
     """Independent Gaussians, one for each score, with covariances F Fᵀ.
 
     ``mean`` has shape (n_scores, width). ``factor`` holds each F, with shape
-    (n_scores, width, width), or their diagonals, with shape (n_scores, width).
+    (n_scores, width, rank), or their diagonals, with shape (n_scores, width).
     """
 
     mean: Array

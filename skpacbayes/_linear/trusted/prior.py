@@ -46,6 +46,7 @@ class Prior:
     unseen_target: bool
     errors: ErrorGuess
     _fit: Callable[[int, bool], tuple[Array, float]] | None
+    clean: Table | None = None  # if given, bounds are about these of the certified rows alone
     _scale_charges: tuple[tuple[str, float], ...] = ()
     _fits: dict[tuple[int, bool], tuple[Array, float]] = field(default_factory=dict)
 
@@ -74,7 +75,12 @@ class Prior:
         )
 
     @property
+    def certified(self) -> Table:
+        return self.clean or self.side.certified
+
+    @property
     def n_samples(self) -> int:
+        """The number that fixes the ladders, whichever of the certified rows are clean."""
         return self.side.certified.n_units
 
     @property

@@ -40,7 +40,7 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
             )
         coef, intercept = prior.coordinates.coef_intercept(weights)
         counts, mean = tally(
-            prior.side.certified,
+            prior.certified,
             lambda chunk: loss.values(chunk.y, linear_scores(chunk.X, coef, intercept)[0]),
             loss.ceiling,
         )
@@ -90,7 +90,7 @@ def _gibbs(
 ) -> tuple[GibbsBound, ErrorLoss, float]:
     """Return the Gibbs bound, the loss that it is about, and the empirical risk of the mean."""
     prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
-    coordinates, table = prior.coordinates, prior.side.certified
+    coordinates, table = prior.coordinates, prior.certified
     rate, stepped, choice_charges = rate_and_loss(prior, declared, candidate.step, candidate.rate)
     if not 0 < rate * stepped.ceiling < 1 - 1e-9:
         raise ArithmeticError("The rate must be below one over the loss's ceiling.")

@@ -1,4 +1,4 @@
-"""The record of an estimator that was pickled in format 1 or 2, from its separate attributes."""
+"""The state of an estimator that was pickled in an earlier format, as it is today."""
 
 import math
 from typing import Any
@@ -26,11 +26,18 @@ _OPENINGS = {
 _STEP_WEIGHTS = np.array([0.7, 0.2, 0.1])
 
 
+def open_certificate(state: dict[str, Any]) -> None:
+    """Up to format 3, the certificate and its bound were plain attributes."""
+    state.pop("generalisation_bound_", None)
+    if "certificate_" in state:
+        state["_certificate_"] = state.pop("certificate_")
+
+
 def gather_record(state: dict[str, Any]) -> None:
-    """Replace the old attributes, in the state of a fitted estimator, by its record."""
+    """Replace a fitted estimator's attributes of format 1 or 2 by its record."""
     if "_point_mass_" not in state:
         return
-    certificate, settings = state["certificate_"], state["_settings_"]
+    certificate, settings = state["_certificate_"], state["_settings_"]
     weight = math.exp(-certificate.charges.get("shape of the capped loss", 0))
     state["_record_"] = FitRecord(
         **{new: state.pop(old) for old, new in _FIELDS.items() if old in state},

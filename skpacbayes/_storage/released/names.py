@@ -31,7 +31,7 @@ OLD_NAMES = (
     ("._workflow.audit", ".", "certify"),
     ("._workflow.holdout", ".", "holdout_certificate"),
     ("._workflow.pipeline", ".", "CertifiedPipeline make_certified_pipeline"),
-    ("._workflow.pipeline", "._wrappers.pipeline", "_NoCertificateError"),
+    ("._workflow.pipeline", "._storage.released.steps", "_NoCertificateError"),
     ("._workflow.record", "._storage.released.steps", "FoldRecord"),
     ("._workflow.scoring", ".", "bound_scorer"),
 )

@@ -9,10 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from ..._rows.raw import as_numbers
+from ...exceptions import UncertifiableError
 from ..step_state import are_same
 
 # Two samples of so many distinct values all but never share both a mean and a variance.
 _MIN_DISTINCT = 20
+
+
+_NoCertificateError = UncertifiableError  # as a pickled refusal names it
 
 
 class FoldRecord:
@@ -39,7 +43,7 @@ def gives_stored_scales(estimator: Any, X: Any) -> bool:
         X = as_numbers(X)
     except TypeError:
         return False  # the rows cannot be gathered
-    n_fold, seed = X.shape[0] - estimator.certificate_.n_samples, estimator.random_state
+    n_fold, seed = X.shape[0] - estimator._certificate_.n_samples, estimator.random_state
     if n_fold < _MIN_DISTINCT or not isinstance(seed, Integral):
         return False
     fold = X[np.random.RandomState(int(seed)).permutation(X.shape[0])[:n_fold]]

@@ -1,0 +1,50 @@
+"""A model whose answer for a row depends on the rows that are predicted with it."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .._rows.containers import count_rows, indexable, own_copy, own_rows
+from .._rows.labels import model_target
+from .._rows.passes import spread_out
+from .._typing import Array
+
+_BATCH, _FEW = 64, 8  # rows that are predicted together, and then apart from the others
+_ROUNDING = 1e-3  # of a response's spread: far more than float32 loses with a batch's size
+_MOVED = 0.2  # of the rows. Ties, as between neighbours, may move a few
+
+_MIXES = (
+    "The model's answer for a row depends on which other rows are predicted with it, as when a "
+    "FunctionTransformer centres or ranks its input. So its error on the certified rows says "
+    "nothing of another batch. Use a step that learns its statistics in fit."
+)
+
+
+def batch_doubt(model: Any, X: Any) -> str | None:
+    """Try a model on some of its rows in memory, together and apart."""
+    with suppress(Exception):  # another library's model may refuse a small batch in any way
+        X = indexable(X)
+        rows = spread_out(count_rows(X), _BATCH)
+        together = _responses(model, own_rows(X, rows))
+        scale = _ROUNDING * np.maximum(together.std(axis=0), 0.1 * np.abs(together).mean(axis=0))
+
+        def is_moved(places: Array) -> bool:
+            apart = _responses(model, own_rows(X, rows[places]))
+            return bool((np.abs(apart - together[places]) > scale).any(axis=1).mean() > _MOVED)
+
+        # The rows at either end are the least like the batch as a whole.
+        order = np.argsort(together[:, -1], kind="stable")
+        if is_moved(order[:_FEW]) or is_moved(order[-_FEW:]):
+            again = _responses(model, own_rows(X, rows))
+            is_random = (np.abs(again - together) > scale).any()
+            return None if is_random else _MIXES
+    return None
+
+
+def _responses(model: Any, rows: Any) -> Array:
+    """Return the predictions, and after them the finest response that the model has."""
+    methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
+    labels = model_target(model, np.ravel(model.predict(own_copy(rows))))
+    scores = [getattr(model, name)(rows) for name in methods[:1]]
+    return np.clip(np.column_stack([labels, *scores]).astype(float), -1e150, 1e150)

@@ -1,0 +1,54 @@
+"""The gate's three outcomes. A bound is issued, charged for a choice, or withheld."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from .._core.claims import Charges
+from ..exceptions import UncertifiableError
+
+# The name by which a user may vouch for something, or "" if nobody can, and what is wrong with it.
+Doubt: TypeAlias = tuple[str, str]
+
+
+class Remedies(NamedTuple):
+    """How a refusal tells the user to go on, in the terms of the function that they called."""
+
+    vouching: str = "certify(model, assume_fixed={0})."
+    holding_out: str = "holdout_certificate certifies any model, on rows that it never saw."
+
+
+FOR_CERTIFY = Remedies()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the gate made of one fit, as plain data. Any doubt withholds the certificate."""
+
+    doubts: tuple[Doubt, ...] = ()
+    charges: Charges = field(default_factory=dict)  # for choices around the fit
+
+    def doubting(self, *causes: str | None) -> "Verdict":
+        """Add causes that nobody can vouch for."""
+        return Verdict((*self.doubts, *(("", each) for each in causes if each)), self.charges)
+
+
+class WithheldError(UncertifiableError, AttributeError):
+    """A refusal by an attribute, which ``hasattr`` must be able to take for its absence."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UncertifiableError, self.args  # a pickle names public classes only
+
+
+def explained(
+    doubts: Sequence[Doubt], remedies: Remedies = FOR_CERTIFY, vouched: Sequence[str] = ()
+) -> str:
+    """Return each cause, and the line that mends it."""
+    if certain := [text for name, text in doubts if not name]:
+        return "\n".join(dict.fromkeys(certain))
+    names = list(dict.fromkeys([*vouched, *(name for name, _ in doubts)]))
+    return (
+        "".join(f"Step {name!r} {text}\n" for name, text in doubts)
+        + "Only if a step owes nothing to these rows, and transforms each row by itself, "
+        f"vouch for it: {remedies.vouching.format(names)}"
+    )

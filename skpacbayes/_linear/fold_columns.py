@@ -1,0 +1,113 @@
+"""A fit on those columns alone that vary on its fold.
+
+A scaler or an encoder that saw every row then changes nothing: all that the certified rows can add
+is a column that is constant on the fold, or a scale that the fit divides out again.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._core.deal import Dealer
+from .._core.sides import Side
+from .._rows.table import Table
+from .._rows.tables import table_of
+from .._typing import Array, Matrix
+from .fit_result import FitResult
+from .solvers.unseen import column_reach
+from .trusted.gaussian import Gaussian
+
+_FIRST_ROWS = 256  # they show that most columns vary, which spares a pass
+_SPARSE_BELOW = 0.3  # the share of a fold's entries that are not 0
+_WORTH_DOUBLING = 0.02  # the share of new rows that must be expected to gain a column by it
+
+
+def grown(side: Side, dealer: Dealer) -> Side:
+    """Double a small fold, up to half of the units, while that promises to meet more categories.
+
+    Only the fold so far decides, so the rows that are left are as fresh as before.
+    """
+    table = side.table
+    for step in range(1, table.n_units):
+        size, n_left = side.fold.n_units, table.n_units - side.fold.n_units
+        more = min(size, table.n_units // 2 - size)
+        # Good and Turing's estimate of how fast the share of rows with a new category falls.
+        if more < 1 or 2 * _n_seen_twice(side.fold.take().X) <= _WORTH_DOUBLING * side.fold.n_rows:
+            break
+        deal = dealer.deal(f"larger fold {step}", table.n_units, [more * table.n_units // n_left])
+        side = Side(table, side.mask & (table.unit_values(deal.hands_of) > 0))
+    return side
+
+
+def _n_seen_twice(fold: Matrix) -> int:
+    """Count the columns that leave their usual value in just two rows."""
+    counts = np.zeros(fold.shape[1])
+    full: Array | slice = slice(None)
+    if sparse.issparse(fold):
+        counts = np.bincount(fold.indices[fold.data != 0], minlength=fold.shape[1])
+        fold = fold[:, (full := np.flatnonzero(2 * counts >= fold.shape[0]))].toarray()
+    counts[full] = np.count_nonzero(fold != np.median(fold, axis=0), axis=0)
+    return int(np.count_nonzero(counts == 2))
+
+
+class FoldColumns(NamedTuple):
+    whole: Side
+    kept: Array
+    side: Side  # of those columns
+
+    @classmethod
+    def of(cls, side: Side, *, is_encoded: bool) -> "FoldColumns | None":
+        """Return None if no column varies on the fold."""
+        if not len(kept := np.flatnonzero(_varies(side.fold))):
+            return None
+        table = side.table
+        if len(kept) == table.n_features and not is_encoded:
+            return cls(side, kept, side)
+        if not is_encoded:
+            return cls(side, kept, replace(side, table=table.with_columns(kept)))
+        # A ColumnTransformer picks its storage by all the rows, and solvers go by the storage.
+        X = table.take().X[:, kept]
+        if (X[~side.mask] != 0).mean() < _SPARSE_BELOW:
+            X = sparse.csr_array(X, dtype=float)
+        elif sparse.issparse(X):
+            X = X.toarray()
+        return cls(side, kept, replace(side, table=table_of(X, table.y, table.groups)))
+
+    def widened(self, result: FitResult) -> FitResult:
+        """Return the fit with every other column's weight fixed at 0."""
+        size, coordinates = self.whole.table.n_features, result.coordinates
+        if len(self.kept) == size:
+            return replace(result, side=self.whole)
+
+        def wide(values: Array, axis: int = -1, fill: float = 0.0) -> Array:
+            values = np.moveaxis(values, axis, 0)
+            n_intercepts = len(values) - len(self.kept)
+            found = np.full((size + n_intercepts, *values.shape[1:]), fill)
+            found[np.append(self.kept, np.arange(size, size + n_intercepts))] = values
+            return np.ascontiguousarray(np.moveaxis(found, 0, axis))
+
+        posterior, *priors = (
+            Gaussian(wide(each.mean), wide(each.factor, 1))
+            for each in (result.posterior, *result.priors)
+        )
+        centre, scale = wide(coordinates.centre), wide(coordinates.scale, fill=1.0)
+        return replace(
+            result,
+            side=self.whole,
+            coef=wide(result.coef),
+            coordinates=replace(coordinates, centre=centre, scale=scale),
+            posterior=posterior,
+            priors=tuple(priors),
+        )
+
+
+def _varies(fold: Table) -> Array:
+    first = fold.take(slice(0, 1)).X
+    first = np.ravel(first.toarray() if sparse.issparse(first) else first).astype(float)
+    varies = np.zeros(fold.n_features, dtype=bool)
+    for rows in (fold.sample(_FIRST_ROWS), fold):
+        unsure = np.flatnonzero(~varies)
+        varies[unsure] = column_reach(rows, unsure, first[unsure])[0] > 0
+    return varies
