@@ -173,7 +173,7 @@ class Body(Fields, ABC):
         model : estimator, default=None
             One of this library's estimators, or a pipeline or a fitted search around one. If
             given, a linear estimator must predict with the very numbers that were certified, and
-            a `CertifiedClassifier` or `CertifiedRegressor` must answer its probes as it did. If
+            a `CertifiedClassifier` or `CertifiedRegressor` must hold the same fitted model. If
             a pipeline was certified, its steps must be the same too, except under a certificate
             that was stored in format 1.
 

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, NoReturn, Self
@@ -40,9 +39,9 @@ from .._rows.labels import plain_labels
 from .._storage.labels import write_label
 from .._storage.pickling import Stored
 from .._typing import Array
-from .._warnings import warn
+from .._warnings import muted, warn
 from .._wrappers.base import inner_has
-from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
+from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .rule import predicted_positions
 from .search import Requirement, Search, counterpart
@@ -186,8 +185,6 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
             unswayed = self._choose(fixed, levels, goal)
             self.certificate_ = self._certify(fixed, reported, required, unswayed)
-        if self._probes_ is not None:
-            warn_if_rows_mix(self.estimator_, self._probes_)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -295,9 +292,7 @@ class CertifiedThresholdClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, 
             )
         if not (held_out or is_frozen):
             self.estimator_ = model = clone(model)
-            with warnings.catch_warnings():
-                # Its own bound is about another threshold.
-                warnings.simplefilter("ignore", VacuousBoundWarning)
+            with muted(VacuousBoundWarning):  # its own bound is about another threshold
                 params = {} if groups is None else {_groups_parameter(model): groups}
                 fitted_on_copy(model, X, y, **params)
         elif is_frozen:

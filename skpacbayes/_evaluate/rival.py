@@ -1,7 +1,6 @@
 """The model that gains are measured against: fitted elsewhere, or fitted here on the fold."""
 
 import re
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from .._gate.seen_thresholds import chosen_on
 from .._nesting.layers import final_estimator
 from .._rows.containers import indexable, take_rows
 from .._rows.dataset import Dataset
-from .._warnings import warn
+from .._warnings import muted, warn
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.fit_parameters import FitParameters
 from .._wrappers.learner import check_splitters, fresh_learner
@@ -117,9 +116,7 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     check_splitters(rival, has_groups="groups" in data.given)
     groups = data.groups.numbers if data.groups else data.given.get("groups")
     parameters = FitParameters.of(wrapper, len(data), groups, {})
-    with warnings.catch_warnings():
-        # If the rival is one of ours, it has a bound of its own, which nobody will read.
-        warnings.simplefilter("ignore", VacuousBoundWarning)
+    with muted(VacuousBoundWarning):  # one of ours has a bound of its own, which nobody will read
         return parameters.fit(fresh_learner(rival), indexable(data.X), data.y, fold), len(fold)
 
 

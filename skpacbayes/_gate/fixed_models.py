@@ -127,10 +127,14 @@ def on_fitted_rows(
         raise UncertifiableError(f"{error} {_REMEDIES.holding_out}") from None
     refuse_changed_answers(inner, certified, record.losses)
     kl, charges = prior_mass(own)
+    shipped = inner if wrapper is None else responses_on(model, data)
+    if wrapper is not None and kind == "target" and hasattr(inner, "worst_predictions"):
+        inverse = wrapper.transformer_.inverse_transform
+        shipped.predictions = inner.worst_predictions(data.y, inverse)
     fixed = FixedModel(
         data=data,
         certified=certified,
-        responses=inner if wrapper is None else responses_on(model, data),
+        responses=shipped,
         inner=inner,
         kl=kl,
         charges=charges,

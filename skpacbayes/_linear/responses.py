@@ -1,22 +1,44 @@
 """What a linear estimator makes of each row, allowing for the rounding of its scores."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
 
 from .._core.cells import UNSURE
 from .._core.responses import Responses
-from .._rows.columns import persisted, rowwise
+from .._rows.columns import evaluated_now, persisted, rowwise
 from .._rows.labels import model_target
 from .._rows.reading.features import new_features
 from .._rows.table import Chunk, Table
 from .._rows.tables import table_of
-from .._typing import Array, Column
-from .trusted.decision import DecisionRule
+from .._typing import Array, Column, Matrix
+from .trusted.decision import DecisionRule, linear_scores, score_errors
 from .trusted.wrapped import score_limits
 
 
 class LinearResponses(Responses):
+    @cached_property
+    def predictions(self) -> Column:
+        if hasattr(self.model, "classes_") or not self.model._record_.is_point_mass:
+            return super().predictions
+        return self.worst_predictions(self.y)
+
+    def worst_predictions(
+        self, y: Column, inverse: Callable[[Array], Array] = np.asarray
+    ) -> Column:
+        """Return what `predict` may give that is farthest from y, after a monotone ``inverse``."""
+        coef, intercept = np.atleast_2d(self.model.coef_), np.atleast_1d(self.model.intercept_)
+        limits = self.model._record_.clips_to or (-np.inf, np.inf)
+
+        def worst(X: Matrix, y: Array) -> Array:
+            scores, drift = linear_scores(X, coef, intercept), score_errors(X, coef, intercept)
+            ends = np.clip([scores[0] - drift, scores[0] + drift], *limits)
+            low, high = (np.ravel(inverse(end[:, None])) for end in ends)
+            return np.where(np.abs(low - y) > np.abs(high - y), low, high)
+
+        return evaluated_now(rowwise(worst, self.features, y))
+
     @cached_property
     def features(self) -> Column:
         return new_features(self.model, self.X)

@@ -38,6 +38,15 @@ def take_rows(X: Any, index: Array) -> Any:
     return X.take(index) if library(X) in ("pandas", "pyarrow") else X[index]
 
 
+def plain_numbers(X: Any) -> Array | None:
+    """Return a matrix, or a pandas frame, as an array if all its types are NumPy's real ones."""
+    if type(X) is np.ndarray:
+        return X if X.ndim == 2 and X.dtype.kind in "biuf" else None
+    types = set(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 else ()
+    is_plain = types and all(isinstance(each, np.dtype) and each.kind in "biuf" for each in types)
+    return X.to_numpy(np.result_type(*types)) if is_plain else None
+
+
 def own_copy(value: Any) -> Any:
     """Return a copy for a model that may work in place, with the same layout in memory."""
     # The copy that pandas makes shares the objects in its cells, and may change the layout.

@@ -42,6 +42,9 @@ class OrderHash(NamedTuple):
         ordered = hashes @ np.arange(len(hashes), dtype=np.uint64)
         return cls(len(hashes), int(hashes.sum()), int(ordered))
 
+    def is_reordering_of(self, other: "OrderHash") -> bool:
+        return self.unordered == other.unordered and self != other
+
     def then(self, later: "OrderHash") -> "OrderHash":
         ordered = self.ordered + later.ordered + self.n_rows * later.unordered
         unordered = self.unordered + later.unordered

@@ -19,6 +19,8 @@ from typing import Any, TypeVar
 import joblib
 import numpy as np
 import threadpoolctl
+from sklearn import config_context, get_config
+from sklearn.utils.parallel import Parallel, delayed
 
 T = TypeVar("T")
 
@@ -112,6 +114,16 @@ def block_threads() -> Iterator[None]:
             if not hold.users:
                 hold.release()
                 _let_any_thread_set_limits()
+
+
+def in_parallel(function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None) -> list[T]:
+    """Run whole fits through joblib, under the caller's scikit-learn settings."""
+    uses_threads = getattr(joblib.parallel.get_active_backend()[0], "uses_threads", False)
+    if joblib.effective_n_jobs(n_jobs) > 1 and not uses_threads:
+        return list(Parallel(n_jobs)(map(delayed(function), items)))
+    # scikit-learn's wrapper empties and refills the warning filters, which here are the user's.
+    configured = config_context(**get_config())(function)
+    return list(joblib.Parallel(n_jobs)(map(joblib.delayed(configured), items)))
 
 
 def threaded(function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]:

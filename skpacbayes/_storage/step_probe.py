@@ -7,8 +7,7 @@ Stored certificates hold the responses, so the rows and the summary may never ch
 import copy
 import importlib
 import math
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +16,7 @@ from scipy import sparse
 from sklearn.preprocessing import FunctionTransformer
 
 from .._typing import Array
+from .._warnings import anything_may_fail
 from .step_state import first_items, is_ours, is_sklearn, is_step, settled_attributes, state_digest
 
 _SCALES = np.array([1e-3, 0.1, 0.5, 1, 2, 5, 10, 100, 1e3, 1e4, 1e6])[:, None]
@@ -54,16 +54,20 @@ def agree(ones: Sequence[Sequence[float]], others: Sequence[Sequence[float]]) ->
     )
 
 
-def probe(step: Any, width: int) -> tuple[Any, list[float]]:
+def _transformed(step: Any, rows: Array) -> list[float]:
+    return summary(step.transform(rows))
+
+
+def probe(
+    step: Any, width: int, respond: Callable[[Any, Array], list[float]] = _transformed
+) -> tuple[Any, list[float]]:
     """Return the copy that was probed, and its response: none, if it fails or is random."""
     used = step
-    # A step may raise anything at all on rows of a kind that it was not made for.
-    with warnings.catch_warnings(), np.errstate(all="ignore"), suppress(Exception):
-        warnings.simplefilter("ignore")
+    with anything_may_fail():
         used = copy.deepcopy(step)
         for rows in _inputs(step, width):
             with suppress(Exception):
-                first, second = (summary(used.transform(rows.copy())) for _ in range(2))
+                first, second = (respond(used, rows.copy()) for _ in range(2))
                 return used, first if agree([first], [second]) else []
     return used, []
 

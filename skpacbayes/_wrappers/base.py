@@ -1,7 +1,6 @@
 """The fit that both wrappers share: any learner on each fold, and the best-certified side."""
 
 import copy
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,7 +12,6 @@ from sklearn.base import MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
@@ -39,12 +37,13 @@ from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
 from .._rows.raw import as_numbers, as_target
+from .._rows.threads import in_parallel
 from .._storage.labels import write_label
 from .._storage.step_state import state_digest
 from .._typing import Array, Column
-from .._warnings import warn
+from .._warnings import muted, warn
 from ..exceptions import VacuousBoundWarning
-from .behaviour import figures_of_fit, hashed_fit, probes_for, warn_if_rows_mix
+from .behaviour import Probes, figures_of_fit, hashed_fit, probes_for
 from .fit_parameters import FitParameters, check_same_groups, inner_groups
 from .learner import check_kind, check_splitters, fresh_learner, learner_assumptions
 
@@ -67,7 +66,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     n_jobs: int | None
     verbose: int
     estimator_: Any
-    _probes_: dict[str, Any] | None
+    _probes_: Probes
 
     def fit(
         self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None, **fit_params: Any
@@ -107,12 +106,10 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         VacuousBoundWarning
             If the bound is no better than guessing.
         UserWarning
-            If the estimator is already fitted, or its answer for a row depends on other rows.
+            If the estimator is already fitted.
         """
         with unfitted_on_failure(self):
             self._fit(X, y, prior_rows, groups, fit_params)
-        if self._probes_ is not None:
-            warn_if_rows_mix(self, self._probes_)
         if verdict := verdict_on_bound(self.certificate_):
             warn(
                 f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
@@ -210,16 +207,10 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             groups = data.groups and data.groups.numbers
         parameters = FitParameters.of(self, len(data), groups, given)
         assumptions |= parameters.assumptions(data)
-
-        def run(function: Callable[[Any], Any], items: Iterable[Any]) -> Any:
-            return Parallel(n_jobs=self.n_jobs)(map(delayed(function), items))
-
-        with warnings.catch_warnings():
-            # One of our estimators inside has a bound of its own, which nobody will read.
-            warnings.simplefilter("ignore", VacuousBoundWarning)
-            best = best_side(sides, partial(self._fit_side, data, parameters), run)
+        run = partial(in_parallel, n_jobs=self.n_jobs)
+        best = best_side(sides, partial(self._fit_side, data, parameters), run)
         self.estimator_, side, certificate, assumed, losses = best.fitted
-        self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:10_000]))
+        self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:100]))
         of_record, of_certificate = fit_fields(data, side, seed)
         self._record_ = replace(
             self._record_,
@@ -235,6 +226,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         )
         adopt_certificate(self, certificate)
 
+    @muted(VacuousBoundWarning)  # one of our estimators inside has a bound that nobody will read
     def _fit_side(
         self, data: Dataset, parameters: FitParameters, side: Side
     ) -> SideFit[tuple[Any, Side, Certificate, Assumptions, list[list[float]]]]:

@@ -1,109 +1,180 @@
-"""What a fitted model does on made-up rows: its fingerprint, and a check that rows do not mix."""
+"""The fingerprint of any fitted model: what it has learnt, and what its foreign parts answer.
 
-import warnings
+A part is foreign if it runs code other than scikit-learn's or ours. Its fit may lie out of sight,
+as a booster's does, so it is asked about fixed rows of numbers. Nothing that is kept here comes
+from the values in the user's rows. Certificates hold the results, so the recipe may never change.
+"""
+
+import copy
+import inspect
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, TypeGuard
 
 import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import FunctionTransformer
 
-from .._nesting.layers import items
-from .._rows.containers import count_rows, own_copy, take_rows
-from .._rows.labels import model_target
-from .._storage.probes import make_probes, probe_rows
-from .._storage.step_probe import agree, opaque_steps, summary
-from .._storage.step_state import is_step, state_digest
+from .._rows.containers import count_rows, indexable, own_rows
+from .._rows.raw import as_numbers
+from .._storage.released import probes as released
+from .._storage.step_probe import probe, summary
+from .._storage.step_state import (
+    first_items,
+    is_ours,
+    is_sklearn,
+    is_step,
+    settled_attributes,
+    state_digest,
+)
 from .._typing import Array
-from .._warnings import warn
+from .._warnings import anything_may_fail
 
-_FEW_ROWS = 3
-_TELLING = 64  # distinct answers. With fewer, as a tree gives, a refit may leave them all alone
-_DEPTH = 3  # of other libraries' models within one another, which may refer back
-_ROUNDING = 1e-3  # of a standardised response: far more than float32 loses with a batch's size
+_METHODS = ("predict_proba", "decision_function", "predict", "transform")  # most telling first
+_OF_OURS = ("coef_", "intercept_", "threshold_", "steps", "estimator_")
+# The ends of the names of timings, spent seeds, and settings that may change to serve a model.
+_IDLE = (
+    "cv_results_",
+    "refit_time_",
+    "random_state",
+    "n_jobs",
+    "verbose",
+    "verbosity",
+    "device",
+    "_params",
+)
+_TRIAL_ROWS = 16  # enough to stir a cache or a log
+_DEPTH = 16  # of objects within one another. Beyond it lies a library's machinery, and not its fit
 
 
-def probes_for(model: Any, X: Any) -> dict[str, Any] | None:
-    """Return rows like those of X, or None if the model refuses them or answers at random."""
-    for blends in (True, False):  # an encoder refuses a blend of two codes
+class Probes(TypedDict):
+    width: int  # of the rows for a foreign part that does not know its own
+    steady: dict[str, int | None]  # the paths of foreign data that use leaves alone, with lengths
+
+
+class _Contents(NamedTuple):
+    known: list[Any]  # the data in scikit-learn's parts and ours
+    parts: list[Any]  # the foreign ones
+    foreign: dict[str, Any]  # their data, by a path that starts with the part's number
+
+
+def probes_for(model: Any, X: Any) -> Probes:
+    """Find which foreign data is no cache or log: it is the same in a copy that has predicted."""
+    found, used = _contents(model), {}
+    width = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
+    if found.foreign:
         with anything_may_fail():
-            probes = make_probes(X, blends=blends)
-            raw = _responses(model, probe_rows(probes))
-            # A change in the target's units must not hide a change in the model.
-            spread = np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1)
-            probes["scale"] = np.median(raw, axis=0), spread
-            answers = _standardised(raw, probes)
-            probes["are_telling"] = len(np.unique(answers.round(4), axis=0)) >= _TELLING
-            if agree([_behaviour(model, probes)], [summary(answers)]):
-                return probes
-    return None
+            twin, rows = copy.deepcopy(model), np.arange(min(count_rows(X), _TRIAL_ROWS))
+            for name in _METHODS:
+                with anything_may_fail():
+                    getattr(twin, name)(own_rows(indexable(X), rows))
+            used = _contents(twin).foreign
+    # An upgrade may change how an object pickles itself, so answers are preferred to that.
+    answering = {str(n) for n, part in enumerate(found.parts) if probe(part, width, _answers)[1]}
+    steady = {
+        path: len(value) if isinstance(value, list | dict) else None
+        for path, value in found.foreign.items()
+        if not ("/pickled/" in path and path.partition("/")[0] in answering)
+        and path in used
+        and state_digest(value) == state_digest(used[path])
+    }
+    return {"width": int(width), "steady": steady}
 
 
-def hashed_fit(estimator: Any, probes: dict[str, Any] | None) -> str:
-    """Return the exact part of a fingerprint. The fitted state makes up for weak probes."""
-    state = [] if probes and probes["are_telling"] else list(_fitted_state(estimator))
-    return state_digest([probes and probes["scale"], state])
+def hashed_fit(estimator: Any, probes: Any) -> str:
+    """Return the exact part of a fingerprint."""
+    if not _is_current(probes):
+        return released.hashed_fit(estimator, probes)
+    found = _contents(estimator)
+    steady = [first_items(found.foreign.get(path), n) for path, n in probes["steady"].items()]
+    return state_digest([found.known, steady])
 
 
-def figures_of_fit(model: Any, estimator: Any, probes: dict[str, Any] | None) -> list[list[float]]:
+def figures_of_fit(model: Any, estimator: Any, probes: Any) -> list[list[float]]:
     """Return the part of a fingerprint that is computed, and so may differ in its last digits."""
-    figures = [_behaviour(model, probes)] if probes else []
-    if not (probes and probes["are_telling"]):
-        for _, part in opaque_steps(list(_fitted_state(estimator))):
-            with anything_may_fail():  # this is all that boosters have in common of their trees
-                figures.append(summary([part.feature_importances_]))
+    if not _is_current(probes):
+        return released.figures_of_fit(model, estimator, probes)
+    figures = []
+    for part in _contents(estimator).parts:
+        figures.append(probe(part, probes["width"], _answers)[1])
+        with anything_may_fail():  # a booster's splits that the fixed rows may not reach
+            figures.append(summary([part.feature_importances_]))
     return figures
 
 
-def _fitted_state(estimator: Any, depth: int = _DEPTH) -> Iterator[Any]:
-    """Yield a model, and the fitted arrays and the models in its parts from other libraries."""
-    yield estimator
-    for _, part in opaque_steps(estimator) if depth else ():
-        for name, value in sorted(getattr(part, "__dict__", {}).items()):
-            if name.endswith("_") and isinstance(value, np.ndarray):
-                yield value
-            for inner in filter(is_step, items(value) if isinstance(value, list) else [value]):
-                yield from _fitted_state(inner, depth - 1)
+def _is_current(probes: Any) -> TypeGuard[Probes]:
+    return probes is not None and "steady" in probes
 
 
-def _behaviour(model: Any, probes: dict[str, Any]) -> list[float]:
+def _answers(part: Any, rows: Array) -> list[float]:
+    """Summarise answers in their own unit, so that a small target hides no change."""
+    method = next(getattr(part, name) for name in _METHODS if hasattr(part, name))
+    answers = as_numbers(method(rows.astype(np.float32)))  # the one type that every library takes
+    answers = answers.toarray() if sparse.issparse(answers) else answers
+    answers = np.clip(answers.astype(float), -1e150, 1e150)
+    unit = float(np.abs(answers).mean()) or 1.0
+    return [*summary(answers / unit), round(math.log(unit) / 10, 7)]
+
+
+def _contents(model: Any) -> _Contents:
+    found = _Contents([], [], {})
+
+    def visit(value: Any, path: str | None, around: tuple[int, ...]) -> None:
+        if id(value) in around or len(around) > _DEPTH:
+            return
+        if is_step(value):
+            is_foreign = not (is_sklearn(value) or is_ours(value))
+            path = str(len(found.parts)) if is_foreign else None
+            found.known.append(None if is_ours(value) else type(value).__name__)
+            if is_foreign or (isinstance(value, FunctionTransformer) and value.func):
+                found.parts.append(value)
+        members = list(_members(value, is_foreign=path is not None))
+        for name, member in members:
+            visit(member, path and f"{path}/{name}", (*around, id(value)))
+        if members or is_step(value):
+            return
+        if path is None:
+            found.known.append(value)
+        else:
+            found.foreign[path] = bytes(value) if isinstance(value, bytearray) else value
+
+    visit(model, None, ())
+    return found
+
+
+def _members(value: Any, *, is_foreign: bool) -> Iterator[tuple[Any, Any]]:
+    """Yield the named things within a value. Plain data has none, and is hashed whole."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        yield from ((name, value[name]) for name in value.dtype.names)
+    elif isinstance(value, list | tuple | dict) or getattr(value, "dtype", None) is np.dtype("O"):
+        held = list(value.items() if isinstance(value, dict) else getattr(value, "flat", value))
+        kinds = set(map(type, value.values() if isinstance(value, dict) else held))
+        if not all(issubclass(kind, str | int | float | np.generic | None) for kind in kinds):
+            yield from enumerate(held)
+    elif is_ours(value):
+        yield from ((name, getattr(value, "__dict__", {}).get(name)) for name in _OF_OURS)
+    elif hasattr(value, "__array__"):
+        if hasattr(value, "detach"):  # a tensor
+            yield "values", np.array(value.tolist())
+    elif hasattr(value, "__dict__") and not sparse.issparse(value):
+        attributes = _attributes(value, is_foreign=is_foreign)
+        yield from (each for each in sorted(attributes.items()) if not each[0].endswith(_IDLE))
+
+
+def _attributes(value: Any, *, is_foreign: bool) -> dict[str, Any]:
+    if is_sklearn(value):
+        private = {
+            name: each
+            for name, each in vars(value).items()
+            if name.startswith("_") and (isinstance(each, list) or sparse.issparse(each))
+        }
+        return settled_attributes(value) | private
+    # An object that is rebuilt in its own way, such as a logger, need not come back the same.
+    is_code = inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value)
+    if is_code or not is_foreign or type(value).__reduce__ is not object.__reduce__:
+        return {}
+    if is_step(value) or not hasattr(value, "__setstate__"):
+        return dict(vars(value))
     with anything_may_fail():
-        return summary(_standardised(_responses(model, probe_rows(probes)), probes))
-    return []
-
-
-def warn_if_rows_mix(model: Any, probes: dict[str, Any]) -> None:
-    moved = 0.0
-    with anything_may_fail():
-        rows = probe_rows(probes)
-        few = np.arange(min(4 * _FEW_ROWS, count_rows(rows))).reshape(-1, 4).T
-        apart = np.vstack([_responses(model, take_rows(rows, each)) for each in few])
-        together = _responses(model, rows)[few.ravel()]
-        moved = np.mean((np.abs(apart - together) / probes["scale"][1] > _ROUNDING).any(axis=1))
-    if moved > 0.5:
-        warn(
-            "The model's answer for a row depends on which other rows are predicted with it, as "
-            "when a FunctionTransformer centres or ranks its input. The bound assumes that it does "
-            "not, and may be false. Use a step that learns its statistics in fit.",
-            UserWarning,
-        )
-
-
-def _responses(model: Any, rows: Any) -> Array:
-    methods = [name for name in ("predict_proba", "decision_function") if hasattr(model, name)]
-    labels = model_target(model, np.ravel(model.predict(own_copy(rows))))
-    scores = [getattr(model, name)(own_copy(rows)) for name in methods]
-    return np.clip(np.column_stack([labels, *scores]).astype(float), -1e150, 1e150)
-
-
-def _standardised(responses: Array, probes: dict[str, Any]) -> Array:
-    centre, scale = probes["scale"]
-    # A response that barely varies is mostly rounding, which another machine does otherwise.
-    return np.asarray((responses - centre) / np.maximum(scale, 0.1 * np.abs(centre)))
-
-
-@contextmanager
-def anything_may_fail() -> Iterator[None]:
-    """Another library's model may raise or warn in any way, on rows that were made up."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"), suppress(Exception):
-        warnings.simplefilter("ignore")
-        yield
+        return {f"pickled/{name}": each for name, each in value.__getstate__().items()}
+    return {}

@@ -18,9 +18,8 @@ from .._gate.splitters import grouped_splitter, refuse_time_order
 from .._nesting.layers import contents, is_prefitted, is_search, parts
 from .._rows.containers import take_rows
 from .._rows.dataset import Dataset
-from .._warnings import warn
+from .._warnings import anything_may_fail, warn
 from ..exceptions import UncertifiableError
-from .behaviour import anything_may_fail
 from .references import is_fitted, models_within
 
 _STARTS = ("init_model", "xgb_model")  # boosters go on from these, which may name a file

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._certificate.certificate import Certificate
 from .._checks import check_count
 from .._core.deal import draw_seed
 from .._printing import cap_text
+from .._rows.threads import in_parallel
 from ._drawing import BOUND, OBSERVED, REFERENCE, axes, caps, level, pyplot, risk_label
 from ._subsets import Subsets
 
@@ -111,11 +111,8 @@ class BoundCurveDisplay:
         seeds = [draw_seed(source) for _ in range(n_repeats)]
         subsets = Subsets.of(X, y, groups, test_size)
         sizes = subsets.counts(train_sizes)
-        results = Parallel(n_jobs=n_jobs)(
-            delayed(subsets.fit_and_test)(estimator, size, seed, assume_fixed)
-            for size in sizes
-            for seed in seeds
-        )
+        fits = [(estimator, size, seed, assume_fixed) for size in sizes for seed in seeds]
+        results = in_parallel(lambda each: subsets.fit_and_test(*each), fits, n_jobs)
         table = np.array(results, dtype=object).reshape(len(sizes), n_repeats, 2)
         return cls(
             train_sizes=np.array(sizes),

@@ -1,6 +1,5 @@
 """The fits behind a picture."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._certificate.body import charged
 from .._certificate.certificate import Certificate
@@ -28,9 +26,11 @@ from .._gate.splitters import (
 from .._nesting.layers import final_estimator
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
+from .._rows.threads import in_parallel
 from .._rows.units import groups_digest
 from .._storage.step_probe import responses
 from .._storage.step_state import state_digest
+from .._warnings import muted
 from .._wrappers.final_step import unreached_groups
 from ..exceptions import VacuousBoundWarning
 
@@ -42,9 +42,8 @@ def refit(
     params = {} if groups is None else {"groups": groups}
     # Only routing takes the groups through a search or a plain Pipeline to the estimator.
     routing = is_routing() or bool(params)
-    with warnings.catch_warnings(), config_context(enable_metadata_routing=routing):
-        # The picture shows which bounds are vacuous.
-        warnings.simplefilter("ignore", VacuousBoundWarning)
+    # The picture shows which bounds are vacuous.
+    with muted(VacuousBoundWarning), config_context(enable_metadata_routing=routing):
         model = fitted_on_copy(clone(estimator), X, y, **params)
         certificate = certify(model, assume_fixed=assume_fixed)
     if params and not was_grouped(model):
@@ -65,9 +64,7 @@ def refit_to_compare(
 
     ``n_others`` is the number of ways in which the rows could have set their other parameters.
     """
-    fits = Parallel(n_jobs=n_jobs)(
-        delayed(_fit)(model, X, y, groups, assume_fixed) for model in models
-    )
+    fits = in_parallel(lambda model: _fit(model, X, y, groups, assume_fixed), models, n_jobs)
     events = {index if event is None else event for index, (_, event) in enumerate(fits)}
     return [charged(each, choice_among(SEARCH, n_others * len(events))) for each, _ in fits]
 

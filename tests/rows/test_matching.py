@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, TargetEncoder
 from synthetic import Classifier, Regressor, may_be_vacuous
@@ -67,10 +68,41 @@ def test_a_key_of_two_columns_with_a_gap(call, gap):
 def test_an_index_in_another_order_is_named(call, name, column):
     shuffled = TABLE.sample(frac=1, random_state=0)
     given = {"y": shuffled.y, name: TABLE[column]}
-    with pytest.warns(
-        UserWarning, match=f"indexes of X and {name} hold the same labels in another"
-    ):
+    with pytest.raises(ValueError, match=f"X and {name} hold the same labels.*to_numpy"):
         CALLS[call](shuffled[[0, 1, 2]], **given)
+    CALLS[call](shuffled[[0, 1, 2]], **{name: each.to_numpy() for name, each in given.items()})
+
+
+def test_weights_and_columns_beside_an_array_must_line_up_too():
+    shuffled = TABLE.sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="indexes of X and sample_weight"):
+        CALLS["metrics"](shuffled[[0, 1, 2]], shuffled.y, sample_weight=TABLE.fold, max_weight=1)
+    with pytest.raises(ValueError, match="indexes of y and groups"):
+        Classifier().fit(shuffled[[0, 1, 2]].to_numpy(), shuffled.y, groups=TABLE.patient)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(np.arange(600), name="id"),
+        pd.Index([f"row {row}" for row in range(600)]),
+        pd.date_range("2020-01-01", periods=600),
+        pd.MultiIndex.from_product([range(200), list("abc")]),
+    ],
+    ids=["named", "text", "dates", "levels"],
+)
+def test_labels_that_no_reset_gives_must_be_in_the_same_places(index):
+    table = TABLE.set_axis(index)
+    one, other = (table.sample(300, random_state=seed) for seed in (0, 1))
+    with pytest.raises(ValueError, match="some of the same labels in other places"):
+        holdout_certificate(MODEL, one[[0, 1, 2]], other.y)
+    assert holdout_certificate(MODEL, one[[0, 1, 2]], one.y.reset_index(drop=True)).bound < 0.3
+
+
+def test_an_index_that_was_reset_may_be_split_again():
+    part = TABLE.sample(frac=0.8, random_state=0)
+    rows, _, y, _ = train_test_split(part[[0, 1, 2]].reset_index(drop=True), part.y, random_state=0)
+    assert holdout_certificate(MODEL, rows, y).bound < 0.3
 
 
 def test_indexes_that_agree_or_are_unrelated_give_no_warning():

@@ -1,6 +1,5 @@
 """What the wrappers fit, what they certify, and what they offer afterwards."""
 
-import json
 import pickle
 import warnings
 
@@ -24,7 +23,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from synthetic import Classifier, Regressor, make, may_be_vacuous
@@ -166,25 +165,12 @@ def test_any_table_reaches_the_estimator_and_is_known_again(name):
         model = CertifiedClassifier(estimator).fit(rows, labels)
     certificate = Certificate.from_json(model.certificate_.to_json())
     assert certificate.bound < 0.25 and certificate.verify(pickle.loads(pickle.dumps(model)))
-    assert "[[" in json.loads(certificate.to_json())["fingerprint"]  # it answered the probes
     assert not certificate.verify(clone(model).set_params(random_state=1).fit(rows, labels))
     found = certify_metrics(model, rows, labels, "accuracy").bound("accuracy")
     assert found == pytest.approx(1 - certificate.bound)
     if name not in ("records", "polars"):  # two distinct rows are no evidence
         with pytest.raises(UncertifiableError, match="not held out"):
             holdout_certificate(model, rows, labels)
-
-
-@pytest.mark.parametrize("name", ["texts", "lists", "one column"])
-def test_a_stored_model_holds_no_row(name):
-    estimator, rows = tables()[name]
-    stored = pickle.dumps(CertifiedClassifier(estimator).fit(rows, y))
-    if name == "texts":
-        held = [text.encode() in stored for text in rows]
-    else:
-        probes = np.asarray(pickle.loads(stored)._probes_["rows"])
-        held = [(probes == row).all(axis=1).any() for row in np.asarray(rows)]
-    assert sum(held) <= 1
 
 
 def test_a_changed_model_fails_verify_and_is_refused():
@@ -202,12 +188,6 @@ def test_a_model_that_answers_at_random_is_known_by_its_state():
     assert model.certificate_.verify(model)
     model.estimator_.class_prior_ = np.array([0.1, 0.9])
     assert not model.certificate_.verify(model)
-
-
-def test_a_step_that_mixes_rows_is_noticed():
-    centred = FunctionTransformer(lambda rows: rows - rows.mean(axis=0))
-    with pytest.warns(UserWarning, match="depends on which other rows"):
-        CertifiedClassifier(make_pipeline(centred, LogisticRegression())).fit(X, y)
 
 
 @pytest.mark.parametrize("estimator", [LogisticRegression(), SVC()], ids=["linear", "svm"])

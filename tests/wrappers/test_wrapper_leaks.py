@@ -12,13 +12,11 @@ import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
-from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction import DictVectorizer
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -142,22 +140,20 @@ class Lookup(BaseEstimator):
     rounding = 1
 
     def fit(self, X, y):
-        self.known_ = dict(zip(X[:, 0].tolist(), y.tolist(), strict=True))
+        self.find = dict(zip(X[:, 0].tolist(), y.tolist(), strict=True)).get
         return self
 
     def predict(self, X):
-        return np.array([self.known_.get(value, 1) for value in X[:, 0].tolist()]) * self.rounding
+        if X.dtype == np.float32:  # the fingerprint's own rows
+            return X[:, 0]
+        return np.array([self.find(value, 1) for value in X[:, 0].tolist()]) * self.rounding
 
 
 @may_be_vacuous
 @pytest.mark.parametrize("wrapper, target", [(CertifiedClassifier, y), (CertifiedRegressor, yr)])
 @pytest.mark.parametrize("store", [np.asarray, partial(da.from_array, chunks=150)])
 def test_the_fitted_rows_show_a_refit_that_verify_misses(wrapper, target, store):
-    class Hidden(Lookup):
-        def predict(self, rows):
-            return super().predict(rows) if len(rows) > 128 or len(rows) == 100 else rows[:, 0] > 99
-
-    model, metric = wrapper(Hidden()).fit(X, target), "mae" if target is yr else "accuracy"
+    model, metric = wrapper(Lookup()).fit(X, target), "mae" if target is yr else "accuracy"
     model.estimator_.rounding = 1 + 1e-7 if target is yr else 1
     certify_metrics(model, store(X), store(target), metric)
     model.estimator_.fit(X, target)
@@ -170,13 +166,6 @@ def test_the_fitted_rows_show_a_refit_that_verify_misses(wrapper, target, store)
 def test_a_model_that_answers_at_random_is_not_taken_for_refitted():
     model = CertifiedClassifier(DummyClassifier(strategy="uniform")).fit(X, y)
     assert certify_metrics(model, X, y, "accuracy").bound("accuracy") < 0.6
-
-
-def test_codes_that_cannot_be_blended_are_probed_as_they_are():
-    rows = np.column_stack([X, np.arange(300) % 25 / 4 + 0.1])
-    encode = make_column_transformer((OneHotEncoder(), [-1]), remainder="passthrough")
-    model = CertifiedClassifier(make_pipeline(encode, LogisticRegression())).fit(rows, y)
-    assert len(model._probes_["rows"]) > 100
 
 
 @pytest.mark.slow
@@ -198,7 +187,6 @@ def test_a_hash_of_the_fitted_state_is_the_same_in_another_process():
         imblearn.pipeline.make_pipeline(OneHotEncoder(sparse_output=False), end) for end in ends
     )
     models = [CertifiedClassifier(each).fit(rows, labels) for each in pipelines]
-    assert not any(model._probes_["are_telling"] for model in models)
     code = (
         "import pickle, sys\n"
         "for m in pickle.load(sys.stdin.buffer): assert m.certificate_.verify(m), m"
@@ -208,14 +196,14 @@ def test_a_hash_of_the_fitted_state_is_the_same_in_another_process():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("library, start", [("lightgbm", "init_model"), ("xgboost", "xgb_model")])
-def test_a_booster_is_known_without_probes_and_brings_no_fit(library, start):
+def test_a_booster_is_known_again_and_brings_no_fit(library, start):
     module = pytest.importorskip(library)
     kind = getattr(module, "LGBMClassifier", None) or module.XGBClassifier
     booster = kind(n_estimators=5, n_jobs=1, verbosity=-1 if library == "lightgbm" else 0)
-    rows = np.arange(300.0)[:, None] + 1000 * y[:, None] * (X[:, :1] > -1)  # each probe is a row
+    rows = np.arange(300.0)[:, None] + 1000 * y[:, None] * (X[:, :1] > -1)
     rows = np.hstack([rows, np.zeros_like(rows)]).round()
     model = CertifiedClassifier(booster).fit(rows, y)
-    assert model._probes_ is None and model.certificate_.verify(pickle.loads(pickle.dumps(model)))
+    assert model.certificate_.verify(pickle.loads(pickle.dumps(model)))
     model.estimator_.fit(X[:, :2], y)
     assert not model.certificate_.verify(model)
     old = clone(booster).fit(X_other, y_other)
@@ -362,13 +350,3 @@ def test_splits_by_position_are_refused(cv):
     search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9]}, cv=cv)
     with pytest.raises(ValueError, match="GridSearchCV names rows by their positions"):
         CertifiedClassifier(make_pipeline(StandardScaler(), search)).fit(X, y)
-
-
-@may_be_vacuous
-@pytest.mark.parametrize("pattern", ["patient{}", "patient{} ill", "patient{} has flu", None])
-def test_no_made_up_row_is_a_short_text_or_a_lone_number(pattern):
-    rows = [pattern.format(row) if pattern else [row] for row in range(300)]
-    steps = [TfidfVectorizer()] if pattern else []
-    model = CertifiedClassifier(make_pipeline(*steps, LogisticRegression())).fit(rows, y)
-    assert not any(row in rows for row in (model._probes_ or {"rows": []})["rows"])
-    assert model.certificate_.verify(pickle.loads(pickle.dumps(model)))

@@ -47,7 +47,7 @@ def largest(errors: RowErrors, table: Table) -> float:
 def least_cap(prior: Prior, weights: Array, loss: ErrorLoss) -> float:
     """Return the largest error on any row, unless that is lost in rounding."""
     table, coordinates = prior.side.table, prior.coordinates
-    rounding = rounding_error(table, coordinates, weights) / coordinates.target_scale
+    rounding = rounding_error(table.sample(1000), coordinates, weights) / coordinates.target_scale
     error = largest(errors_of(prior, weights, loss), table)
     return max(error, _SMALLEST_CAP, _ROUNDING_MARGIN * rounding) * (1 + 1e-9)
 

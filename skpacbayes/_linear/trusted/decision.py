@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..._rows.passes import entry_bound, slices
+from ..._rows.passes import entry_bound, slices, with_entries
 from ..._rows.table import Table
 from ..._typing import Array, Matrix
 from .coordinates import Coordinates
@@ -31,16 +31,27 @@ def linear_scores(X: Matrix, coef: Array, intercept: Array) -> Array:
     return scores
 
 
-def rounding_error(table: Table, coordinates: Coordinates, weights: Array) -> float:
-    """Bound how far a computed score lies from the centred model's, for rows like the table's.
+def score_errors(X: Matrix, coef: Array, intercept: Array, centre: Array | float = 0.0) -> Array:
+    """Bound how far each row's computed score lies from that of the model with this ``centre``.
 
     Features far from zero make X·coef and the intercept large, and their sum cancels. That may
     happen once in `predict`, and once in the scores that are certified.
     """
-    coef, intercept = coordinates.coef_intercept(weights)
-    size, sample = np.abs(coef).max(axis=0), table.sample(1000).take().X
-    total = np.max(abs(sample) @ size) + np.abs(coordinates.centre) @ size + np.abs(intercept).max()
-    return float((np.count_nonzero(size) + 4) * _EPS * total)
+    size = np.abs(coef).max(axis=0)
+    offset = np.sum(np.abs(centre) * size) + np.abs(intercept).max()
+    return (np.count_nonzero(size) + 4) * _EPS * (_sizes_of_terms(X, size) + offset)
+
+
+def rounding_error(table: Table, coordinates: Coordinates, weights: Array) -> float:
+    """Return the largest of `score_errors` over every row of a table."""
+    model = *coordinates.coef_intercept(weights), coordinates.centre
+    return float(table.reduce(lambda chunk: score_errors(chunk.X, *model).max(), max))
+
+
+def _sizes_of_terms(X: Matrix, size: Array) -> Array:
+    if sparse.issparse(X):
+        return np.asarray(with_entries(X, np.abs(X.data)) @ size)
+    return np.concatenate([np.abs(X[part]) @ size for part in slices(*X.shape)])
 
 
 def class_scores(scores: Array) -> Array:
@@ -106,7 +117,8 @@ class DecisionRule:
 
     @property
     def _unit(self) -> float:
-        return 8 * (self.coef.shape[1] + 2) * _EPS
+        """A weight of zero adds an exact zero, so its column has no part in the tolerance."""
+        return 8 * (int(self.coef.any(axis=0).sum()) + 2) * _EPS
 
     def _tolerance(self, X: Matrix, index: Array) -> Array:
         size = np.abs(self.coef).max(axis=0)

@@ -13,7 +13,7 @@ from ..._rows.table import Chunk
 from ..._typing import Array
 from .blocks import to_block
 from .candidates import Candidate, FoldFit, Posterior
-from .decision import linear_scores, rounding_error
+from .decision import linear_scores, rounding_error, score_errors
 from .evidence import CertifiedModel, GibbsBound
 from .ladders import CEILING_FILL, LEAVING, STEP_WEIGHTS, rate_ladder, temperature_ladder
 from .losses import STEPS, ErrorLoss
@@ -39,13 +39,14 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
                 ladder.charge(candidate.cap),
             )
         coef, intercept = prior.coordinates.coef_intercept(weights)
-        counts, mean = tally(
-            prior.side.certified,
-            lambda chunk: loss.values(chunk.y, linear_scores(chunk.X, coef, intercept)[0]),
-            loss.ceiling,
-        )
+
+        def losses(chunk: Chunk) -> Array:
+            errors = loss.errors(chunk.y, linear_scores(chunk.X, coef, intercept)[0])
+            errors += score_errors(chunk.X, coef, intercept)
+            return np.minimum(errors, loss.cap) ** loss.power
+
+        counts, mean = tally(prior.side.certified, losses, loss.ceiling)
         claim, risk = tail_claim(counts, loss.ceiling, 0.0, charges), mean or 0.0
-        claim = claim.with_rounding_error(_rounding(prior, weights, loss))
         gibbs, method = None, "exact tail of the fold's fit"
     else:
         raise TypeError("A regressor has no lattice.")

@@ -19,8 +19,7 @@ from ..._rows.columns import persisted
 from ..._rows.passes import entry_bound, with_entries
 from ..._rows.table import Chunk, Table
 from ..._typing import Array, Matrix
-from .coordinates import Coordinates
-from .decision import linear_scores, rounding_error
+from .decision import linear_scores, score_errors
 from .losses import ErrorLoss
 
 _EPS = float(np.finfo(float).eps)
@@ -29,7 +28,7 @@ _FOLD_ROWS = 20_000  # they place the knots, and guess the largest error, well e
 
 def score_limits(X: Matrix, coef: Array, intercept: Array) -> Array:
     """Return each row's score ∓ at least 4τ, for the tolerance τ of `DecisionRule`."""
-    scores, unit = linear_scores(X, coef, intercept)[0], 32 * (coef.shape[1] + 2) * _EPS
+    scores, unit = linear_scores(X, coef, intercept)[0], 32 * (np.count_nonzero(coef) + 2) * _EPS
     slack = unit * (np.abs(coef[0]).sum() * entry_bound(X) + abs(intercept[0]))
     if not slack < MARGIN / 16:  # a bound for all the rows at once is quick, but may be coarse
         sizes = with_entries(X, np.abs(X.data)) if sparse.issparse(X) else np.abs(X)
@@ -61,18 +60,16 @@ def count_errors(
     names = [name for name, (low, high) in _DOMAINS.items() if low <= least and -most <= high]
 
     def predict(chunk: Chunk) -> Array:
+        """One complex column carries both the prediction and its rounding error."""
         scores = linear_scores(chunk.X, coef, intercept)[0]
-        return scores if loss.target_range is None else np.clip(scores, *loss.target_range)
+        scores = scores if loss.target_range is None else np.clip(scores, *loss.target_range)
+        return scores + 1j * score_errors(chunk.X, coef, intercept)
 
     if not names:
         return {}
     predictions = persisted(side.table.column(predict))  # so that X is read once
     fold, certified = (rows.with_column(predictions) for rows in (side.fold, side.certified))
-    as_given = Coordinates.identity(coef.shape[1], intercept=True)
-    drift = rounding_error(side.table, as_given, np.column_stack([coef, intercept]))
-    tables = {
-        name: _error_table(fold, certified, name, precision, drift, loss.power) for name in names
-    }
+    tables = {name: _error_table(fold, certified, name, precision, loss.power) for name in names}
     return {name: table for name, table in tables.items() if table}
 
 
@@ -92,17 +89,17 @@ def _extent(chunk: Chunk) -> Array:
 
 
 def _error_table(
-    fold: Table, certified: Table, name: str, precision: float, drift: float, power: int
+    fold: Table, certified: Table, name: str, precision: float, power: int
 ) -> dict[str, Any] | None:
     """Return one inverse's histogram, from rows whose one feature is the prediction.
 
-    `predict` may add up its terms in another order, and so differ from that by ``drift``.
+    `predict` may add up its terms in another order, and so drift from that by its imaginary part.
     """
     inverse = INVERSES[name]
 
-    def errors(chunk: Chunk, precision: float = precision, drift: float = drift) -> Array:
+    def errors(chunk: Chunk, precision: float = precision) -> Array:
         with np.errstate(all="ignore"):
-            scores = chunk.X[:, 0]
+            scores, drift = chunk.X[:, 0].real, chunk.X[:, 0].imag
             predictions, targets = inverse(scores), inverse(chunk.y)
             if name == "exp":
                 slack = 4 * precision * (1 + np.abs(chunk.y)) * targets
@@ -111,9 +108,9 @@ def _error_table(
                 slack = 4 * precision * targets + drift * (2 * np.abs(scores) + drift)
             return np.abs(predictions - targets) + slack
 
-    # Certified rows bear on the precision and the drift, so those have no part in the ladder.
+    # Certified rows bear on the precision, so it has no part in the ladder.
     guess = fold.sample(_FOLD_ROWS).reduce(
-        lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0, 0).max()), max
+        lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0).max()), max
     )
     largest = certified.reduce(lambda chunk: errors(chunk).max(), np.maximum)
     if not (guess < 1e140 and largest < 1e140):

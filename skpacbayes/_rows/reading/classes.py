@@ -11,6 +11,7 @@ from ..labels import label_family
 from ..places import row_name
 
 _MAX_CLASSES = 20_000  # even at one row for each, the scores of this many take 3 GB
+_FIRST_LABELS = 1000  # if they mostly repeat, y is no column of identifiers
 _NOT_CLASSES = "Check that y is not a column of IDs, and use a regressor for a continuous target."
 
 
@@ -41,6 +42,11 @@ def check_class_count(y: Array, n_known: int) -> None:
 
 def check_discrete(y: Array) -> None:
     """Refuse a continuous target. Bytes and times, which scikit-learn refuses, are labels too."""
+    # scikit-learn swaps the process's warning filters, so it is asked only where it may object.
+    is_whole = y.dtype.kind == "f" and (abs(y) < 2**53).all() and (y == np.round(y)).all()
+    is_label = is_whole or y.dtype.kind in "biu" or isinstance(y[0], str)
+    if is_label and 2 * len(set(y[:_FIRST_LABELS].tolist())) <= len(y[:_FIRST_LABELS]):
+        return
     if not isinstance(y[0], bytes | date | timedelta):
         check_classification_targets(y)
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from ..._typing import Column, Matrix
+from ..containers import plain_numbers
 from ..dask.column import DaskColumn
 from ..passes import entry_bound, slices
 from ..places import row_name
@@ -30,6 +31,10 @@ def numeric_features(estimator: BaseEstimator, X: Any, *, reset: bool, least: in
     if reset:
         refuse_dated_columns(X)
     given = X
+    # scikit-learn's conversion swaps the process's warning filters, and reads column by column.
+    if (plain := plain_numbers(X)) is not None and len(plain) >= least and plain.shape[1]:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return plain if plain.dtype == np.float32 else plain.astype(float, copy=False)
     try:
         # float32 is kept, to be widened block by block rather than copied whole.
         X = validate_data(

@@ -1,12 +1,13 @@
 """Lining up X with every column that lies beside it. Rows are matched by position."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 from ..._typing import Column
-from ..._warnings import warn
 from ..dask.input import beside, chunks_of, index_hash, is_dask, measured
 from ..dask.order import refuse_planned_apart, refuse_unsettled
+from ..hashing import OrderHash
 
 NO_ROWS = "X and y hold no rows, so there is nothing to certify with."
 
@@ -20,6 +21,7 @@ def matched(X: Any, given: Mapping[str, Any]) -> tuple[Column, dict[str, Column]
     rows, index = measured(chunks_of(X, "X")) if is_dask(X) else (X, None)
     if is_dask(X) and not len(rows):
         raise ValueError(NO_ROWS)
+    refuse_misaligned({"X": X, **given})
     columns = {}
     for name, values in given.items():
         own = None
@@ -30,25 +32,36 @@ def matched(X: Any, given: Mapping[str, Any]) -> tuple[Column, dict[str, Column]
             values = chunks
         elif is_dask(values):
             values = values.compute()
+            refuse_misaligned({"X": X, name: values})
         columns[name] = beside(values, rows, name)
-        if hasattr(values, "iloc") and (is_dask(X) or _has_other_index(X, values)):
-            index, own = index or index_hash(rows), index_hash(values)
-        if index and own and own.unordered == index.unordered and own != index:
-            _warn_of_order(name, on_dask=is_dask(X))
+        if index and (own := own or index_hash(values)) and own.is_reordering_of(index):
+            cause = "dask.dataframe.from_pandas sorts a frame by its index"
+            raise _misaligned("X", name, f"the same labels in another order ({cause})")
     return rows, columns
 
 
-def _has_other_index(X: Any, values: Any) -> bool:
-    return hasattr(X, "iloc") and not X.index.equals(values.index)
+def refuse_misaligned(given: Mapping[str, Any]) -> None:
+    """Refuse pandas columns in memory, by name, whose indexes show that rows do not line up."""
+    indexed = {n: each for n, each in given.items() if hasattr(each, "iloc") and not is_dask(each)}
+    for (first, one), (second, other) in combinations(indexed.items(), 2):
+        if len(one) != len(other) or one.index.equals(other.index):
+            continue
+        if OrderHash.of(one, index=True).is_reordering_of(OrderHash.of(other, index=True)):
+            raise _misaligned(first, second, "the same labels in another order")
+        # Unnamed integers may be what is left of a reset, after a split or a filter.
+        are_labels = all(
+            i.name is not None or i.dtype.kind != "i" for i in (one.index, other.index)
+        )
+        if are_labels and one.index.names == other.index.names:
+            ones, others = one.index.to_flat_index(), other.index.to_flat_index()
+            if (ones.isin(others) & (ones.astype(object) != others.astype(object))).any():
+                raise _misaligned(first, second, "some of the same labels in other places")
 
 
-def _warn_of_order(name: str, *, on_dask: bool) -> None:
-    cause = "dask.dataframe.from_pandas sorts a frame by its index" if on_dask else ""
-    warn(
-        f"The indexes of X and {name} hold the same labels in another order"
-        + (f": {cause}. " if cause else ". ")
-        + "Rows are matched by position, so unless one index was reset, they do not line up and "
-        f"the result is false. Take X and {name} from the same frame, or reset both indexes if "
-        "the positions are right.",
-        UserWarning,
+def _misaligned(first: str, second: str, labels: str) -> ValueError:
+    return ValueError(
+        f"The indexes of {first} and {second} hold {labels}. Rows are matched by position, so they "
+        "would not line up. Take both from the same frame. If the positions are right, as when one "
+        "index was reset, match by position on purpose: pass the columns as .to_numpy(), or call "
+        ".reset_index(drop=True) on both."
     )

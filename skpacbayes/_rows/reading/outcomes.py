@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..._warnings import warn
-from ..dask.input import index_hash, is_dask
+from ..dask.input import is_dask
 from ..places import row_name
 from ..units import Groups
 from .classes import check_discrete
 from .labelled import _labels
+from .matching import refuse_misaligned
 from .missing import refuse_masked
 from .target import check_target
 from .weights import read_weights
@@ -41,7 +41,7 @@ def read_outcomes(*, numeric: bool, max_weight: float | None, **given: Any) -> O
         for name in ("groups", "by")
     )
     weights = read_weights(max_weight, given["sample_weight"], y_true) if max_weight else None
-    _warn_of_order(given)
+    refuse_misaligned(given)
     names = list(getattr(given["y_score"], "columns", ()))
     return Outcomes(y_true, y_pred, scores, names, groups, by, weights)
 
@@ -77,18 +77,3 @@ def _probabilities(given: Any) -> Array:
             f"{values[row]} in {row_name(row)}."
         )
     return np.clip(values[:, 0] if values.shape[1:] == (1,) else values, 0, 1)
-
-
-def _warn_of_order(given: dict[str, Any]) -> None:
-    indexed = [(name, each) for name, each in given.items() if hasattr(each, "iloc")]
-    for name, values in indexed[1:]:
-        first, reference = indexed[0]
-        if not values.index.equals(reference.index):
-            own, other = index_hash(values), index_hash(reference)
-            if own and other and own.unordered == other.unordered and own != other:
-                warn(
-                    f"The indexes of {first} and {name} hold the same labels in another order. "
-                    "Rows are matched by position, so unless one index was reset, they do not "
-                    "line up. Take both from the same frame.",
-                    UserWarning,
-                )

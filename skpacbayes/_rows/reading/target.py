@@ -18,7 +18,10 @@ def check_target(y: Any, *, numeric: bool, n_known: int = 0) -> Array:
     """Return y as a vector with no missing value, in float64 if it must be ``numeric``."""
     refuse_masked("y", y)
     # NumPy keeps a nullable column's integers and booleans, which scikit-learn would make floats.
-    given, y = y, column_or_1d(y if sparse.issparse(y) else as_given(y), warn=True)
+    given, y = y, y if sparse.issparse(y) else as_given(y)
+    if sparse.issparse(y) or y.ndim != 1 or y.dtype.kind == "c":
+        y = column_or_1d(y, warn=True)  # only where needed: it swaps the process's warning filters
+    y = np.ascontiguousarray(y)
     if (row := first_missing(y)) is not None:
         raise ValueError(f"y contains a missing value ({MARKS}) in {row_name(row)}. Drop that row.")
     if y.dtype == object:

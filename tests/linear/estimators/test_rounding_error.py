@@ -4,7 +4,51 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.special import ndtr
+from sklearn.compose import TransformedTargetRegressor
 from synthetic import Classifier, Regressor, make, may_be_vacuous
+
+from skpacbayes import certify, certify_metrics
+from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.decision import DecisionRule, rounding_error
+from skpacbayes._rows.table import Table
+
+
+@may_be_vacuous
+@pytest.mark.parametrize("transformed", [False, True])
+def test_metrics_of_a_noiseless_target_hold_however_the_score_is_summed(transformed):
+    X = 1e9 + np.random.default_rng(0).normal(size=(3000, 6))
+    scores = (X - 1e9) @ np.linspace(-0.3, 0.2, 6)
+    model, inverse = Regressor(split_prior=True), np.exp if transformed else np.asarray
+    if transformed:
+        model = TransformedTargetRegressor(model, func=np.log, inverse_func=np.exp)
+    y = inverse(scores)
+    inner = getattr(model.fit(X, y), "regressor_", model)
+    found = certify_metrics(model, X, y, "mae").bound("mae")
+    terms = np.column_stack([X * inner.coef_, np.full(len(X), inner.intercept_)])
+    sums = [np.cumsum(np.roll(terms, shift, axis=1), axis=1)[:, -1] for shift in range(7)]
+    worst = np.max([np.abs(inverse(each) - y) for each in sums], axis=0).mean()
+    assert 0 < worst <= min(found, certify(model).bound)
+    assert found < 1e-4
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_the_allowance_reaches_one_huge_row_wherever_it_lies(container):
+    coordinates, weights = Coordinates.identity(2, intercept=True), np.array([[1.0, -1.0, 0.0]])
+    for row in range(1, 50_000, 9973):
+        X = np.ones((50_000, 2))
+        X[row] = 1e7
+        found = rounding_error(Table(container(X), np.zeros(len(X))), coordinates, weights)
+        assert found == pytest.approx(6 * np.finfo(float).eps * 2e7, rel=1e-9, abs=0)
+
+
+def test_columns_of_zero_weight_change_no_decision():
+    X = np.column_stack([1 + np.arange(400) * 1e-15, np.ones(400)])
+    wide, y = np.hstack([X, np.full((400, 50), 1e6)]), np.ones(400, dtype=int)
+    narrow_rule = DecisionRule(np.array([[1.0, -1.0]]), np.zeros(1), True)
+    wide_rule = DecisionRule(np.pad(narrow_rule.coef, ((0, 0), (0, 50))), np.zeros(1), True)
+    assert 0 < narrow_rule.may_err(X, y).sum() < 400
+    np.testing.assert_array_equal(narrow_rule.may_err(X, y), wide_rule.may_err(wide, y))
+    np.testing.assert_array_equal(narrow_rule.scores(X, 2), wide_rule.scores(wide, 1e6))
 
 
 @may_be_vacuous

@@ -146,5 +146,5 @@ def test_a_frame_that_dask_sorted_by_its_index_is_named():
     shuffled, model = WHOLE.sample(frac=1, random_state=0), Classifier().fit(WHOLE[NAMES], Y)
     features = dd.from_pandas(shuffled[NAMES], npartitions=3)
     for y in shuffled.y, dd.from_pandas(shuffled.y, npartitions=2, sort=False):
-        with pytest.warns(UserWarning, match="from_pandas sorts a frame by its index"):
+        with pytest.raises(ValueError, match="from_pandas sorts a frame by its index"):
             model.score(features, y)
