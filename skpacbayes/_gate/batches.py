@@ -1,6 +1,5 @@
 """A model whose answer for a row depends on the rows that are predicted with it."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from .._rows.containers import count_rows, indexable, own_copy, own_rows
 from .._rows.labels import model_target
 from .._rows.passes import spread_out
 from .._typing import Array
+from .._warnings import anything_may_fail
 
 _BATCH, _FEW = 64, 8  # rows that are predicted together, and then apart from the others
 _ROUNDING = 1e-3  # of a response's spread: far more than float32 loses with a batch's size
@@ -23,7 +23,7 @@ _MIXES = (
 
 def batch_doubt(model: Any, X: Any) -> str | None:
     """Try a model on some of its rows in memory, together and apart."""
-    with suppress(Exception):  # another library's model may refuse a small batch in any way
+    with anything_may_fail():
         X = indexable(X)
         rows = spread_out(count_rows(X), _BATCH)
         together = _responses(model, own_rows(X, rows))

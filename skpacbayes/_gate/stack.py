@@ -36,8 +36,8 @@ def callers(estimator: Any) -> list[Caller]:
             continue
         arguments = {name: names[name] for name in _ARGUMENTS if name in names}
         results = next((each for each in names.values() if _are_results(each)), None)
-        if owner is not None:  # one of its methods may have called another
-            found = [each for each in found if each.estimator is not owner]
+        if owner is not None and found and found[-1].estimator is owner:
+            results = found.pop().results or results  # one of its methods called another
         found.append(Caller(owner, module, arguments, results))
     return found[::-1]
 

@@ -10,7 +10,6 @@ class OwnPipeline(Pipeline):
 
     steps: list[tuple[str, Any]]
     _wrapper_: Any  # the `CertifiedClassifier` or `CertifiedRegressor` that fitted the steps
-    _learnt_: str  # a hash of the steps before the last, as they were fitted
 
 
 def wrapper_of(model: Any) -> Any:
@@ -20,7 +19,3 @@ def wrapper_of(model: Any) -> Any:
         return None
     own, fitted = ([id(step) for _, step in each.steps] for each in (model, wrapper.estimator_))
     return wrapper if own == fitted else None
-
-
-def learnt_by(pipeline: OwnPipeline) -> str:
-    return pipeline._learnt_

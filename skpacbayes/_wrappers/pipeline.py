@@ -11,13 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
 from .._gate.audit import Audit, audit
-from .._gate.estimator import is_own_estimator
+from .._gate.estimator import is_linear, is_own_estimator
 from .._gate.verdict import WithheldError
+from .._linear.settings import DEFAULT_PRIOR_FRACTION
 from .._nesting.layers import final_estimator, layers
 from .._nesting.own import OwnPipeline, wrapper_of
 from .._storage.pickling import Stored
 from .._storage.released.pipelines import forget_stored_fit, open_fold_record
-from .._storage.step_state import state_digest
+from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array
 from ..exceptions import UncertifiableError
 from .base import AnyModel
@@ -124,7 +125,6 @@ class CertifiedPipeline(Stored, OwnPipeline):
             raise
         self.steps[:] = _adopted_steps(self.steps, wrapper.estimator_.steps)
         wrapper.estimator_.steps = list(self.steps)
-        self._learnt_ = state_digest(self.steps[:-1])
         return self
 
     predict, score = _shipping("predict"), _shipping("score")
@@ -200,14 +200,15 @@ class CertifiedPipeline(Stored, OwnPipeline):
         return kind(**self.get_params(deep=False))
 
     def _new_wrapper(self) -> AnyModel:
-        last = layers(self, fitted=False)[-1].model
+        learner = fresh_learner(self._plain())
+        last = layers(learner, fitted=False)[-1].model
         if not hasattr(type(last), "predict") and not hasattr(last, "predict"):
             raise ValueError(f"The steps must end in a classifier or a regressor; got {last!r}.")
         settings = last.get_params(deep=False) if is_own_estimator(last) else {}
+        if is_linear(last):
+            last.prior_fraction = DEFAULT_PRIOR_FRACTION  # it has done its work for the wrapper
         kind = CertifiedRegressor if is_regressor(self) else CertifiedClassifier
-        return kind(
-            fresh_learner(self._plain()), **{k: settings[k] for k in _SETTINGS if k in settings}
-        )
+        return kind(learner, **{k: settings[k] for k in _SETTINGS if k in settings})
 
 
 def make_certified_pipeline(
@@ -263,6 +264,10 @@ def _adopted(step: Any, fitted: Any) -> Any:
     if step is fitted or type(step) is not type(fitted) or not is_plain:
         return fitted
     state = dict(vars(fitted))
+    # Other libraries' steps may learn inside their parameters, so theirs come from the copy.
+    if is_sklearn(step) or is_ours(step):
+        own = {*step.get_params(deep=False), "_metadata_request"} - {"steps", "transformer_list"}
+        state |= {name: value for name, value in vars(step).items() if name in own}
     if isinstance(step, Pipeline | FeatureUnion):
         name = "steps" if isinstance(step, Pipeline) else "transformer_list"
         state[name] = _adopted_steps(getattr(step, name), state[name])

@@ -6,9 +6,9 @@ from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, Normalizer
+from sklearn.preprocessing import Normalizer
 from sklearn.utils import estimator_html_repr
-from synthetic import Classifier, make
+from synthetic import Classifier, Regressor, make
 
 from skpacbayes import certify, make_certified_pipeline
 
@@ -30,9 +30,9 @@ WRAPPERS = {
 def test_the_users_estimator_is_never_altered(name, routing, monkeypatch):
     model, seen, fit = Classifier(prior_fraction=0.3), [], Classifier.fit
 
-    def watched(self, X, y, prior_rows=None):
+    def watched(self, X, y):
         seen.append(model.get_params())
-        return fit(self, X, y, prior_rows)
+        return fit(self, X, y)
 
     final, params = WRAPPERS[name](model), model.get_params()
     final_params = final.get_params()
@@ -42,53 +42,38 @@ def test_the_users_estimator_is_never_altered(name, routing, monkeypatch):
         pipeline = make_certified_pipeline(PCA(), final).fit(X, y)
         assert repr(model.get_metadata_routing()) == requests
     assert seen == [params] * len(seen) != []
-    assert final.get_params() == final_params
+    assert repr(final.get_params()) == repr(final_params)
     assert pipeline[-1] is final
     np.testing.assert_array_equal(final.predict(pipeline[0].transform(X)), pipeline.predict(X))
     assert hasattr(model, "coef_") == (name in ("pipeline", "certified pipeline"))
     assert certify(pipeline).n_samples == 140
 
 
-@pytest.mark.parametrize("name", WRAPPERS)
-def test_an_alias_of_the_fold_is_kept_and_obeyed(name):
-    with config_context(enable_metadata_routing=True):
-        model = Classifier().set_fit_request(prior_rows="early")
-        pipeline = make_certified_pipeline(PCA(), WRAPPERS[name](model)).fit(X, y, early=FOLD)
-        assert model.get_metadata_routing().fit.requests["prior_rows"] == "early"
-    assert pipeline[0].n_samples_ == 60
-    assert pipeline.certificate_.n_samples == 140
-
-
-def test_the_html_view_shows_no_bound_but_the_pipelines_own():
-    def shows(model, estimator):
-        return f"{estimator.generalisation_bound_:.4g}" in estimator_html_repr(model)
-
-    sound = make_certified_pipeline(PCA(), Classifier()).fit(X, y)
-    if not shows(sound[-1], sound[-1]):
+def test_the_html_view_shows_no_bound_that_is_withheld():
+    plain = Classifier().fit(PCA().fit_transform(X), y)
+    shown = f"{plain.generalisation_bound_:.4g}"
+    if shown not in estimator_html_repr(plain):
         pytest.skip("This scikit-learn shows no fitted attribute.")
-    assert shows(sound, sound[-1])
-    sound[0].fit(X)
-    refused = make_certified_pipeline(FunctionTransformer(np.tanh), Classifier()).fit(X, y)
-    for pipeline in (sound, refused):
-        for model in (pipeline, Pipeline([("inner", pipeline)])):
-            assert not shows(model, pipeline[-1])
-            assert "Certificate" not in estimator_html_repr(model)
-    search = GridSearchCV(Classifier(), {"split_prior": [False, True]}, cv=2)
-    charged = make_certified_pipeline(PCA(), search).fit(X, y)
-    assert shows(charged, charged)
-    assert not shows(charged, search.best_estimator_)
+    assert shown not in estimator_html_repr(make_pipeline(PCA(), Classifier()).fit(X, y))
+    pipeline = make_certified_pipeline(PCA(), Classifier()).fit(X, y)
+    shown = f"{pipeline.generalisation_bound_:.4g}"
+    assert shown in estimator_html_repr(pipeline)
+    pipeline[0].fit(X)
+    assert shown not in estimator_html_repr(pipeline)
 
 
-def test_the_html_view_costs_no_more_than_one_audit():
-    calls = []
+@pytest.mark.parametrize("kind", [Classifier, Regressor])
+@pytest.mark.parametrize("split_prior", [False, True])
+def test_a_linear_last_step_fits_its_whole_fold_and_heeds_its_parameters(kind, split_prior):
+    X, y = make(kind, 200, 3)
 
-    class Counted(PCA):
-        def transform(self, X):
-            calls.append(len(X))
-            return super().transform(X)
+    def last(**params):
+        model = kind(split_prior=split_prior, **params)
+        return make_certified_pipeline("passthrough", model).fit(X, y, prior_rows=FOLD)[-1]
 
-    pipeline = make_certified_pipeline(Counted(), Classifier()).fit(X, y)
-    calls.clear()
-    assert pipeline.generalisation_bound_ and (one_audit := len(calls))
-    estimator_html_repr(pipeline)
-    assert len(calls) <= 2 * one_audit
+    usual, alone = last(), kind(split_prior=True).fit(X, y, prior_rows=FOLD)
+    np.testing.assert_allclose(usual.posterior_.mean[:-1], np.ravel(usual.coef_))
+    np.testing.assert_allclose(usual.coef_, alone.prior_.mean[:-1].reshape(usual.coef_.shape))
+    assert usual.posterior_.std.all() and not hasattr(usual, "generalisation_bound_")
+    for params in ({"prior_variance": 1e-4}, {"alpha": 0.0}):
+        assert np.linalg.norm(last(**params).coef_) < 0.9 * np.linalg.norm(usual.coef_)

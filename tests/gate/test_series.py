@@ -1,0 +1,107 @@
+"""A dated series is withheld, unless its periods are named. Dates alone are no evidence."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from synthetic import Classifier, Regressor, make, may_be_vacuous
+
+from skpacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    UncertifiableError,
+    certify,
+    holdout_certificate,
+    make_certified_pipeline,
+)
+
+pytestmark = may_be_vacuous
+RNG = np.random.default_rng(0)
+DAYS = pd.date_range("2020-01-01", periods=400)
+WALK = np.cumsum(RNG.normal(size=401))
+X, y = pd.DataFrame({"last": WALK[:-1]}), WALK[1:]
+PICK = make_column_transformer((StandardScaler(), ["last"]))
+DATED = {
+    "index": X.set_index(DAYS),
+    "periods": X.set_index(DAYS.to_period("D")),
+    "zoned index": X.set_index(DAYS.tz_localize("UTC")),
+    "index of text": X.set_index(DAYS.strftime("%Y-%m-%d")),
+    "two levels": X.set_index([np.zeros(400), DAYS]),
+    "column": X.assign(day=DAYS),
+    "latest first": X.assign(day=DAYS[::-1]),
+    "date objects": X.assign(day=DAYS.date),
+    "text": X.assign(day=DAYS.strftime("%Y-%m-%d %H:%M")),
+    "day first": X.assign(day=DAYS.strftime("%d/%m/%Y")),
+    "month first": X.assign(day=DAYS.strftime("%m/%d/%Y")),
+    "one run for each shop": X.assign(day=np.tile(DAYS[:100], 4)),
+    "polars": pl.from_pandas(X.assign(day=DAYS)),
+    "polars dates": pl.from_pandas(X.assign(day=DAYS)).cast({"day": pl.Date}),
+}
+
+
+def assert_withheld(model):
+    with pytest.raises(UncertifiableError, match=r"series in time.*prior_rows=.*groups=periods"):
+        certify(model)
+
+
+@pytest.mark.parametrize("name", DATED)
+def test_a_series_is_withheld(name):
+    assert_withheld(CertifiedRegressor(make_pipeline(PICK, Ridge())).fit(DATED[name], y))
+    # The estimator itself never sees the dates here.
+    assert_withheld(make_pipeline(PICK, Regressor()).fit(DATED[name], y)[-1])
+
+
+def test_wherever_the_rows_come_in():
+    frame, order = DATED["index"], RNG.permutation(400)
+    assert_withheld(Regressor().fit(X.to_numpy(), pd.Series(y, DAYS)))
+    assert_withheld(Regressor().fit(frame.iloc[order], y[order]))
+    assert_withheld(Classifier().fit(frame, y > np.median(y)))
+    assert_withheld(make_certified_pipeline(StandardScaler(), Regressor()).fit(frame, y))
+    assert_withheld(Regressor().fit(frame, y, prior_rows=np.arange(400) < 200))
+    lazy = dd.from_pandas(frame.assign(y=y), npartitions=2)
+    assert_withheld(Regressor().fit(lazy[["last"]], lazy["y"]))
+    with pytest.raises(UncertifiableError, match="series in time"):
+        holdout_certificate(Ridge().fit(frame[:200], y[:200]), frame[200:], y[200:])
+
+
+def test_a_panel_that_is_sorted_by_date():
+    walks = np.cumsum(RNG.normal(size=(81, 5)), axis=0) + np.array([0, 40, 10, 30, 20])
+    frame = pd.DataFrame({"last": walks[:-1].ravel()}, np.repeat(DAYS[:80], 5))
+    assert_withheld(Regressor().fit(frame, walks[1:].ravel()))
+
+
+def test_the_out_of_time_route_says_what_it_assumes():
+    weeks = np.arange(400) // 7
+    model = CertifiedRegressor(Ridge()).fit(DATED["index"], y, prior_rows=weeks < 30, groups=weeks)
+    assert "Later periods are taken to be like" in " ".join(model.certificate_.summary().split())
+
+
+def test_dates_alone_and_sorting_alone_are_no_evidence():
+    for model in Classifier(), Regressor():
+        rows, target = make(type(model), 400, 3)
+        expected = clone(model).fit(rows, target).generalisation_bound_
+        assert model.fit(pd.DataFrame(rows, DAYS), target).generalisation_bound_ == expected
+    assert Regressor().fit(X, y).certificate_.verify()
+    order = RNG.permutation(400)  # as with dates of birth, which may well tell the target
+    born = make_pipeline(PICK, Regressor()).fit(DATED["column"].iloc[order], y[order])
+    assert born[-1].certificate_.verify()
+
+
+@pytest.mark.parametrize("last", [LogisticRegression(), DecisionTreeClassifier(random_state=0)])
+@pytest.mark.parametrize(
+    "function", [lambda X: X - X.mean(axis=0), lambda X: X.argsort(0).argsort(0) / len(X)]
+)
+def test_a_step_that_mixes_its_rows_is_withheld(function, last):
+    rows, labels = make(Classifier, 300, 3)
+    pipeline = make_pipeline(FunctionTransformer(function), last)
+    with pytest.raises(UncertifiableError, match="which other rows"):
+        _ = CertifiedClassifier(pipeline).fit(rows, labels).generalisation_bound_
+    with pytest.raises(UncertifiableError, match="which other rows"):
+        holdout_certificate(pipeline.fit(rows[:150], labels[:150]), rows[150:], labels[150:])
