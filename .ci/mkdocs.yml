@@ -51,6 +51,7 @@ nav:
       - reference/benchmarks.md
       - reference/glossary.md
       - reference/api.md
+      - changelog.md
   - Proofs:
       - reference/theory.md
       - reference/exact_tail.md

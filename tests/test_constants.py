@@ -11,11 +11,12 @@ from skpacbayes._core import caps, means, pairs, sides
 from skpacbayes._core.cells import _NARROWEST_SHARE
 from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._decisions import search, tested
-from skpacbayes._gate import overlap
+from skpacbayes._gate import overlap, series
 from skpacbayes._gate.seen_thresholds import GRID
+from skpacbayes._linear import fold_columns
 from skpacbayes._linear.trusted import ladders, normal, regression
 from skpacbayes._monitor import state, watches
-from skpacbayes._rows import digest, sketch
+from skpacbayes._rows import copies, digest, repeats, sketch
 from skpacbayes._storage import claims, strict_json
 from skpacbayes.bounds import _betting, _ranking, _weighted
 
@@ -68,6 +69,13 @@ QUOTED = {
     "pipelines": [
         rough_caps(),
         f"up to {sketch.SAMPLE_SIZE:,} distinct rows",
+        f"exceeds {fold_columns._WORTH_DOUBLING:.0%} of its rows",
+        f"up to {copies._MOST_COLUMNS} columns",
+        f"fewer than {copies._ENOUGH_CLEAN} rows",
+        f"more than {copies._MOST_FETCHED:,} rows",
+        f"Above {copies._LEAST_SAMPLED:,} rows a sample of {copies._SAMPLED_PER_ROOT}√n",
+        f"unless over {repeats._MOST_CONFLICTS:.0%} of them",
+        f"above {series._ALIKE} and above four",
         f"each at level 1e{math.log10(overlap.LEVEL):.0f}",
     ],
     "any_model": [rough_caps(), f"is {caps._SHARE_OF_SPREAD} times the largest distance"],
