@@ -1,12 +1,15 @@
 """Numbers and names as they are printed. Rounding never makes a certificate say more."""
 
 import math
+import unicodedata
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 _DIGITS = 4
 # More nines than these cannot be counted, so a smaller δ is printed as this one.
 _SMALLEST_DELTA = 1e-12
 _EXACT = Context(prec=400)
+# These turn round the text that follows them, so that a figure could be made to read as another.
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
 def rounded_up(value: float) -> str:
@@ -55,13 +58,20 @@ def exact(value: float) -> str:
 
 def one_line(name: object) -> str:
     """Return a label or a name with line breaks and other control characters spelt out."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(name))
+    return "".join(char if _is_shown(char) else repr(char)[1:-1] for char in str(name))
+
+
+def _is_shown(char: str) -> bool:
+    # To Python no space but ASCII's is printable, and nor is a joiner or a soft hyphen.
+    is_writing = char.isprintable() or unicodedata.category(char) in ("Zs", "Cf")
+    return is_writing and char not in _REORDERING
 
 
 def label_text(label: object) -> str:
     """Return a label, in quotes if it would otherwise be hard to see where it ends."""
     text = str(label)
-    return one_line(text) if text and text == text.strip() else repr(text)
+    is_plain = text and text == text.strip() and (text[0] + text[-1]).isprintable()
+    return one_line(text) if is_plain else repr(text)
 
 
 def threshold_text(label: object, response: str, value: float) -> str:
@@ -69,7 +79,8 @@ def threshold_text(label: object, response: str, value: float) -> str:
     digits = _DIGITS - (math.ceil(math.log10(1 - value)) if 0.9 < value < 1 else 0)
     short = float(f"{value:.{digits}g}")
     figure = exact(short) + ("" if short == value else " (rounded)")
-    return f"{label!r} is predicted where its {response} is at least {figure}"
+    name = f"'{one_line(label)}'" if isinstance(label, str) else repr(label)
+    return f"{name} is predicted where its {response} is at least {figure}"
 
 
 def _rounded(value: float, rounding: str) -> str:

@@ -23,6 +23,13 @@ ENTRY_POINTS = {
     *("_wrappers.base", "plot._refit", "plot._subsets", "plot._thresholds"),
     "_decisions.threshold",
 }
+# These have yet to give up another folder's underscore attributes. None may be added.
+STILL_REACHING = {
+    *("_gate.audit", "_gate.fixed_models", "_gate.seen_rows", "_gate.wrapped"),
+    *("_linear.base", "_linear.gibbs_metrics", "_nesting.layers", "_nesting.wrappers"),
+    *("_storage.fingerprint", "_storage.released.steps", "_wrappers.base", "_wrappers.final_step"),
+    *("_wrappers.side_fits", "plot._refit"),
+}
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
     for path in sorted(PACKAGE.rglob("*.py"))
@@ -71,6 +78,60 @@ def test_no_underscore_name_is_imported_from_another_folder(module):
         source, _, last = name.rpartition(".")
         if source in FILES and FILES[source].parent != FILES[module].parent:
             assert not last.startswith("_") or last.endswith("__"), name
+
+
+def part_of(module):
+    return module.split(".")[1]
+
+
+def own_attributes(tree):
+    """Yield the names that a module's classes declare, or set on self."""
+    for kind in (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)):
+        for node in kind.body:
+            targets = getattr(node, "targets", [getattr(node, "target", None)])
+            yield from (getattr(node, "name", ""), *(getattr(each, "id", "") for each in targets))
+        for node in ast.walk(kind):
+            is_set = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            if is_set and ast.unparse(node.value) == "self":
+                yield node.attr
+
+
+def foreign_attributes(tree, own):
+    """Return the underscore attributes that code reads or writes, and that are not its own."""
+    found = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                found.add(node.attr)
+        elif isinstance(node, ast.Call) and node.args and ast.unparse(node.args[0]) != "self":
+            function = ast.unparse(node.func)
+            if function in ("getattr", "hasattr", "setattr", "delattr"):
+                found.add(str(getattr(node.args[1], "value", "")))
+            elif function in ("replace", "amended"):
+                found.update(each.arg or "" for each in node.keywords)
+    allowed = {*own, "_replace", "_asdict", "_fields", "_make"}
+    return {name for name in found - allowed if name[:1] == "_" and not name.endswith("__")}
+
+
+def test_no_underscore_attribute_of_another_folder_is_read_or_written():
+    trees = {module: ast.parse(path.read_text("utf-8")) for module, path in FILES.items()}
+    own = {part_of(module): set() for module in FILES}
+    for module, tree in trees.items():
+        own[part_of(module)].update(own_attributes(tree))
+    found = {
+        module.removeprefix("skpacbayes."): names
+        for module, tree in trees.items()
+        if (names := foreign_attributes(tree, own[part_of(module)]))
+    }
+    assert set(found) == STILL_REACHING, found
+
+
+def test_a_foreign_attribute_is_noticed():
+    tree = ast.parse(
+        "class A:\n _a: int\n def _b(self, x): self._c = x._a, x._b, x._c, x._replace, self._d\n"
+        "x._read; x._written = 1; getattr(x, '_got', 0); replace(x, _set=1); x.__doc__"
+    )
+    assert foreign_attributes(tree, own_attributes(tree)) == {"_read", "_written", "_got", "_set"}
 
 
 @pytest.mark.parametrize("module", [name for name in FILES if "._rows." not in name])

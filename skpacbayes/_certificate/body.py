@@ -22,21 +22,21 @@ from .._storage.fingerprint import fingerprint, matches
 from .._storage.pickling import read_state, write_state
 from .._storage.strict_json import digest, parse, read_version, write_document
 from .._version import __version__
+from .._warnings import warn
 from .description import description
 from .fields import FORMAT_VERSION, Fields
+from .figures import BAD_TERMS, Line
 from .frame import as_frame
 from .origin import note_section, origin_sections
-from .page import as_page
+from .page import as_html, as_page
 from .parameters import described
-from .report import Report
-from .views import ALTERED, as_html, as_markdown, as_text
+from .report import ALTERED, Report
+from .views import as_markdown, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_NOTE = 100_000
-# What an inequality raises for terms that are not its own.
-_BAD_TERMS = (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError)
 # Platforms differ in the last digits of exp, log and log-gamma, and the binomial tail of many rows
 # magnifies that. A smaller edit than this is still caught, by the digest.
 _RECOMPUTATION_TOLERANCE = 1e-6
@@ -57,6 +57,10 @@ class Body(Fields, ABC):
     @abstractmethod
     def _bounds(self) -> Iterable[float]:
         """Yield the bounds, in a form whose relative error is that of the inequalities."""
+
+    @abstractmethod
+    def _lines(self) -> list[Line]:
+        """Return every bound, in the order in which it is stored."""
 
     @abstractmethod
     def _report(self) -> Report:
@@ -88,7 +92,7 @@ class Body(Fields, ABC):
         delta = check_number("delta", delta, 0, 1)
         try:
             bounds = self._evaluated(delta)
-        except _BAD_TERMS as error:
+        except BAD_TERMS as error:
             raise ValueError(
                 "This certificate's bounds cannot be computed again, because a term is missing or "
                 f"damaged ({error}). Use an unedited copy, or refit with this delta."
@@ -127,7 +131,8 @@ class Body(Fields, ABC):
         str
             The JSON, in ASCII. Infinity is the string ``"inf"``.
         """
-        text = write_document({**self._content(), "digest": self._digest})
+        document = {**self._content(), "digest": self._digest}
+        text = write_document(document, quotes_long_labels=self._format_version >= 4)
         try:
             self._from_document(parse(text))
         except ValueError as error:
@@ -225,7 +230,7 @@ class Body(Fields, ABC):
         return as_markdown(self._whole_report())
 
     def to_html(self) -> str:
-        """Return `summary` as HTML, to be saved as a file or placed in a page.
+        """Return `summary` as HTML, with a picture of each bound, to be placed in a page.
 
         Returns
         -------
@@ -272,7 +277,9 @@ class Body(Fields, ABC):
         UserWarning
             If the certificate fails `verify`.
         """
-        return as_frame(self._whole_report())
+        if not self.verify():
+            warn(ALTERED, UserWarning)
+        return as_frame(self._lines())
 
     def __repr__(self) -> str:
         remark = "" if self.verify() else ", fails verify()"
@@ -284,8 +291,13 @@ class Body(Fields, ABC):
     def _whole_report(self) -> Report:
         report = self._report()
         if not self.verify():
-            statement = f"{ALTERED} It reads: {report.statement}"
-            report = replace(report, statement=statement, warns=True, is_altered=True)
+            report = replace(
+                report,
+                statement=f"{ALTERED} It reads: {report.statement}",
+                sections=tuple(replace(each, outcomes=()) for each in report.sections),
+                verdict=("Altered certificate.",),
+                warns=True,
+            )
         return replace(
             report,
             sections=(note_section(self), *report.sections),
@@ -340,7 +352,7 @@ class Body(Fields, ABC):
             again = replace(self, **self._evaluated(self.delta))
             pairs = zip(self._bounds(), again._bounds(), strict=True)
             return all(math.isclose(*pair, rel_tol=_RECOMPUTATION_TOLERANCE) for pair in pairs)
-        except _BAD_TERMS:
+        except BAD_TERMS:
             return False
 
 

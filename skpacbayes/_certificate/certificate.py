@@ -18,6 +18,7 @@ from .._storage.codecs import Entry
 from . import risk_report
 from .body import Body
 from .fields import RISK_ENTRIES, RiskFields
+from .figures import Line, risk_lines
 from .report import Report
 
 
@@ -99,8 +100,11 @@ class Certificate(RiskFields, Body):
     def _bounds(self) -> Iterable[float]:
         return self.bound, self.gibbs_bound, *self._class_bounds
 
+    def _lines(self) -> list[Line]:
+        return list(risk_lines(self))
+
     def _report(self) -> Report:
-        return risk_report.describe(self)
+        return risk_report.describe(self, self._lines())
 
     def _headline(self) -> str:
         return risk_report.headline(self)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._core.claims import Claim
 from .._metrics.comparisons import COMPARISONS
 from .._metrics.figures import Figure
 from .._metrics.formulas import FORMULA_NAMES
 from .._metrics.requirements import Requirements, Verdict
-from .._printing import prints_as_ceiling
+from .._printing import label_text, prints_as_ceiling
 from .._storage.claims import CLAIM, MAX_CLAIMS, MAX_TERMS, NATS
 from .._storage.codecs import (
     FLAG,
@@ -21,16 +21,15 @@ from .._storage.codecs import (
     Codec,
     Entry,
     count,
+    labelled,
     listed,
     named,
     one_of,
     optional,
-    read_entries,
     record,
+    row,
     within,
-    write_entries,
 )
-from .._storage.strict_json import typed
 from .description import MAX_FEATURES, MAX_STEPS
 from .parameters import MAX_PARAMETERS, Parameter
 
@@ -42,6 +41,21 @@ Risk: TypeAlias = Literal[
     "mean squared error",
     "mean capped squared error",
 ]
+
+
+class RiskKind(NamedTuple):
+    metric: str  # the entry in the table of metrics whose mean loss it is
+    power: int = 0  # of a regressor's error
+    is_capped: bool = False
+
+
+RISKS: dict[Risk, RiskKind] = {
+    "error rate": RiskKind("accuracy"),
+    "mean absolute error": RiskKind("mean_absolute_error", 1),
+    "mean capped absolute error": RiskKind("mean_absolute_error", 1, True),
+    "mean squared error": RiskKind("mean_squared_error", 2),
+    "mean capped squared error": RiskKind("mean_squared_error", 2, True),
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,6 +73,7 @@ class Fields:
     _features: tuple[str, ...] = ()  # the first of their names, if they have any
     _n_features: int | None = None
     _threshold: tuple[Any, str, float] | None = None  # a class, its response, and the least value
+    _labels: tuple[Any, ...] = ()  # a classifier's classes, and then any other label in y
     _seed: int | None = None
     _n_rows: int | None = None  # that were given
     _n_fitted_rows: int | None = None  # that the shipped weights were fitted on
@@ -91,7 +106,6 @@ class RiskFields(Fields):
     method: str
     _claim: Claim
     _gibbs_claim: Claim
-    _labels: tuple[Any, ...] = ()
     _class_claims: tuple[Claim, ...] = ()
     _class_bounds: tuple[float, ...] = ()
 
@@ -126,11 +140,11 @@ class MetricFields(Fields):
     """The data of a `MetricsCertificate`, whose docstring describes the public fields."""
 
     n_samples: int
+    _n_clean_rows: int | None = None  # of the certified ones, if some rows seem to be copies
     _remarks: tuple[str, ...] = ()  # what a reader must know of the model, such as its threshold
     _figures: tuple[tuple[Any, ...], ...]
     _claims: tuple[Claim, ...]
     _claim_names: tuple[str, ...]
-    _labels: tuple[Any, ...] = ()  # a classifier's classes, and then any other label in y
     _requirements: Requirements = ()
     # A subgroup whose label was a tuple is stored as its text. This pairs that with a better name.
     _subgroup_names: tuple[tuple[str, str], ...] = ()
@@ -148,7 +162,7 @@ class MetricFields(Fields):
         return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
 
     def _verdicts(self) -> list[Verdict]:
-        figures = [each for each in self._each_named() if self._level(each) is not None]
+        figures = [each for each in self._each() if self._level(each) is not None]
         levels = dict(self._tested) | dict(self._requirements)
         judged = {each.metric for each in figures}
         return [Verdict.of(figures, name, levels[name]) for name in levels if name in judged]
@@ -161,16 +175,8 @@ class MetricFields(Fields):
     def _each(self) -> list[Figure]:
         return [Figure(*figure) for figure in self._figures]
 
-    def _each_named(self) -> list[Figure]:
-        """Return the figures with their subgroups as a reader is shown them."""
-        names = dict(self._subgroup_names)
-        return [
-            each._replace(
-                subgroup=names.get(each.subgroup, each.subgroup),
-                between=tuple(names.get(label, label) for label in each.between),
-            )
-            for each in self._each()
-        ]
+    def _subgroup_text(self, label: Any) -> str:
+        return label_text(dict(self._subgroup_names).get(label, label))
 
     def _claims_of(self, figure: Figure) -> list[Claim]:
         return [self._claims[position] for position in figure.claims]
@@ -179,14 +185,7 @@ class MetricFields(Fields):
 _TEXTS, _OPTIONAL_COUNT = listed(TEXT, 100_000), optional(count())
 _DELTA = Entry("delta", within(0, 1, "neither"))
 _LIMITS = Entry("loss_cap", optional(NUMBER)), Entry("target_range", optional(listed(NUMBER, 2, 2)))
-_THRESHOLD = Codec(
-    lambda rule: {**LABEL.write(rule[0]), "response": rule[1], "at_least": NUMBER.write(rule[2])},
-    lambda rule, key: (
-        LABEL.read(rule, key),
-        TEXT.read(rule["response"], "response"),
-        NUMBER.read(rule["at_least"], "at_least"),
-    ),
-)
+_THRESHOLD = labelled(response=TEXT, at_least=NUMBER)
 _ORIGIN = (
     Entry("note", TEXT, "_note", since=2),
     Entry("grouped", FLAG, "_grouped", since=2),
@@ -204,21 +203,10 @@ _ORIGIN = (
     Entry("versions", named(TEXT, MAX_PARAMETERS, sort=True), "_versions"),
     Entry("fingerprint", optional(TEXT), "_fingerprint"),
 )
-_CLASS = Codec(
-    lambda row: {
-        **LABEL.write(row[0]),
-        "bound": NUMBER.write(row[1]),
-        "claim": CLAIM.write(row[2]),
-    },
-    lambda row, key: (
-        LABEL.read(row, key),
-        within(0, 1).read(row["bound"], "a class's bound"),
-        CLAIM.read(row["claim"], "claim"),
-    ),
-)
+_CLASS = labelled(bound=within(0, 1), claim=CLAIM)
 RISK_ENTRIES = (
     Entry("model", TEXT),
-    Entry("risk", one_of(get_args(Risk))),
+    Entry("risk", one_of(RISKS)),
     *_LIMITS,
     Entry("bound", NUMBER),
     _DELTA,
@@ -240,7 +228,7 @@ RISK_ENTRIES = (
     *_ORIGIN,
 )
 _FIGURE = record(
-    dict,
+    Figure,
     Entry("metric", TEXT),
     Entry("class", optional(LABEL), "label"),
     Entry("subgroup", optional(LABEL)),
@@ -251,48 +239,20 @@ _FIGURE = record(
     Entry("cap", optional(NUMBER)),
     Entry("formula", one_of(FORMULA_NAMES)),
     Entry("claims", listed(count(), MAX_CLAIMS, 1)),
+    Entry("comparison", one_of(COMPARISONS), unless=""),
+    Entry("between", listed(LABEL, MAX_CLAIMS, 2), unless=()),
+    Entry("max_weight", within(0, closed="neither"), unless=None),
 )
-# Each of these is written only for a figure that has it.
-_QUALIFIERS = (
-    Entry("comparison", one_of(COMPARISONS)),
-    Entry("between", listed(LABEL, MAX_CLAIMS, 2)),
-    Entry("max_weight", within(0, closed="neither")),
+_STORED_FIGURE = Codec(
+    lambda items: _FIGURE.write(Figure(*items)), lambda value, key: tuple(_FIGURE.read(value, key))
 )
-
-
-def _write_figure(row: tuple[Any, ...]) -> dict[str, Any]:
-    figure = Figure(*row)
-    return {
-        **_FIGURE.write(figure),
-        **write_entries((e for e in _QUALIFIERS if e.value(figure)), figure),
-    }
-
-
-def _read_figure(row: Any, key: str) -> tuple[Any, ...]:
-    fields = _FIGURE.read(row, key) | read_entries((e for e in _QUALIFIERS if e.key in row), row)
-    return tuple(Figure(**fields))
-
-
-_STORED_FIGURE = Codec(_write_figure, _read_figure)
-_NAMED_CLAIM = Codec(
-    lambda row: {"of": row[0], "claim": CLAIM.write(row[1])},
-    lambda row, key: (
-        TEXT.read(typed(row, dict, key)["of"], "of"),
-        CLAIM.read(row["claim"], "claim"),
-    ),
-)
-_REQUIREMENT = Codec(
-    lambda row: {"metric": row[0], "required": NUMBER.write(row[1])},
-    lambda row, key: (
-        TEXT.read(typed(row, dict, key)["metric"], "metric"),
-        NUMBER.read(row["required"], "required"),
-    ),
-)
+_NAMED_CLAIM, _REQUIREMENT = row(of=TEXT, claim=CLAIM), row(metric=TEXT, required=NUMBER)
 METRIC_ENTRIES = (
     Entry("model", TEXT),
     _DELTA,
     *_LIMITS,
     Entry("n_samples", count()),
+    Entry("n_rows_without_copies", _OPTIONAL_COUNT, "_n_clean_rows", since=4),
     Entry("metrics", listed(_STORED_FIGURE, MAX_CLAIMS, 1), "_figures"),
     Entry("requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_requirements", since=3),
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),

@@ -1,31 +1,38 @@
-"""A report's bounds as a pandas data frame."""
+"""A certificate's bounds as a pandas data frame."""
 
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from .._warnings import warn
-from .report import Report
-from .views import ALTERED
+from .figures import TABLES, Line
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # Labels are objects, so that a missing one does not turn integers into floats.
-_TYPES = {
-    **{"metric": str, "label": object, "subgroup": object, "direction": str},
-    **{"bound": float, "estimate": float, "guessing": float, "n_samples": int, "cap": float},
-    **{"says_nothing": bool, "required": float, "met": "boolean"},
+_COLUMNS = {
+    "metric": ("name", str),
+    "class": ("label", object),
+    "subgroup": ("figure.subgroup", object),
+    "direction": ("figure.direction", str),
+    "bound": ("figure.bound", float),
+    "estimate": ("figure.estimate", float),
+    "guessing": ("figure.guess", float),
+    "n_samples": ("n_samples", int),
+    "cap": ("figure.cap", float),
+    "says_nothing": ("says_nothing", bool),
+    "required": ("required", float),
+    "met": ("met", "boolean"),
 }
 
 
-def as_frame(report: Report) -> "pd.DataFrame":
+def as_frame(lines: list[Line]) -> "pd.DataFrame":
     try:
         import pandas as pd
     except ImportError as error:
         raise ImportError("to_frame needs pandas: pip install pandas") from error
-    if report.is_altered:
-        warn(ALTERED, UserWarning)
+    lines = sorted(lines, key=lambda line: TABLES.index(line.table))
     columns = {
-        name: pd.Series([getattr(line, name) for line in report.lines], dtype=kind)
-        for name, kind in _TYPES.items()
+        name: pd.Series([*map(attrgetter(attribute), lines)], dtype=kind)
+        for name, (attribute, kind) in _COLUMNS.items()
     }
-    return pd.DataFrame(columns).rename(columns={"label": "class"})
+    return pd.DataFrame(columns)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from .._core.assumptions import Assumptions
 from .._core.claims import Claim
+from .._core.fixed_model import Scope
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.figures import Figure, bound_metrics
 from .._metrics.metric import Means, Metric
@@ -21,6 +22,7 @@ from .._storage.labels import stored_label
 from . import metrics_report
 from .body import Body
 from .fields import METRIC_ENTRIES, MetricFields
+from .figures import Line, metric_lines
 from .report import Report
 
 
@@ -184,8 +186,11 @@ class MetricsCertificate(MetricFields, Body):
             except (TypeError, IndexError, ArithmeticError, ValueError) as error:
                 raise ValueError(f'"claims" do not fit the formula {figure.formula!r}') from error
 
+    def _lines(self) -> list[Line]:
+        return list(metric_lines(self))
+
     def _report(self) -> Report:
-        return metrics_report.describe(self)
+        return metrics_report.describe(self, self._lines())
 
     def _headline(self) -> str:
         return metrics_report.headline(self)
@@ -241,13 +246,13 @@ def metrics_certificate(
     for name, level in requirements:
         check_level(next(each for each in figures if each.metric == name), claims, level)
     fixed = means.fixed
-    if isinstance(means, Regression) and means.cap.is_declared:
-        remarks += _beyond_the_cap(means, figures, claims, requirements)
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}
+        if means.cap.is_declared:
+            remarks += _beyond_the_cap(means, figures, claims, requirements)
     labels = (*means.labels, *means.unknown)
-    rows = means.table.where(fixed.certified)
+    rows, clean = means.table.where(fixed.certified), Scope(fixed, means.table).clean
     return MetricsCertificate(
         **fixed.origin,
         **limits,
@@ -263,4 +268,5 @@ def metrics_certificate(
         _subgroup_names=_crossed_names(fixed.data.subgroups.labels if fixed.data.subgroups else ()),
         _grouped=rows.groups is not None,
         _n_certified_rows=rows.n_rows,
+        _n_clean_rows=None if clean is None else clean.certified.n_rows,
     )

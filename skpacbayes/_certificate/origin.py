@@ -37,6 +37,16 @@ def describe_rows(source: Fields, n_samples: int) -> str:
     return text
 
 
+def describe_copies(n_clean: int | None) -> tuple[str, ...]:
+    if n_clean is None:
+        return ()
+    return (
+        "Some rows are exact copies of others. So each bound is the worse of two: the bound on all "
+        f"the certified rows, and that on the {_counted(n_clean, 'clean ones')}. The clean rows "
+        "are one of each, and none that has a copy among the rows that were set aside for fitting.",
+    )
+
+
 def model_section(source: Fields) -> Section:
     return Section("The model", tuple(_model(source)), ("part", "value"))
 

@@ -6,42 +6,39 @@ from typing import TypeAlias
 
 from .._metrics.formulas import GAIN
 from .._printing import exact
-from .report import Line
+from .figures import Line
 
 Span: TypeAlias = tuple[float, float]
 _WIDTH, _LEFT, _RIGHT = 210, 30, 180  # the axis runs between the two labels of its ends
-STYLE = """
-svg{display:inline-block;vertical-align:middle;font-size:9px}
-svg text{fill:#595959}
-.track{stroke:#bbb;stroke-width:1}
-.allowed{fill:#9cc3e8}
-.bound{stroke:#14508c;stroke-width:2.5}
-.estimate{fill:#111;stroke:#fff;stroke-width:1}
-.guessing{fill:#fff;stroke:#595959;stroke-width:1.2}
-.required{fill:#b35900}
-"""
 _MARKS = {
-    "bound": '<path class="bound" d="M{0} 3v14"/>',
-    "guessing": '<path class="guessing" d="M{0} 6l4 4l-4 4l-4-4z"/>',
-    "estimate": '<circle class="estimate" cx="{0}" cy="10" r="3.5"/>',
-    "required": '<path class="required" d="M{0} 6l-4-6h8z"/>',
+    "bound": '<path class="bound" d="M{0} 3v14" stroke="#1c64aa" stroke-width="2.5"/>',
+    "guessing": '<path class="guessing" d="M{0} 6l4 4l-4 4l-4-4z" fill="#fff" stroke="#595959"/>',
+    "estimate": '<circle class="estimate" cx="{0}" cy="10" r="3.5" fill="#111" stroke="#fff"/>',
+    "required": '<path class="required" d="M{0} 6l-4-6h8z" fill="#b35900"/>',
 }
-_ALLOWED = '<rect class="allowed" x="{0}" y="6" width="{1}" height="8"/>'
+_ALLOWED = '<rect class="allowed" x="{0}" y="6" width="{1}" height="8" fill="#9cc3e8"/>'
+_KEYS = {
+    "bound": _ALLOWED.format(1, 12) + _MARKS["bound"].format(13),
+    "estimate": _MARKS["estimate"].format(8),
+    "guessing": _MARKS["guessing"].format(8),
+    "required": f'<g transform="translate(0 7)">{_MARKS["required"].format(8)}</g>',
+}
 
 
-def span(lines: Iterable[Line]) -> Span:
-    """Return round ends for an axis that takes in 0 and all that is marked for these bounds."""
-    values = [0.0]
+def spans(lines: Iterable[Line]) -> dict[str, Span]:
+    """Return round ends for each metric's axis, which takes in 0 and all that is marked."""
+    marked: dict[str, list[float]] = {}
     for line in lines:
+        values = marked.setdefault(line.name, [0.0])
         values += _marked(line).values()
-        if line.is_floor and line.worst == 0:
+        if line.figure.is_floor and line.worst == 0:
             values.append(1.0)  # a score's whole range
-        elif line.metric.endswith(GAIN):
-            values += [
-                -value for value in _marked(line).values()
-            ]  # so that "no better" is in the middle
-    low, high = min(values), max(values)
-    return (-_round_above(-low), _round_above(high)) if high > low else (0.0, 1.0)
+        elif line.figure.comparison == GAIN:  # "no better" goes in the middle
+            values += [-value for value in _marked(line).values()]
+    return {
+        name: (-_round_above(-min(values)), _round_above(max(values))) if any(values) else (0, 1)
+        for name, values in marked.items()
+    }
 
 
 def picture(line: Line, ends: Span) -> str:
@@ -52,14 +49,15 @@ def picture(line: Line, ends: Span) -> str:
         return round(_LEFT + (_RIGHT - _LEFT) * (value / 2 - low / 2) / (high / 2 - low / 2), 1)
 
     marks = _marked(line)
+    track = f"M{_LEFT} 10H{_RIGHT}m0-3v6M{_LEFT} 7v6M{place(0)} 5v10"
     shapes = [
-        f'<path class="track" d="M{_LEFT} 10H{_RIGHT}m0-3v6M{_LEFT} 7v6M{place(0)} 5v10"/>',
+        f'<path class="track" d="{track}" stroke="#bbb"/>',
         f'<text x="{_LEFT - 6}" y="13" text-anchor="end">{_end(low)}</text>',
         f'<text x="{_RIGHT + 6}" y="13">{_end(high)}</text>',
     ]
     if "bound" in marks:
-        edge = place(line.bound)
-        left, right = (edge, _RIGHT) if line.is_floor else (_LEFT, edge)
+        edge = place(marks["bound"])
+        left, right = (edge, _RIGHT) if line.figure.is_floor else (_LEFT, edge)
         shapes.append(_ALLOWED.format(left, round(right - left, 1)))
     shapes += [_MARKS[name].format(place(marks[name])) for name in _MARKS if name in marks]
     return _svg("".join(shapes), _WIDTH)
@@ -68,22 +66,18 @@ def picture(line: Line, ends: Span) -> str:
 def legend(lines: Iterable[Line]) -> str:
     """Say what each mark that is drawn for these bounds stands for."""
     drawn = {name for line in lines for name in _marked(line)}
-    keys = {
-        "bound": (_ALLOWED.format(1, 12) + _MARKS["bound"].format(13), "what the bound allows"),
-        "estimate": (_MARKS["estimate"].format(8), "estimate"),
-        "guessing": (_MARKS["guessing"].format(8), "guessing"),
-        "required": (
-            f'<g transform="translate(0 7)">{_MARKS["required"].format(8)}</g>',
-            "required",
-        ),
-    }
-    return " &ensp; ".join(
-        f"{_svg(keys[name][0], 16)} {keys[name][1]}" for name in keys if name in drawn
+    return " \N{EN SPACE} ".join(
+        f"{_svg(shape, 16)} {'what the bound allows' if name == 'bound' else name}"
+        for name, shape in _KEYS.items()
+        if name in drawn
     )
 
 
 def _marked(line: Line) -> dict[str, float]:
-    values = {name: getattr(line, name) for name in _MARKS}
+    figure = line.figure
+    values = dict(
+        zip(_KEYS, (figure.bound, figure.estimate, figure.guess, line.required), strict=True)
+    )
     if line.says_nothing:
         del values["bound"]
     return {name: v for name, v in values.items() if v is not None and abs(v) < 1e300}
@@ -103,4 +97,4 @@ def _end(value: float) -> str:
 
 def _svg(shapes: str, width: int) -> str:
     size = f'width="{width}" height="20" viewBox="0 0 {width} 20"'
-    return f'<svg {size} aria-hidden="true">{shapes}</svg>'
+    return f'<svg {size} font-size="9" fill="#777" aria-hidden="true">{shapes}</svg>'

@@ -1,35 +1,21 @@
 """What a certificate tells its reader, before any layout. All text is plain, with no markup."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
+
+from .._printing import rounded
+from .figures import Line, claim_text
+
+ALTERED = "This certificate fails verify(): it is not as it was issued. Do not rely on it."
 
 
-@dataclass(frozen=True, kw_only=True)
-class Line:
-    """One bound in figures, for a picture or a data frame."""
+class Outcome(NamedTuple):
+    """How a requirement fared."""
 
-    metric: str
-    label: Any = None
-    subgroup: Any = None
-    direction: str  # "at least" or "at most"
-    bound: float
-    estimate: float | None = None
-    guessing: float | None = None
-    n_samples: int
-    cap: float | None = None
-    says_nothing: bool
-    worst: float  # the bound that holds for any model
-    required: float | None = None
-
-    @property
-    def is_floor(self) -> bool:
-        return self.direction == "at least"
-
-    @property
-    def met(self) -> bool | None:
-        if self.required is None:
-            return None
-        return self.bound >= self.required if self.is_floor else self.bound <= self.required
+    words: str
+    mark: str
+    tone: str  # "good" or "bad"
 
 
 @dataclass(frozen=True)
@@ -42,10 +28,9 @@ class Section:
     is_prose: bool = False
     lead: tuple[str, ...] = ()  # paragraphs that come first, and explain its terms
     lines: tuple[Line, ...] = ()  # one for each row of a table of bounds
-    heading_column: int | None = None  # which a page may gather the rows under, to save width
-    passes: tuple[bool, ...] = ()  # one for each item of a list of verdicts
+    outcomes: tuple[Outcome, ...] = ()  # one for each item of a list of verdicts
     is_assumed: bool = False  # whether its items are taken on trust
-    repeats_opening: bool = False  # if so, only a page shows it
+    repeats_opening: bool = False  # if so, only HTML shows it, for the sake of its pictures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +41,33 @@ class Report:
     opening: tuple[str, ...]  # paragraphs
     sections: tuple[Section, ...]  # for any reader
     audit: tuple[Section, ...]
-    verdict: tuple[str, ...] = ()  # what a page says of the requirements, before all else
+    verdict: tuple[str, ...] = ()  # what HTML says of the requirements, before all else
     warns: bool = False  # whether the statement is bad news
-    is_altered: bool = False
 
-    @property
-    def lines(self) -> list[Line]:
-        return [line for section in self.sections for line in section.lines]
+
+def bounds_table(
+    title: str, lines: Sequence[Line], units: str, lead: tuple[str, ...] = ()
+) -> Section:
+    """Return any bounds as a table. Where there are subgroups, they are its first column."""
+    figures = [line.figure for line in lines]
+    columns = {
+        "subgroup": [line.subgroup for line in lines],
+        "metric": [line.title for line in lines],
+        "bound": [
+            claim_text(line.figure) + (" (says nothing)" if line.says_nothing else "")
+            for line in lines
+        ],
+        "estimate": [_or_none(figure.estimate) for figure in figures],
+        "guessing": [_or_none(figure.guess) for figure in figures],
+        units: [f"{line.n_samples:,}" for line in lines],
+    }
+    if not any(columns["subgroup"]):
+        del columns["subgroup"]
+    if all(figure.comparison for figure in figures):
+        del columns["guessing"]  # it has no meaning for a comparison
+    rows = tuple(zip(*columns.values(), strict=True))
+    return Section(title, rows, tuple(columns), lead=lead, lines=tuple(lines))
+
+
+def _or_none(value: float | None) -> str:
+    return "none" if value is None else rounded(float(value))

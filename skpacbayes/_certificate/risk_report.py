@@ -1,22 +1,21 @@
 """What a `Certificate` says to a reader, apart from how it is laid out."""
 
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
 
 from .._core.claims import Claim
-from .._printing import (
-    cap_text,
-    complement,
-    confidence,
-    exact,
-    label_text,
-    prints_as_ceiling,
-    rounded,
-    rounded_up,
+from .._printing import complement, confidence, exact, label_text, rounded, rounded_up
+from .fields import RISKS, RiskFields
+from .figures import BAD_TERMS, Line, limits, loss_cap_text, readings
+from .origin import (
+    assumptions_section,
+    describe_copies,
+    describe_rows,
+    explain_costs,
+    model_section,
 )
-from .fields import RiskFields
-from .origin import assumptions_section, describe_rows, explain_costs, model_section
-from .report import Line, Report, Section
+from .report import Report, Section, bounds_table
 
 _GIBBS = (
     "The fit also learns a posterior: a Gaussian spread of weights. The Gibbs risk is the mean "
@@ -24,23 +23,25 @@ _GIBBS = (
 )
 
 
-def describe(terms: RiskFields) -> Report:
+def describe(terms: RiskFields, lines: list[Line]) -> Report:
     verdict, warns = _verdict(terms)
     estimate, rows = _estimate(terms), describe_rows(terms, terms.n_samples)
-    header = ("term", "value")
+    header, clean = ("term", "value"), readings(terms._claim)[1:]
+    copies = describe_copies(clean[0].n_samples if clean else None)
     return Report(
         statement=_statement(terms),
         # Bad news comes straight after the claim.
-        opening=(verdict, estimate, rows) if warns else (estimate, verdict, rows),
+        opening=(*((verdict, estimate) if warns else (estimate, verdict)), rows, *copies),
         sections=(
             model_section(terms),
-            _bound(terms),
-            _classes(terms),
+            replace(bounds_table("Bound", lines[:1], terms._units), repeats_opening=True),
+            _classes(terms, lines[1:]),
             assumptions_section(terms),
         ),
         audit=(
             Section("Terms", tuple(_terms(terms)), header, lead=explain_costs(terms.charges)),
             _charges(terms),
+            *(Section("Terms without copies", tuple(_clean(c)), header) for c in clean),
             Section("Gibbs risk", tuple(_gibbs(terms)), header, lead=(_GIBBS,)),
         ),
         warns=warns,
@@ -55,38 +56,20 @@ def headline(terms: RiskFields) -> str:
     )
 
 
-def limits(terms: RiskFields) -> str:
-    """Return the cap and the range, without which a regressor's bound cannot be read."""
-    parts = []
-    if terms.loss_cap is not None:
-        parts.append(f"loss cap {cap_text(terms.loss_cap)}{_before_squaring(terms)}")
-    if terms.target_range is not None:
-        low, high = terms.target_range
-        parts.append(f"targets in [{exact(low)}, {exact(high)}]")
-    return f" ({', '.join(parts)})" if parts else ""
-
-
-def claim_inputs(claim: Claim) -> Iterator[tuple[str, str]]:
+def _inputs(claim: Claim) -> Iterator[tuple[str, str]]:
     """Yield the name and the printed value of each of the inequalities' own terms."""
     for number, part in enumerate(claim.parts, 1):
         suffix = f", part {number}" if len(claim.parts) > 1 else ""
         for name, value in part.terms:
-            yield f"{part.name}: {name}{suffix}", _input(value)
-
-
-def _input(value: Any) -> str:
-    return f"a list of {len(value):,}, in the JSON" if isinstance(value, tuple) else rounded(value)
-
-
-def _before_squaring(terms: RiskFields) -> str:
-    return " before squaring" if "squared" in terms.risk else ""
+            is_list = isinstance(value, tuple)
+            text = f"a list of {len(value):,}, in the JSON" if is_list else rounded(value)
+            yield f"{part.name}: {name}{suffix}", text
 
 
 def _statement(terms: RiskFields) -> str:
     scope = limits(terms)
-    if "capped" in terms.risk and terms.loss_cap is not None:
-        cap = cap_text(terms.loss_cap) + _before_squaring(terms)
-        scope = f", where each error counts for no more than {cap}"
+    if RISKS[terms.risk].is_capped and terms.loss_cap is not None:
+        scope = f", where each error counts for no more than {loss_cap_text(terms)}"
     return (
         f"With {confidence(terms.delta)} confidence, the {terms.risk} of this {terms.model} on "
         f"new {terms._units} is at most {rounded_up(terms.bound)}{scope}."
@@ -119,12 +102,29 @@ def _verdict(terms: RiskFields) -> tuple[str, bool]:
 
 def _terms(terms: RiskFields) -> Iterator[tuple[str, str]]:
     yield "bound", rounded_up(terms.bound) + limits(terms)
+    yield from _each_reading(terms, terms._claim)
     yield "method", terms.method
     yield f"certified {terms._units}", str(terms.n_samples)
     yield "empirical risk", rounded(terms.empirical_risk)
     yield "KL divergence (nats)", rounded(terms.kl)
     yield "delta", exact(terms.delta)
-    yield from claim_inputs(terms._claim)
+    yield from _inputs(terms._claim)
+
+
+def _each_reading(terms: RiskFields, claim: Claim) -> Iterator[tuple[str, str]]:
+    """Yield the two bounds of which a claim gives the worse, if it has two."""
+    if claim.clean is not None:
+        names = "on all the certified rows", "on the clean rows"
+        for name, reading in zip(names, readings(claim), strict=True):
+            with suppress(*BAD_TERMS):  # a damaged certificate is shown too, under a warning
+                yield name, rounded_up(reading.evaluate(terms.delta)) + limits(terms)
+
+
+def _clean(claim: Claim) -> Iterator[tuple[str, str]]:
+    yield "clean rows", str(claim.n_samples)
+    yield "KL divergence (nats)", rounded(claim.kl)
+    yield from ((f"{reason} (nats)", rounded(nats)) for reason, nats in claim.charges.items())
+    yield from _inputs(claim)
 
 
 def _charges(terms: RiskFields) -> Section:
@@ -134,49 +134,13 @@ def _charges(terms: RiskFields) -> Section:
     return Section("Charges", rows, ("choice paid for", "nats"))
 
 
-def _bound(terms: RiskFields) -> Section:
-    estimate = terms.empirical_risk if terms.estimated_risk is None else terms.estimated_risk
-    line = Line(
-        metric=terms.risk.replace(" ", "_"),
-        direction="at most",
-        bound=terms.bound,
-        estimate=estimate,
-        guessing=terms.constant_risk,
-        n_samples=terms.n_samples,
-        cap=terms.loss_cap,
-        says_nothing=terms.is_vacuous,
-        worst=terms._claim.ceiling,
-    )
-    bound = f"at most {rounded_up(terms.bound)}" + (" (says nothing)" if terms.is_vacuous else "")
-    figures = bound, rounded(estimate), rounded(terms.constant_risk), f"{terms.n_samples:,}"
-    header = ("risk", "bound", "estimate", "guessing", terms._units)
-    row = terms.risk + limits(terms), *figures
-    return Section("Bound", (row,), header, lines=(line,), repeats_opening=True)
-
-
-def _classes(terms: RiskFields) -> Section:
-    lines = tuple(
-        Line(
-            metric="error_rate",
-            label=label,
-            direction="at most",
-            bound=bound,
-            n_samples=claim.n_samples,
-            says_nothing=prints_as_ceiling(bound, 1.0),
-            worst=1.0,
-        )
-        for label, claim, bound in zip(
-            terms._labels, terms._class_claims, terms._class_bounds, strict=True
-        )
-    )
+def _classes(terms: RiskFields, lines: list[Line]) -> Section:
+    figures = ((line.label, line.n_samples, line.figure.bound) for line in lines)
     return Section(
         "Class bounds",
-        tuple(
-            (label_text(e.label), str(e.n_samples), rounded_up(e.bound), complement(e.bound))
-            for e in lines
-        ),
+        tuple((label_text(c), str(n), rounded_up(top), complement(top)) for c, n, top in figures),
         ("class", f"certified {terms._units}", "error rate at most", "recall at least"),
-        lines=lines,
+        lines=tuple(lines),
         lead=(
             f"These hold together with {confidence(terms.delta)} confidence, separately from the "
             "bound." + (" Each group that has the class counts equally." if terms._grouped else ""),
@@ -189,5 +153,6 @@ def _gibbs(terms: RiskFields) -> Iterator[tuple[str, str]]:
         return
     bound = rounded_up(terms.gibbs_bound) + limits(terms)
     yield "separate bound for a draw from the posterior", bound
+    yield from _each_reading(terms, terms._gibbs_claim)
     yield "empirical Gibbs risk", rounded(terms.empirical_gibbs_risk)
     yield "KL divergence (nats)", rounded(terms.gibbs_kl)

@@ -1,68 +1,81 @@
 """What a report says of the requirements."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 from .._core.claims import Claim
 from .._metrics.figures import Figure
 from .._metrics.requirements import Verdict, growth_needed, slack
 from .._printing import exact, label_text, rounded
 from .fields import MetricFields
-from .report import Section
+from .figures import claim_text, title
+from .report import Outcome, Section
 
-Words: TypeAlias = Callable[[Figure], str]
+# The worst comes first.
+_OUTCOMES = _NOT_SHOWN, _MET = Outcome("not shown", "✗", "bad"), Outcome("met", "✓", "good")
+
+
+def _outcome(verdict: Verdict) -> Outcome:
+    return _MET if verdict.is_met else _NOT_SHOWN
+
+
+def _by_outcome(terms: MetricFields) -> dict[Outcome, list[str]]:
+    """Return the requirements in words, under each outcome that some have."""
+    found: dict[Outcome, list[str]] = {}
+    for verdict in sorted(terms._verdicts(), key=lambda each: _OUTCOMES.index(_outcome(each))):
+        found.setdefault(_outcome(verdict), []).append(_requirement(verdict))
+    return found
 
 
 def verdict_words(terms: MetricFields) -> str:
     """Return what ends a certificate's repr."""
-    endings = {None: "", True: "; requirements met", False: "; requirements not shown"}
-    return endings[terms.meets_requirements]
+    return next((f"; requirements {outcome.words}" for outcome in _by_outcome(terms)), "")
 
 
-def verdict_sentence(terms: MetricFields, title: Words) -> str:
+def verdict_sentence(terms: MetricFields) -> str:
     """Return what ends a report's first paragraph."""
-    verdicts = terms._verdicts()
-    unmet = [_requirement(each, title) for each in verdicts if not each.is_met]
-    if unmet:
+    found = _by_outcome(terms)
+    met = found.pop(_MET, [])
+    if unmet := [text for texts in found.values() for text in texts]:
         return f" It is not shown to meet what was required: {', '.join(unmet)}."
-    if len(verdicts) > 1:
+    if len(met) > 1:
         return " It meets every requirement."
-    return " It meets the requirement." if verdicts else ""
+    return " It meets the requirement." if met else ""
 
 
-def verdict_lines(terms: MetricFields, title: Words) -> tuple[str, ...]:
+def verdict_lines(terms: MetricFields) -> tuple[str, ...]:
     """Return a page's verdict, which names what it is about and what it is not."""
-    verdicts, lines = terms._verdicts(), []
-    for opening, is_met in (("Required, and not shown", False), ("Required, and met", True)):
-        if named := [_requirement(each, title) for each in verdicts if each.is_met == is_met]:
-            lines.append(f"{opening}: {'; '.join(named)}.")
+    found = _by_outcome(terms)
+    lines = [f"Required, and {outcome.words}: {'; '.join(found[outcome])}." for outcome in found]
     if lines and any(terms._level(each) is None for each in terms._each()):
         lines.append("Nothing was required of the other figures, so judge them for yourself.")
     return tuple(lines)
 
 
-def verdict_section(terms: MetricFields, title: Words, bound: Words) -> Section:
-    def line(verdict: Verdict) -> str:
-        figure, text = verdict.figure, "met" if verdict.is_met else "not shown"
-        if verdict.n_bounds == 1:
-            text += f". It is {bound(figure)}"
-            is_given = verdict.is_met and figure.estimate is not None
-            text += f", and its estimate is {rounded(figure.estimate or 0.0)}." if is_given else "."
-            if any(e.metric == figure.metric and e.subgroup is not None for e in terms._each()):
-                text += " That was required overall, and not of each subgroup."
-        else:
-            count = verdict.n_unmet or "all"
-            text += f" by {count} of its {verdict.n_bounds} bounds. "
-            text += f"{_place(figure)}, it is {bound(figure)}."
-        if not verdict.is_met:
-            size = terms.n_samples, terms._units
-            text += " " + shortfall(figure, terms._claims, verdict.level, terms.delta, *size)
-        return f"{_requirement(verdict, title)}: {text}"
-
+def verdict_section(terms: MetricFields) -> Section:
     verdicts = terms._verdicts()
-    rows, passes = tuple((line(each),) for each in verdicts), tuple(e.is_met for e in verdicts)
-    return Section("Requirements", rows, passes=passes)
+    rows = tuple((_explained(terms, each),) for each in verdicts)
+    return Section("Requirements", rows, outcomes=tuple(map(_outcome, verdicts)))
+
+
+def _explained(terms: MetricFields, verdict: Verdict) -> str:
+    figure, text = verdict.figure, f"{_requirement(verdict)}: {_outcome(verdict).words}"
+    if verdict.n_bounds == 1:
+        text += f". It is {claim_text(figure)}"
+        if verdict.is_met and figure.estimate is not None:
+            text += f", and its estimate is {rounded(figure.estimate)}"
+        if any(e.metric == figure.metric and e.subgroup is not None for e in terms._each()):
+            text += ". That was required overall, and not of each subgroup"
+    else:
+        text += f" by {verdict.n_unmet or 'all'} of its {verdict.n_bounds} bounds. "
+        subgroup = figure.subgroup
+        text += "Overall" if subgroup is None else f"In subgroup {terms._subgroup_text(subgroup)}"
+        text += "" if figure.label is None else f", for class {label_text(figure.label)}"
+        text += f", it is {claim_text(figure)}"
+    if verdict.is_met:
+        return f"{text}."
+    size = terms.n_samples, terms._units
+    return f"{text}. {shortfall(figure, terms._claims, verdict.level, terms.delta, *size)}"
 
 
 def shortfall(
@@ -94,11 +107,6 @@ def shortfall(
     )
 
 
-def _requirement(verdict: Verdict, title: Words) -> str:
+def _requirement(verdict: Verdict) -> str:
     figure = verdict.figure if verdict.n_bounds == 1 else verdict.figure._replace(label=None)
     return f"{title(figure)} {figure.direction} {exact(verdict.level)}"
-
-
-def _place(figure: Figure) -> str:
-    rows = "Overall" if figure.subgroup is None else f"In subgroup {label_text(figure.subgroup)}"
-    return rows if figure.label is None else f"{rows}, for class {label_text(figure.label)}"

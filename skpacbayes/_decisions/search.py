@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit, logit
 
-from .._certificate.metrics_report import bound_text, title
+from .._certificate.figures import bound_text, title
 from .._certificate.verdicts import shortfall
 from .._core.cells import MARGIN, Cell, cell_around
 from .._core.claims import Claim, choice_among

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .._certificate.access import tests_of, with_tests
 from .._certificate.metrics import MetricsCertificate
 from .._core.claims import Charges, Claim, Inequality
 from .._core.fixed_model import FixedModel
@@ -49,14 +50,7 @@ class Tested(NamedTuple):
             "The threshold was chosen to meet its requirements with "
             f"{confidence(self.delta)} confidence, and the bounds allow for that choice."
         )
-        return replace(
-            found,
-            _remarks=(*found._remarks, remark),
-            _claims=(*found._claims, self.claim),
-            _claim_names=(*found._claim_names, "a missed requirement"),
-            _tests=len(found._claims),
-            _tested=self.requirements,
-        ).with_delta(found.delta)
+        return with_tests(found, self.requirements, self.claim, remark)
 
 
 def for_tests(fixed: FixedModel) -> FixedModel:
@@ -73,7 +67,7 @@ def earlier_tests(
     if chooser is None or fixed.cell is None or fixed.data.weights is not None:
         return None
     issued, data = chooser.certificate_, fixed.data
-    if issued._tests is None or not issued.verify(chooser):
+    if (tests := tests_of(issued)) is None or not issued.verify(chooser):
         return None
     # Another loss may go by the name of one that was tested.
     asked = {
@@ -81,8 +75,8 @@ def earlier_tests(
         for each in metrics
         if not each.comparison and each.own_loss in (None, *chooser._losses_)
     }
-    levels = tuple((name, level) for name, level in issued._tested if name in asked)
-    tested = Tested(levels, issued._claims[issued._tests], issued.delta)
+    levels = tuple((name, level) for name, level in tests[0] if name in asked)
+    tested = Tested(levels, tests[1], issued.delta)
     rows = chooser._held_out_rows_
     if fixed.is_held_out:
         are_same_rows = rows and rows["sketch"] and rows["sketch"]["digest"] == data.fingerprint

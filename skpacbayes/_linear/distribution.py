@@ -120,3 +120,7 @@ class WeightDistribution:
     @staticmethod
     def _squeeze(array: Array) -> Array:
         return array[0] if len(array) == 1 else array
+
+
+def coordinates_of(posterior: WeightDistribution) -> Coordinates:
+    return posterior._coordinates

@@ -43,6 +43,8 @@ class Metric:
     estimate: Callable[[Any, Table, Any], float | None] | None = None
     own_loss: BoundedLoss | None = None  # if it is the user's own
     words: str = ""  # for a report, if not the name with spaces
+    counts: str = ""  # the rows that a report gives as being behind its bound, if not the obvious
+    unit: str = ""  # metrics with the same one may share an axis, as all shares of rows do
     aliases: tuple[str, ...] = ()
     of_one_class: bool = False
     of_labels: bool = False  # whether it is a share of rows that follows from predicted labels

@@ -58,6 +58,7 @@ def _macro(name: str, rate: Rate, formula: str, words: str) -> Metric:
         guess,
         estimate,
         words=words,
+        counts="the rows of the class that has fewest" if formula == F1 else "",
         aliases=("macro_" + name.removesuffix("_macro"),),
         of_labels=True,
         guess_is_shuffled=True,
@@ -78,6 +79,7 @@ def _error(name: str, power: int, formula: str, alias: str) -> Metric:
         name,
         lambda means, _: Recipe(formula, [means.error(power)], means.loss_cap),
         guess,
+        unit="the target's" if power == 1 or formula == ROOT else "",
         aliases=(alias, f"neg_{name}"),
     )
 
@@ -144,6 +146,7 @@ OF_CLASSIFIERS = (
         lambda means, c: Recipe(ONE_MINUS, [means.misranked(c)]),
         lambda *_: 0.5,
         words="ROC AUC",
+        counts="the rarer class",
         aliases=("auc", "auroc"),
         of_one_class=True,
         of_pairs=True,
@@ -153,6 +156,7 @@ OF_CLASSIFIERS = (
         "average_precision",
         lambda means, c: Recipe(ONE_MINUS, [means.imprecision(c)]),
         lambda means, rows, c: means.shares(rows)[0, c],
+        counts="the rows of the class",
         aliases=("ap", "pr_auc", "auprc"),
         of_one_class=True,
         of_pairs=True,

@@ -4,9 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._certificate.metrics import MetricsCertificate
-from .._certificate.views import ALTERED, as_html, as_text
+from .._certificate.page import as_html
+from .._certificate.report import ALTERED
+from .._certificate.views import as_text
 from .._checks import check_number, check_size
 from .._rows.reading.outcomes import read_outcomes
 from .._rows.reading.target import check_range
@@ -16,7 +19,7 @@ from .._warnings import warn
 from . import document, report
 from .batches import Batch, classifier_batch
 from .state import State, Track, after_batch
-from .watches import plan_for
+from .watches import Watch, plan_for
 
 _SELDOM_EQUAL = 20  # smaller batches of labels are equal too often for a warning to be of use
 
@@ -262,7 +265,7 @@ class RiskMonitor:
         certificate, plan, known = self.certificate, self._plan, self._contents.classes
         needed = {name for watch in plan.watches for name in watch.needs}
         subgroups = getattr(certificate, "subgroups", ())
-        if certificate._grouped and given["groups"] is None:
+        if origin_of(certificate).grouped and given["groups"] is None:
             raise ValueError("This certificate is about new groups. Pass groups too.")
         max_weight = plan.watches[0].figure.max_weight
         if max_weight and given["sample_weight"] is None:
@@ -276,7 +279,7 @@ class RiskMonitor:
         if "y_score" not in needed:
             given["y_score"] = None  # a job may pass it whatever the certificate
         rows = read_outcomes(numeric=known is None, max_weight=max_weight, **given)
-        if rows.groups is not None and not certificate._grouped:
+        if rows.groups is not None and not origin_of(certificate).grouped:
             if rows.groups.largest > 1:
                 raise ValueError(
                     "This certificate is about independent rows, and says nothing of groups. "
@@ -293,6 +296,11 @@ class RiskMonitor:
         check_range(rows.y_true, certificate.target_range)
         y_pred = rows.y_pred if plan.clips_to is None else np.clip(rows.y_pred, *plan.clips_to)
         return Batch(rows.y_true, y_pred, groups=rows.groups, by=rows.by, weights=rows.weights)
+
+
+def history_of(monitor: RiskMonitor) -> tuple[tuple[Watch, ...], State, float]:
+    """Return what a monitor watches, what it has seen, and its chance of a false alarm."""
+    return monitor._plan.watches, monitor._contents.state, monitor._contents.false_alarm
 
 
 def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from .._certificate.access import headline_of, origin_of
 from .._certificate.report import Report, Section
 from .._printing import exact, rounded
 from .document import Contents
@@ -14,7 +15,8 @@ _EVIDENCE = "The evidence against a bound starts at 1, and grows while the data 
 
 
 def describe(contents: Contents, plan: Plan) -> Report:
-    certificate, state, units = contents.certificate, contents.state, contents.certificate._units
+    certificate, state = contents.certificate, contents.state
+    units = origin_of(certificate).units
     pairs = list(zip(plan.watches, state.tracks, strict=True))
     alarms = refuted(contents, plan)
     seen = f"{counted(state.n_batches, 'batch', 'batches')} ({_units(state.n_units, units)})"
@@ -103,7 +105,7 @@ def _notes(contents: Contents, pairs: list[tuple[Watch, Track]]) -> Iterator[str
         yield (
             "In a mean over the classes, one that a batch lacks counts as faultless. Small batches "
             "therefore flatter the figure, and can hide a change."
-            if contents.certificate._grouped
+            if origin_of(contents.certificate).grouped
             else "A mean over the classes counts only the batches that hold every class."
         )
     if state.n_repeats:
@@ -114,7 +116,7 @@ def _notes(contents: Contents, pairs: list[tuple[Watch, Track]]) -> Iterator[str
 
 
 def _record(contents: Contents) -> Iterator[tuple[str, str]]:
-    yield "certificate", contents.certificate._headline()
-    yield "its digest", contents.certificate._digest
+    yield "certificate", headline_of(contents.certificate)
+    yield "its digest", origin_of(contents.certificate).digest
     yield "false_alarm", exact(contents.false_alarm)
     yield "tolerance", exact(contents.tolerance)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._certificate import metrics_report, risk_report
+from .._certificate.access import claims_of, lines_of, origin_of
 from .._certificate.certificate import Certificate
+from .._certificate.figures import claim_text
 from .._certificate.metrics import MetricsCertificate
 from .._core.claims import Claim
 from .._core.means import Mean
@@ -15,7 +16,7 @@ from .._metrics.figures import Figure
 from .._metrics.formulas import F1, FORMULAS, GAIN, GAP, ONE_MINUS, RATIO, ROOT
 from .._metrics.metric import Means
 from .._metrics.table import METRICS, OF_REGRESSORS
-from .._printing import label_text, prints_as_ceiling
+from .._printing import prints_as_ceiling
 from .._rows.units import UnitLosses
 from .._storage.labels import stored_label
 from .._typing import Array
@@ -92,7 +93,7 @@ class Watch(NamedTuple):
 
     @property
     def claim(self) -> str:
-        return f"{self.figure.direction} {metrics_report.bound_text(self.figure)}"
+        return claim_text(self.figure)
 
     @property
     def needs(self) -> list[str]:
@@ -184,8 +185,9 @@ def plan_for(
         clips_to = certificate.target_range
         cap = clips_to[1] - clips_to[0]
     example = _example(classes).means(cap)
+    grouped = origin_of(certificate).grouped
     for number, (title, figure, claims) in enumerate(stated):
-        found = _watch(number, title, figure, claims, example, tolerance, certificate._grouped)
+        found = _watch(number, title, figure, claims, example, tolerance, grouped)
         if isinstance(found, str):
             unwatched.append((title, found))
         elif len(watches) == MAX_WATCHED:
@@ -194,7 +196,7 @@ def plan_for(
             unwatched.append((title, "the release that started this monitor could not watch it"))
         else:
             watches.append(found)
-    if isinstance(certificate, Certificate) and certificate._gibbs_claim != certificate._claim:
+    if isinstance(certificate, Certificate) and (own := claims_of(certificate)).gibbs != own.risk:
         unwatched.append(("Gibbs risk", "it is about a random model, and not about predict"))
     is_risk = isinstance(certificate, Certificate)
     is_part = [(w.figure.label if is_risk else w.figure.subgroup) is not None for w in watches]
@@ -211,27 +213,9 @@ _Stated: TypeAlias = tuple[str, Figure, list[Claim]]
 
 def _stated(certificate: AnyCertificate) -> Iterator[_Stated]:
     """Yield each bound's title, with its figure and its claims."""
-    if isinstance(certificate, MetricsCertificate):
-        for figure, named in zip(certificate._each(), certificate._each_named(), strict=True):
-            where = "" if figure.subgroup is None else f" in {label_text(named.subgroup)}"
-            yield metrics_report.title(figure) + where, figure, certificate._claims_of(figure)
-        return
-
-    def loss(metric: str, bound: float, label: Any = None) -> Figure:
-        return Figure(metric, label, None, bound, None, None, None, "itself", ())
-
-    risk = certificate.risk
-    metric = "accuracy" if risk == "error rate" else risk.replace("capped ", "").replace(" ", "_")
-    yield (
-        risk + risk_report.limits(certificate),
-        loss(metric, certificate.bound),
-        [certificate._claim],
-    )
-    for (label, bound), claim in zip(
-        (certificate.class_bounds or {}).items(), certificate._class_claims, strict=True
-    ):
-        title = f"error rate in class {label_text(label)}"
-        yield title, loss("recall", bound, stored_label(label)), [claim]
+    for line in lines_of(certificate):
+        where = f" in {line.subgroup}" if line.subgroup else ""
+        yield line.title + where, line.figure, list(line.claims)
 
 
 def _watch(
@@ -287,8 +271,8 @@ def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | No
     of_regressors = {metric.name for metric in OF_REGRESSORS}
     if any(figure.base in of_regressors for _, figure, _ in stated):
         return None
-    if certificate._labels:
-        return Classes(tuple(map(stored_label, certificate._labels)), len(certificate._labels))
+    if known := origin_of(certificate).labels:
+        return Classes(tuple(map(stored_label, known)), len(known))
     # Metrics in format 2 list no classes, but may betray some or their number.
     labels = tuple(dict.fromkeys(f.label for _, f, _ in stated if f.label is not None))
     if len(labels) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 from .._core.claims import INEQUALITIES, Claim, Inequality
 from .codecs import NUMBER, Codec, Entry, count, listed, named, one_of, record, within
 from .pickling import as_dict
-from .strict_json import read_number, typed, write_number
+from .strict_json import read_number, write_number
 
 # These keep a forged file from making verify() slow. A binomial tail sums about 12√errors terms,
 # and a Dirichlet tail takes a few milliseconds.
@@ -36,7 +36,8 @@ def _read_term(value: Any, name: str) -> Any:
     if name.endswith(("levels", "counts")):
         return _COUNTS.read(value, name)
     number = read_number(value, "terms")
-    return value if type(value) is int else number  # the inequalities tell counts from the rest
+    is_count = type(value) is int or (name in ("n_errors", "dimension") and number.is_integer())
+    return int(value) if is_count else number  # the inequalities tell counts from the rest
 
 
 def _inequality(**fields: Any) -> Inequality:
@@ -59,18 +60,11 @@ _INEQUALITY = record(
     Entry("terms", named(Codec(_write_term, _read_term), MAX_TERMS)),
 )
 _PARTS = listed(_INEQUALITY, MAX_PARTS)
-_PLAIN_CLAIM = record(Claim, Entry("ceiling", NUMBER), Entry("parts", _PARTS))
-_TWO_READINGS = record(
+CLAIM = record(
     Claim,
     Entry("ceiling", NUMBER),
     Entry("parts", _PARTS),
-    Entry("parts_without_copies", _PARTS, "clean"),
-)
-CLAIM = Codec(
-    lambda claim: (_PLAIN_CLAIM if claim.clean is None else _TWO_READINGS).write(claim),
-    lambda value, key: (
-        _TWO_READINGS if "parts_without_copies" in typed(value, dict, key) else _PLAIN_CLAIM
-    ).read(value, key),
+    Entry("parts_without_copies", _PARTS, "clean", unless=None),
 )
 
 

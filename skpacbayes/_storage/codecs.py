@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     attribute: str | tuple[str, ...] = ""  # if it is not named as the key is
     since: int = 1  # the first format that has it
     is_derived: bool = False  # if so, it is there for people, and is not read
+    unless: object = ...  # a default, for which the key is left out
 
     def value(self, source: object) -> Any:
         if isinstance(self.attribute, tuple):
@@ -37,14 +38,15 @@ class Entry(NamedTuple):
 
 
 def write_entries(entries: Iterable[Entry], source: object) -> dict[str, Any]:
-    return {entry.key: entry.codec.write(entry.value(source)) for entry in entries}
+    values = ((entry, entry.value(source)) for entry in entries)
+    return {e.key: e.codec.write(value) for e, value in values if value != e.unless}
 
 
 def read_entries(entries: Iterable[Entry], document: dict[str, Any]) -> dict[str, Any]:
     """Return the attributes that a JSON object gives."""
     found: dict[str, Any] = {}
-    for key, codec, attribute, _, is_derived in entries:
-        if is_derived:
+    for key, codec, attribute, _, is_derived, unless in entries:
+        if is_derived or (unless is not ... and key not in document):
             continue
         value = codec.read(document[key], key)
         if isinstance(attribute, tuple):
@@ -58,6 +60,23 @@ def record(kind: Callable[..., Any], *entries: Entry) -> Codec:
     return Codec(
         partial(write_entries, entries),
         lambda value, key: kind(**read_entries(entries, typed(value, dict, key))),
+    )
+
+
+def row(**codecs: Codec) -> Codec:
+    """Return the codec of a tuple, which is a JSON object with these keys."""
+    return Codec(
+        lambda items: {k: codecs[k].write(item) for k, item in zip(codecs, items, strict=True)},
+        lambda value, key: tuple(codecs[k].read(typed(value, dict, key)[k], k) for k in codecs),
+    )
+
+
+def labelled(**codecs: Codec) -> Codec:
+    """Return `row` for a tuple that starts with a label."""
+    rest = row(**codecs)
+    return Codec(
+        lambda items: LABEL.write(items[0]) | rest.write(items[1:]),
+        lambda value, key: (LABEL.read(value, key), *rest.read(value, key)),
     )
 
 

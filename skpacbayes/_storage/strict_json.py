@@ -14,6 +14,10 @@ _MAX_CONTAINERS = 50_000
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
 # JSON strings hold no line break, so this never matches inside one.
 _LIST_OF_INTEGERS = re.compile(r"\[\n(?: *+\d++,?\n)++ *+\]")
+# jq and JavaScript hold every number as a float. They lose the end of a larger integer than the
+# first of these, and write a float below the second as an integer, with digits of their own.
+_LARGEST_EXACT, _LARGEST_SPELT = 2**53, 10**22
+_LONG_LABEL = re.compile(r'"label": (-?\d{16,})(?=,\n *"label_type": "int")')
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
 
 T = TypeVar("T")
@@ -32,8 +36,7 @@ def parse(source: str | bytes | bytearray) -> Any:
     if text.lower().endswith(".json"):
         raise ValueError("it needs the file's contents, and not its name")
     if not text.lstrip().startswith("{"):
-        cause = "it is no JSON object" if text.strip() else "it is empty"
-        raise ValueError(f"{cause}, as it does not start with {{")
+        raise ValueError("it is no JSON object, as it does not start with {")
     brackets = _ALL_BUT_BRACKETS.sub("", text)
     steps = (1 if bracket in "[{" else -1 for bracket in brackets)
     if any(depth > _MAX_DEPTH for depth in accumulate(steps)):
@@ -41,14 +44,30 @@ def parse(source: str | bytes | bytearray) -> Any:
     if len(brackets) > 2 * _MAX_CONTAINERS:
         raise ValueError(f"it is too large, at over {_MAX_CONTAINERS:,} lists and objects")
     try:
-        return json.loads(
+        document = json.loads(
             text, parse_constant=_refuse, parse_float=_finite, object_pairs_hook=_without_repeats
         )
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON ({error})") from error
+    return _as_written(document)
+
+
+def _as_written(value: Any) -> Any:
+    """Undo the spellings of a large number: a label's as text, and a float's as an integer."""
+    if isinstance(value, list):
+        return [*map(_as_written, value)]
+    if not isinstance(value, dict):
+        is_float = isinstance(value, int) and _LARGEST_EXACT < abs(value) < _LARGEST_SPELT
+        return float(value) if is_float else value
+    found = {key: _as_written(item) for key, item in value.items()}
+    if value.get("label_type") == "int" and re.fullmatch(r"-?\d{16,}", str(value.get("label"))):
+        found["label"] = int(value["label"])
+    return found
 
 
 def typed(value: Any, kind: type[T], name: str) -> T:
+    if kind is int and isinstance(value, float) and value.is_integer():
+        value = int(value)  # some tools write every number with a point
     if not isinstance(value, kind) or isinstance(value, bool):
         raise ValueError(f'"{name[:40]}" must be {_KINDS[kind]}')
     return value
@@ -107,9 +126,11 @@ def digest(document: Any) -> str:
     return hashlib.sha256(canonical(document)).hexdigest()
 
 
-def write_document(document: dict[str, Any]) -> str:
+def write_document(document: dict[str, Any], *, quotes_long_labels: bool = True) -> str:
     """Return strict JSON in ASCII, with each list of integers on one line."""
     text = json.dumps(document, indent=2, allow_nan=False) + "\n"
+    if quotes_long_labels:
+        text = _LONG_LABEL.sub(r'"label": "\1"', text)
     if document["format_version"] == 1:
         return text
     return _LIST_OF_INTEGERS.sub(lambda match: json.dumps(json.loads(match.group())), text)

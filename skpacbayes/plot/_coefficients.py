@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_count
 from .._linear.base import LinearEstimator
+from .._linear.distribution import coordinates_of
 from .._linear.trusted.coordinates import Coordinates
 from .._nesting.layers import final_estimator
 from .._printing import label_text
@@ -21,6 +23,7 @@ from ._drawing import BOUND, REFERENCE, axes, literal, pyplot
 _MAX_CLASSES = 10  # the colours that can be told apart
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CoefficientDisplay:
     """The largest coefficients, each with the posterior's mean ± 2 standard deviations.
 
@@ -45,22 +48,12 @@ class CoefficientDisplay:
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        *,
-        coef: ArrayLike,
-        mean: ArrayLike,
-        std: ArrayLike,
-        feature_names: Sequence[str],
-        classes: Sequence[Any] | None = None,
-        unit: str = "coefficient",
-    ) -> None:
-        self.coef = coef
-        self.mean = mean
-        self.std = std
-        self.feature_names = feature_names
-        self.classes = classes
-        self.unit = unit
+    coef: ArrayLike
+    mean: ArrayLike
+    std: ArrayLike
+    feature_names: Sequence[str]
+    classes: Sequence[Any] | None = None
+    unit: str = "coefficient"
 
     @classmethod
     def from_estimator(
@@ -170,7 +163,8 @@ def _weights(estimator: Any, standardize: bool) -> tuple[Array, Array, Array, st
     mean, std = (
         np.atleast_2d(each)[:, : coef.shape[1]] for each in (posterior.mean, posterior.std)
     )
-    scale = posterior._coordinates.scale
+    coordinates = coordinates_of(posterior)
+    scale = coordinates.scale
     unit = "change in the prediction"
     if is_classifier(estimator):
         # Least squares, in coordinates where no feature's unit can dominate.
@@ -180,7 +174,7 @@ def _weights(estimator: Any, standardize: bool) -> tuple[Array, Array, Array, st
         if len(coef) == 1:
             unit = f"change in the log-odds of class {literal(label_text(estimator.classes_[1]))}"
     if standardize and np.any(scale != 1):
-        scale = _spread(posterior._coordinates)
+        scale = _spread(coordinates)
         return coef * scale, mean * scale, std * scale, f"{unit}, per standardised unit"
     return coef, mean, std, f"{unit}, per unit of the feature"
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,15 +11,17 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._checks import check_count
 from .._core.deal import draw_seed
 from .._printing import cap_text
-from ._drawing import BOUND, OBSERVED, REFERENCE, axes, caps, level, pyplot, risk_label
+from ._drawing import BOUND, OBSERVED, REFERENCE, Display, axes, caps, level, pyplot, risk_label
 from ._subsets import Subsets
 
 
-class BoundCurveDisplay:
+@dataclass(eq=False, repr=False, kw_only=True)
+class BoundCurveDisplay(Display):
     """The bound and the test error against the number of training rows.
 
     Lines join the medians over the repeats, and bands span all of them. Each bound holds by
@@ -41,16 +44,9 @@ class BoundCurveDisplay:
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        *,
-        train_sizes: ArrayLike,
-        certificates: Sequence[Sequence[Certificate | None]],
-        test_risks: ArrayLike,
-    ) -> None:
-        self.train_sizes = train_sizes
-        self.certificates = certificates
-        self.test_risks = test_risks
+    train_sizes: ArrayLike
+    certificates: Sequence[Sequence[Certificate | None]]
+    test_risks: ArrayLike
 
     @classmethod
     def from_estimator(
@@ -123,19 +119,7 @@ class BoundCurveDisplay:
             test_risks=table[..., 1].astype(float),
         ).plot(ax=ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundCurveDisplay
-            This display.
-        """
+    def _draw(self, ax: Any) -> Any:
         fitted = [[each for each in row if each is not None] for row in self.certificates]
         every = [each for row in fitted for each in row]
         if not every:
@@ -145,7 +129,7 @@ class BoundCurveDisplay:
             np.array([[getattr(each, name, np.nan) for each in row] for row in self.certificates])
             for name in ("bound", "constant_risk")
         )
-        units = every[0]._units
+        units = origin_of(every[0]).units
         _band(ax, sizes, self.bounds_, BOUND, f"bound, at {level(every[0])}")
         _band(ax, sizes, np.asarray(self.test_risks), OBSERVED, f"on the test {units}")
         ax.plot(sizes, _summary(constant)[1], "--", color=REFERENCE, label="best constant")
@@ -168,8 +152,7 @@ class BoundCurveDisplay:
             title=f"The bound as {units} are added",
         )
         ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return ax
 
 
 def _band(ax: Any, sizes: Any, values: Any, colour: str, label: str) -> None:

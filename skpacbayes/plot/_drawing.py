@@ -1,15 +1,42 @@
 """What every picture needs from matplotlib."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
+from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
-from .._certificate.risk_report import limits
+from .._certificate.figures import limits
 from .._printing import cap_text, confidence, one_line
 
 BOUND, OBSERVED, PRICE, REFERENCE = "#0b5394", "#e08214", "#9fc5e8", "#555555"
 OTHER_BOUND = "#a61c3c"
 _LONGEST_NAME, _LONGEST_LABEL = 40, 50
+
+
+class Display(ABC):
+    """A picture on one Axes."""
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> Any:
+        """Draw on this Axes, or on a new one if it is None, and return the Axes."""
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        display
+            This display.
+        """
+        self.ax_ = self._draw(ax)
+        self.figure_ = self.ax_.figure
+        return self
 
 
 def pyplot() -> Any:
@@ -25,6 +52,16 @@ def pyplot() -> Any:
 
 def axes(ax: Any, height: float = 4.4) -> Any:
     return pyplot().subplots(figsize=(7, height), layout="constrained")[1] if ax is None else ax
+
+
+def divided(ax: Any, size: tuple[float, float], shape: tuple[int, int], **options: Any) -> Any:
+    """Return a grid for panels, in place of an Axes or else on a new figure of this size."""
+    if ax is None:
+        return pyplot().figure(figsize=size, layout="constrained").add_gridspec(*shape, **options)
+    if ax.get_subplotspec() is None:
+        raise ValueError("ax must be a subplot, to be divided into panels.")
+    ax.set_axis_off()
+    return ax.get_subplotspec().subgridspec(*shape, **options)
 
 
 def literal(name: object) -> str:
@@ -43,7 +80,7 @@ def caps(certificates: Iterable[Certificate]) -> set[str]:
 def risk_label(certificates: list[Certificate]) -> str:
     """Name the risk, with the cap or range if all the certificates share it."""
     first = certificates[0]
-    risk = first.risk + (" on new groups" if first._grouped else "")
+    risk = first.risk + (" on new groups" if origin_of(first).grouped else "")
     limit = limits(first) if len(caps(certificates)) <= 1 else ""
     # A long label would be clipped on one line.
     return (

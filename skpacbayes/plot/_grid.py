@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -13,13 +14,14 @@ from .._core.fixed_model import SEARCH
 from .._linear.base import LinearEstimator
 from .._nesting.layers import final_estimator
 from .._printing import cap_text, rounded_up
-from ._drawing import OBSERVED, axes, caps, level, pyplot, risk_label
+from ._drawing import OBSERVED, Display, axes, caps, level, pyplot, risk_label
 from ._refit import check_search_groups, other_choices, refit_to_compare
 
 _NAMES = ("alpha", "prior_variance")
 
 
-class BoundGridDisplay:
+@dataclass(eq=False, repr=False, kw_only=True)
+class BoundGridDisplay(Display):
     """The bound for each pair of ``alpha`` and ``prior_variance``.
 
     Each cell is a fit to all the rows, and all the bounds hold together, so you may pick any. That
@@ -45,18 +47,10 @@ class BoundGridDisplay:
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        *,
-        alphas: Sequence[float | str],
-        prior_variances: Sequence[float | str],
-        certificates: Sequence[Sequence[Certificate]],
-        chosen: tuple[int, int] | None = None,
-    ) -> None:
-        self.alphas = alphas
-        self.prior_variances = prior_variances
-        self.certificates = certificates
-        self.chosen = chosen
+    alphas: Sequence[float | str]
+    prior_variances: Sequence[float | str]
+    certificates: Sequence[Sequence[Certificate]]
+    chosen: tuple[int, int] | None = None
 
     @classmethod
     def from_search(
@@ -171,19 +165,7 @@ class BoundGridDisplay:
         certificates = _fit_grid(estimator, X, y, groups, rows, columns, assume_fixed, n_jobs)
         return cls(alphas=rows, prior_variances=columns, certificates=certificates).plot(ax=ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundGridDisplay
-            This display.
-        """
+    def _draw(self, ax: Any) -> Any:
         plt, ax = pyplot(), axes(ax)
         every = [each for row in self.certificates for each in row]
         shape = len(self.alphas), len(self.prior_variances)
@@ -196,7 +178,7 @@ class BoundGridDisplay:
             ax.figure.colorbar(image, ax=ax)
         varied = len(caps(every)) > 1
         for (row, column), each in zip(np.ndindex(shape), every, strict=True):
-            lines = [rounded_up(each.bound), *["vacuous"] * each.is_vacuous]
+            lines = [rounded_up(each.bound) + ("\nvacuous" if each.is_vacuous else "")]
             if varied and each.loss_cap is not None:
                 lines.append(f"cap {cap_text(each.loss_cap)}")
             dark = not each.is_vacuous and image.norm(each.bound) > 0.6
@@ -213,8 +195,7 @@ class BoundGridDisplay:
         if nats := min(each.charges.get(SEARCH, 0.0) for each in every):
             note += f"\neach bound pays for a choice among {math.exp(nats):.0f} fits"
         ax.set_title(f"Bound on the {risk_label(every)}\n{level(every[0])}; {note}", size="medium")
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return ax
 
 
 def _keys(estimator: Any) -> list[str]:

@@ -1,18 +1,18 @@
 """Each metric's bound beside its estimate."""
 
-import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from .._certificate.access import lines_of, origin_of
+from .._certificate.figures import Line, bound_text
 from .._certificate.metrics import MetricsCertificate
-from .._certificate.metrics_report import bound_text
-from .._certificate.views import ALTERED
+from .._certificate.report import ALTERED
 from .._checks import check_count
-from .._metrics.figures import Figure
 from .._metrics.formulas import GAIN
 from .._printing import confidence
-from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, pyplot
+from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, divided
 from ._panels import Panel, panels, unit
 
 _FLOOR, _CEILING, _ESTIMATE = "floor: at least this", "ceiling: at most this", "estimate"
@@ -26,6 +26,7 @@ _STYLES = {
 _ROW, _LINE, _CHARACTER, _AXIS = 0.24, 0.2, 0.085, 3.3
 
 
+@dataclass(eq=False, repr=False)
 class MetricsDisplay:
     """Each metric's bound beside its estimate, overall and for each class and subgroup.
 
@@ -46,8 +47,7 @@ class MetricsDisplay:
         The first of those, and their figure.
     """
 
-    def __init__(self, certificate: MetricsCertificate) -> None:
-        self.certificate = certificate
+    certificate: MetricsCertificate
 
     @classmethod
     def from_certificate(
@@ -94,21 +94,20 @@ class MetricsDisplay:
             )
         if not certificate.verify():
             raise ValueError(ALTERED)
-        found = panels(
-            certificate._each_named(), certificate._units, check_count("max_rows", max_rows)
-        )
+        units = origin_of(certificate).units
+        found = panels(lines_of(certificate), units, check_count("max_rows", max_rows))
         self.axes_ = _lay_out(found, ax)
-        first: dict[str, Any] = {}
+        first: dict[tuple[str, str], Any] = {}
         for panel, own in zip(found, self.axes_, strict=True):
-            if (other := first.setdefault(unit(panel.figures[0]), own)) is not own:
+            if (other := first.setdefault(unit(panel.lines[0]), own)) is not own:
                 own.sharex(other)
-            _draw(own, panel, certificate)
+            _draw(own, panel, units, bool(certificate.subgroups))
         self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
         lines = {line.get_label(): line for own in self.axes_ for line in own.lines}
         handles = [lines[label] for label in _STYLES if label in lines]
         level = f"hold together, at {confidence(certificate.delta)} confidence"
         if ax is None:
-            self.figure_.suptitle(f"Bounds on new {certificate._units} that all {level}")
+            self.figure_.suptitle(f"Bounds on new {units} that all {level}")
             if handles:
                 self.figure_.legend(
                     handles=handles, loc="outside lower center", ncols=3, frameon=False
@@ -121,50 +120,40 @@ class MetricsDisplay:
 
 def _lay_out(found: list[Panel], ax: Any) -> list[Any]:
     """Return an Axes for each panel. Panels with the same rows go side by side."""
+    if ax is not None and len(found) == 1:
+        return [ax]
     same_rows = all(panel.names == found[0].names for panel in found)
     n_columns = 1 if not same_rows or len(found) == 1 else 2 if len(found) in (2, 4) else 3
     rows = [found[start : start + n_columns] for start in range(0, len(found), n_columns)]
     heights = [_ROW * sum(1 + name.count("\n") for name in row[0].names) + 0.1 for row in rows]
-    if ax is None:
-        titles = sum(max(len(panel.title.splitlines()) for panel in row) for row in rows)
-        longest = max(len(line) for panel in found for line in "\n".join(panel.names).split("\n"))
-        size = (
-            max(7, _CHARACTER * longest + _AXIS * n_columns),
-            0.8 + sum(heights) + 0.4 * len(rows) + _LINE * titles,
-        )
-        figure = pyplot().figure(figsize=size, layout="constrained")
-        grid = figure.add_gridspec(len(rows), n_columns, height_ratios=heights)
-    elif len(found) == 1:
-        return [ax]
-    elif ax.get_subplotspec() is None:
-        raise ValueError(f"ax must be a subplot, to be divided into {len(found)} panels.")
-    else:
-        figure = ax.figure
-        grid = ax.get_subplotspec().subgridspec(len(rows), n_columns, height_ratios=heights)
-        ax.set_axis_off()
-    made = [figure.add_subplot(grid[divmod(index, n_columns)]) for index in range(len(found))]
+    titles = sum(max(len(panel.title.splitlines()) for panel in row) for row in rows)
+    longest = max(len(line) for panel in found for line in "\n".join(panel.names).split("\n"))
+    width = max(7, _CHARACTER * longest + _AXIS * n_columns)
+    height = 0.8 + sum(heights) + 0.4 * len(rows) + _LINE * titles
+    grid = divided(ax, (width, height), (len(rows), n_columns), height_ratios=heights)
+    made = [grid.figure.add_subplot(grid[divmod(i, n_columns)]) for i in range(len(found))]
     for index, own in enumerate(made):
         own.tick_params(labelleft=index % n_columns == 0)
     return made
 
 
-def _draw(ax: Any, panel: Panel, certificate: MetricsCertificate) -> None:
-    rows = np.arange(len(panel.figures))
-    trivial = np.array([figure.says_nothing(certificate._claims) for figure in panel.figures])
-    bounds = np.where(trivial, np.nan, [figure.bound for figure in panel.figures])
-    estimates = np.array([figure.estimate for figure in panel.figures], dtype=float)
+def _draw(ax: Any, panel: Panel, units: str, has_subgroups: bool) -> None:
+    rows, figures = np.arange(len(panel.lines)), [line.figure for line in panel.lines]
+    trivial = np.array([line.says_nothing for line in panel.lines])
+    bounds = np.where(trivial, np.nan, [figure.bound for figure in figures])
+    estimates = np.array([figure.estimate for figure in figures], dtype=float)
     both = np.isfinite(bounds) & np.isfinite(estimates)
     ax.hlines(rows[both], bounds[both], estimates[both], PRICE, lw=3, zorder=1)
-    kinds = np.array([_FLOOR if figure.is_floor else _CEILING for figure in panel.figures])
+    kinds = np.array([_FLOOR if figure.is_floor else _CEILING for figure in figures])
     marks = ((kind, np.where(kinds == kind, bounds, np.nan)) for kind in (_FLOOR, _CEILING))
     for label, values in (_ESTIMATE, estimates), *marks:
         if np.isfinite(values).any():
             ax.plot(values, rows, linestyle="", label=label, **_STYLES[label])
-    if panel.figures[0].comparison == GAIN:
+    if figures[0].comparison == GAIN:
         ax.axvline(0, color=REFERENCE, lw=1, zorder=0)
-    for row, figure, kind in zip(rows, panel.figures, kinds, strict=True):
+    for row, line, kind in zip(rows, panel.lines, kinds, strict=True):
         ax.annotate(
-            _note(figure, certificate),
+            _note(line, units),
             (1, row),
             (4, 0),
             xycoords=ax.get_yaxis_transform(),
@@ -176,8 +165,8 @@ def _draw(ax: Any, panel: Panel, certificate: MetricsCertificate) -> None:
         if trivial[row]:
             ax.axhspan(row - 0.5, row + 0.5, color=REFERENCE, alpha=0.12, lw=0, zorder=0)
     ax.set_yticks(rows, panel.names)
-    if certificate.subgroups:
-        for tick, figure in zip(ax.yaxis.get_major_ticks(), panel.figures, strict=False):
+    if has_subgroups:
+        for tick, figure in zip(ax.yaxis.get_major_ticks(), figures, strict=False):
             tick.label1.set_fontweight("bold" if figure.subgroup is None else "normal")
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_title(panel.title, size="medium")
@@ -188,9 +177,9 @@ def _draw(ax: Any, panel: Panel, certificate: MetricsCertificate) -> None:
     ax.set_axisbelow(True)
 
 
-def _note(figure: Figure, certificate: MetricsCertificate) -> str:
-    if not any(claim.n_samples for claim in certificate._claims_of(figure)):
-        return f"no {certificate._units}"
-    if figure.says_nothing(certificate._claims) or math.isinf(figure.bound):
+def _note(line: Line, units: str) -> str:
+    if not any(claim.n_samples for claim in line.claims):
+        return f"no {units}"
+    if line.says_nothing:
         return "says nothing"
-    return f"{'≥' if figure.is_floor else '≤'} {bound_text(figure)}"
+    return f"{'≥' if line.figure.is_floor else '≤'} {bound_text(line.figure)}"

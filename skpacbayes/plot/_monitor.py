@@ -2,21 +2,24 @@
 
 import math
 import textwrap
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from .._certificate.access import origin_of
 from .._checks import check_count
-from .._monitor.monitor import RiskMonitor
+from .._monitor.monitor import RiskMonitor, history_of
 from .._monitor.state import Track, log_level
 from .._monitor.watches import Watch
 from .._printing import one_line
-from ._drawing import BOUND, OBSERVED, OTHER_BOUND, REFERENCE, pyplot
+from ._drawing import BOUND, OBSERVED, OTHER_BOUND, REFERENCE, divided
 
 _HEADROOM = 2.0  # evidence is drawn up to this power of the alarm's level, so the rise stays clear
 _TITLE_WIDTH = 48
 
 
+@dataclass(eq=False, repr=False)
 class MonitorDisplay:
     """Each batch's figure against its bound, and the evidence against the alarm's level.
 
@@ -41,8 +44,7 @@ class MonitorDisplay:
     skpacbayes.RiskMonitor : The alarm that this draws.
     """
 
-    def __init__(self, monitor: RiskMonitor) -> None:
-        self.monitor = monitor
+    monitor: RiskMonitor
 
     @classmethod
     def from_monitor(cls, monitor: RiskMonitor, *, max_bounds: int = 4, ax: Any = None) -> Self:
@@ -86,16 +88,17 @@ class MonitorDisplay:
             raise ValueError(f"MonitorDisplay draws a RiskMonitor; got a {type(monitor).__name__}.")
         if not monitor.n_batches:
             raise ValueError("This monitor has had no batch yet. Call update first.")
-        state, false_alarm = monitor._contents.state, monitor._contents.false_alarm
+        watches, state, false_alarm = history_of(monitor)
 
         def urgency(pair: tuple[Watch, Track]) -> tuple[float, float]:
             watch, track = pair
             short = log_level(watch, false_alarm) - track.log_evidence[-1]
             return track.alarm.batch if track.alarm else math.inf, short
 
-        every = sorted(zip(monitor._plan.watches, state.tracks, strict=True), key=urgency)
+        every = sorted(zip(watches, state.tracks, strict=True), key=urgency)
         shown = sorted(every[: check_count("max_bounds", max_bounds)], key=lambda p: p[0].number)
-        self.axes_ = _lay_out(len(shown), ax)
+        grid = divided(ax, (9, 1.3 + 2.1 * len(shown)), (len(shown), 2))
+        self.axes_ = grid.subplots(sharex=True, squeeze=False)
         self.ax_, self.figure_ = self.axes_[0, 0], self.axes_[0, 0].figure
         edges = np.array((0, *state.ends))
         for (left, right), (watch, track) in zip(self.axes_, shown, strict=True):
@@ -114,25 +117,13 @@ class MonitorDisplay:
             alarm = every[0][1].alarm
             title = f"Alarm at batch {alarm.batch:,}" if alarm else "No alarm so far"
             rest = f" ({len(shown)} of {len(every):,} bounds)" if every[len(shown) :] else ""
-            self.figure_.suptitle(f"{title}, on new {monitor.certificate._units}{rest}")
+            self.figure_.suptitle(f"{title}, on new {origin_of(monitor.certificate).units}{rest}")
             self.figure_.legend(
                 handles.values(), handles, loc="outside lower center", ncols=4, frameon=False
             )
         else:
             self.axes_[0, 1].legend(handles.values(), handles, fontsize="x-small")
         return self
-
-
-def _lay_out(n_rows: int, ax: Any) -> Any:
-    if ax is None:
-        figure = pyplot().figure(figsize=(9, 1.3 + 2.1 * n_rows), layout="constrained")
-        grid = figure.add_gridspec(n_rows, 2)
-    elif ax.get_subplotspec() is None:
-        raise ValueError(f"ax must be a subplot, to be divided into {2 * n_rows} panels.")
-    else:
-        grid = ax.get_subplotspec().subgridspec(n_rows, 2)
-        ax.set_axis_off()
-    return grid.subplots(sharex=True, squeeze=False)
 
 
 def _draw_figures(ax: Any, watch: Watch, track: Track, edges: Any) -> None:

@@ -4,84 +4,69 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._certificate.metrics_report import title
+from .._certificate.figures import Line, cap_words, metric_words
 from .._metrics.figures import Figure
 from .._metrics.formulas import RATIO
-from .._metrics.table import METRICS
 from .._printing import label_text
 from ._drawing import literal
-
-_SHARED_UNITS = {
-    **dict.fromkeys(
-        (*(name for name in METRICS if METRICS[name].of_labels), "roc_auc", "average_precision"),
-        "accuracy",
-    ),
-    "root_mean_squared_error": "mean_absolute_error",
-}
 
 
 class Panel(NamedTuple):
     title: str
-    figures: list[Figure]
-    names: list[str]  # one for each figure
+    lines: list[Line]
+    names: list[str]  # one for each line
 
 
-def unit(figure: Figure) -> str:
-    """Return a key that two figures share only if one axis can measure both."""
-    if figure.comparison == RATIO:
-        return f" {RATIO}"
-    return f"{_SHARED_UNITS.get(figure.base, figure.base)} {figure.comparison}"
+def unit(line: Line) -> tuple[str, str]:
+    """Return a key that two bounds share only if one axis can measure both."""
+    figure, entry = line.figure, line.entry
+    if figure.comparison == RATIO or (entry and (entry.of_labels or entry.of_one_class)):
+        return "", figure.comparison
+    return (entry and entry.unit) or figure.base, figure.comparison
 
 
-def panels(figures: Sequence[Figure], units: str, max_rows: int) -> list[Panel]:
+def panels(lines: Sequence[Line], units: str, max_rows: int) -> list[Panel]:
     """Give a metric with several bounds its own panel, and put the rest together by unit."""
-    counts = Counter(figure.metric for figure in figures)
-    together: dict[tuple[bool, str], list[Figure]] = {}
-    for figure in figures:
-        alone = counts[figure.metric] == 1 and not figure.between
-        together.setdefault((alone, unit(figure) if alone else figure.metric), []).append(figure)
+    counts = Counter(line.name for line in lines)
+    together: dict[object, list[Line]] = {}
+    for line in lines:
+        alone = counts[line.name] == 1 and not line.between
+        together.setdefault(unit(line) if alone else line.name, []).append(line)
     return [
-        Panel("", members, [_metric_name(each) for each in members])
-        if alone
-        else _of_one_metric(members, units, max_rows)
-        for (alone, _), members in together.items()
+        _of_one_metric(members, units, max_rows)
+        if isinstance(key, str)
+        else Panel("", members, [_metric_name(each.figure) for each in members])
+        for key, members in together.items()
     ]
 
 
-def _of_one_metric(figures: list[Figure], units: str, max_rows: int) -> Panel:
-    by_class = len({figure.label for figure in figures}) > 1
-    by_subgroup = any(figure.subgroup is not None for figure in figures)
-    heading = _metric_name(figures[0]._replace(label=None) if by_class else figures[0])
-    if len(figures) > max_rows:
-        heading += f"\nthe weakest {max_rows} of {len(figures):,} bounds"
-        figures = sorted(figures, key=lambda each: each.bound * (1 if each.is_floor else -1))
-        figures = figures[:max_rows]
-    elif by_class:
-        order = list(dict.fromkeys(figure.label for figure in figures))
-        figures = sorted(figures, key=lambda each: order.index(each.label))
+def _of_one_metric(lines: list[Line], units: str, max_rows: int) -> Panel:
+    first, labels = lines[0].figure, list(dict.fromkeys(line.label for line in lines))
+    by_class, by_subgroup = len(labels) > 1, any(line.subgroup for line in lines)
+    heading = _metric_name(first._replace(label=None) if by_class else first)
+    if len(lines) > max_rows:
+        heading += f"\nthe weakest {max_rows} of {len(lines):,} bounds"
+        lines = sorted(lines, key=lambda line: line.figure.bound, reverse=not first.is_floor)
+    else:
+        lines = sorted(lines, key=lambda line: labels.index(line.label))
 
-    def name(figure: Figure) -> str:
-        subgroup = f"all {units}" if figure.subgroup is None else _label(figure.subgroup)
-        named = [f"class {_label(figure.label)}"] if by_class else []
-        if figure.between and not by_class:
-            return f"{len(figure.between):,} subgroups"
+    def name(line: Line) -> str:
+        if line.between and not by_class:
+            return f"{len(line.between):,} subgroups"
+        named = [f"class {literal(label_text(line.label))}"] if by_class else []
+        subgroup = literal(line.subgroup) or f"all {units}"
         return ", ".join([*named, subgroup] if by_subgroup else named)
 
-    return Panel(heading, figures, _told_apart([name(figure) for figure in figures]))
+    return Panel(heading, lines[:max_rows], _told_apart([*map(name, lines[:max_rows])]))
 
 
 def _metric_name(figure: Figure) -> str:
     """Return the report's words, with a user's names shortened and the cap whole."""
-    name = literal(title(figure._replace(label=None, cap=None)))
+    name = literal(metric_words(figure))
     if figure.label is not None:
-        label = _label(figure.label)
+        label = literal(label_text(figure.label))
         name += ("\n" if len(label) > len("for class") else " ") + f"for class {label}"
-    cap = title(figure).removeprefix(title(figure._replace(cap=None))).strip()
-    return f"{name}\n{cap}" if cap else name
-
-
-def _label(label: object) -> str:
-    return literal(label_text(label))
+    return name if figure.cap is None else f"{name}\n{cap_words(figure)}"
 
 
 def _told_apart(names: list[str]) -> list[str]:

@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_consistent_length
 
+from .._certificate.access import loss_of
 from .._certificate.certificate import Certificate
-from .._core.losses import CappedError
 from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
@@ -77,13 +77,6 @@ class Subsets:
             train_groups,
             assume_fixed,
         )
-        losses = _losses(certificate, y[test], model.predict(own_rows(self.X, test)))
+        loss, found = loss_of(certificate), model.predict(own_rows(self.X, test))
+        losses = found != y[test] if loss is None else loss.values(y[test].astype(float), found)
         return certificate, float(UnitLosses(losses, y[test], test_groups).overall().mean())
-
-
-def _losses(certificate: Certificate, y: Array, predictions: Array) -> Array:
-    if certificate.risk == "error rate":
-        return predictions != y
-    cap = certificate.loss_cap if "capped" in certificate.risk else None
-    loss = CappedError.declared(2 if "squared" in certificate.risk else 1, cap, None)
-    return loss.values(y.astype(float), predictions)

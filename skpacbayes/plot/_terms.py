@@ -1,25 +1,41 @@
 """What a bound is made of."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from .._certificate.access import claims_of, origin_of
 from .._certificate.certificate import Certificate
-from .._certificate.views import ALTERED
+from .._certificate.figures import readings
+from .._certificate.report import ALTERED
+from .._core.claims import Inequality
 from .._evaluate.certify import certify
 from .._printing import rounded, rounded_up
-from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, axes, level, literal, pyplot, risk_label
+from ._drawing import (
+    BOUND,
+    OBSERVED,
+    PRICE,
+    REFERENCE,
+    Display,
+    axes,
+    level,
+    literal,
+    pyplot,
+    risk_label,
+)
 
 
-class BoundTermsDisplay:
+@dataclass(eq=False, repr=False)
+class BoundTermsDisplay(Display):
     """The steps from the empirical risk up to the bound.
 
     The first step is what the inequality gives with no KL divergence and no charge: the price of
     a finite sample, and any slack of the method. The KL divergence and each charge are then added
-    in turn. A bound is not linear in them, so the size of a step depends on that order.
+    in turn. A bound is not linear in them, so the size of a step depends on that order. Where
+    some rows are copies, a last step rises to the bound on the clean rows, if that is the worse.
 
     Parameters
     ----------
@@ -34,8 +50,7 @@ class BoundTermsDisplay:
         Where it was drawn.
     """
 
-    def __init__(self, certificate: Certificate) -> None:
-        self.certificate = certificate
+    certificate: Certificate
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -56,19 +71,7 @@ class BoundTermsDisplay:
         pyplot()
         return cls(certify(estimator)).plot(ax=ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundTermsDisplay
-            This display.
-        """
+    def _draw(self, ax: Any) -> Any:
         certificate = self.certificate
         if not certificate.verify():
             raise ValueError(ALTERED)
@@ -82,11 +85,11 @@ class BoundTermsDisplay:
         rows = np.arange(len(ends))
         colours = [OBSERVED, *[PRICE] * (len(names) - 1), BOUND]
         bars = ax.barh(rows, ends - starts, left=starts, height=0.65, color=colours)
-        bars[-1].set_hatch("//" * infinite)
+        bars[-1].set_hatch("//" if infinite else "")
         notes = [
             rounded(values[0]),
             *(_rise(*pair, certificate) for pair in pairwise(values)),
-            rounded_up(certificate.bound) + " (vacuous)" * certificate.is_vacuous,
+            rounded_up(certificate.bound) + (" (vacuous)" if certificate.is_vacuous else ""),
         ]
         ax.bar_label(bars, notes, padding=3, bbox={"fc": ax.get_facecolor(), "lw": 0, "pad": 1})
         ax.axvline(
@@ -104,42 +107,35 @@ class BoundTermsDisplay:
             title=f"What the bound is made of, at {level(certificate)}",
         )
         ax.legend(loc="upper right", fontsize="small", framealpha=1, borderaxespad=0.3)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return ax
 
 
 def _steps(certificate: Certificate) -> list[tuple[str, float]]:
-    claim, reasons = certificate._claim, list(certificate.charges)
+    claim, *clean = readings(claims_of(certificate).risk)
+    reasons, units = list(certificate.charges), origin_of(certificate).units
 
     def bound(with_kl: bool, paid: list[str]) -> float:
-        parts = tuple(
-            replace(
-                part,
-                kl=part.kl if with_kl else 0.0,
-                charges=tuple(charge for charge in part.charges if charge[0] in paid),
-            )
-            for part in claim.parts
-        )
-        return replace(claim, parts=parts).evaluate(certificate.delta)
+        def cheaper(part: Inequality) -> Inequality:
+            charges = tuple(charge for charge in part.charges if charge[0] in paid)
+            return replace(part, kl=part.kl if with_kl else 0.0, charges=charges)
+
+        return claim.each_part(cheaper).evaluate(certificate.delta)
 
     steps = [
-        (
-            f"empirical risk on {certificate.n_samples:,} {certificate._units}",
-            certificate.empirical_risk,
-        ),
+        (f"empirical risk on {certificate.n_samples:,} {units}", certificate.empirical_risk),
         ("finite sample and slack", bound(False, [])),
     ]
     if certificate.kl:
         steps.append((f"KL divergence, {certificate.kl:.1f} nats", bound(True, [])))
     for count, (reason, nats) in enumerate(certificate.charges.items(), 1):
         steps.append((f"{literal(reason)}, {nats:.1f} nats", bound(True, reasons[:count])))
-    return steps
+    return steps + [(f"copies: {each.n_samples:,} clean rows", certificate.bound) for each in clean]
 
 
 def _rise(before: float, after: float, certificate: Certificate) -> str:
     """A step that meets the ceiling is cut short, and must not look cheap."""
     if math.isinf(after):
         return "inf"
-    if after >= certificate._claim.ceiling:
+    if after >= claims_of(certificate).risk.ceiling:
         return "clipped"
-    return "+" * (after >= before) + rounded(after - before)
+    return ("+" if after >= before else "") + rounded(after - before)

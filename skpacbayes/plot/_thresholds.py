@@ -1,6 +1,7 @@
 """Certified precision and recall against the threshold."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +19,13 @@ from .._rows.dask.input import refuse_dask
 from .._rows.labels import plain_labels
 from .._typing import Array
 from ..exceptions import UncertifiableError
-from ._drawing import BOUND, OTHER_BOUND, REFERENCE, axes, literal, pyplot
+from ._drawing import BOUND, OTHER_BOUND, REFERENCE, Display, axes, literal, pyplot
 
 _FEW_DOTS = 100  # more than these merge into a thick line, unless they are drawn smaller
 
 
-class ThresholdDisplay:
+@dataclass(eq=False, repr=False, kw_only=True)
+class ThresholdDisplay(Display):
     """Certified precision and recall against the threshold, beside their estimates.
 
     All the floors hold together, so you may pick any of ``thresholds`` after seeing them. Each dot
@@ -53,28 +55,15 @@ class ThresholdDisplay:
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        *,
-        thresholds: ArrayLike,
-        precision: ArrayLike,
-        recall: ArrayLike,
-        precision_estimate: ArrayLike,
-        recall_estimate: ArrayLike,
-        pos_label: Any,
-        delta: float,
-        model_threshold: float | None = None,
-        grouped: bool = False,
-    ) -> None:
-        self.thresholds = thresholds
-        self.precision = precision
-        self.recall = recall
-        self.precision_estimate = precision_estimate
-        self.recall_estimate = recall_estimate
-        self.pos_label = pos_label
-        self.delta = delta
-        self.model_threshold = model_threshold
-        self.grouped = grouped
+    thresholds: ArrayLike
+    precision: ArrayLike
+    recall: ArrayLike
+    precision_estimate: ArrayLike
+    recall_estimate: ArrayLike
+    pos_label: Any
+    delta: float
+    model_threshold: float | None = None
+    grouped: bool = False
 
     @classmethod
     def from_estimator(
@@ -147,19 +136,7 @@ class ThresholdDisplay:
         own = _own_threshold(estimator, labels.index(curve.pos_label))
         return cls(**curve._asdict(), model_threshold=own, grouped=groups is not None).plot(ax=ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        ThresholdDisplay
-            This display.
-        """
+    def _draw(self, ax: Any) -> Any:
         ax, at = axes(ax), self.thresholds
         size = 3 if np.size(at) <= _FEW_DOTS else 1.5
         for name, floor, estimate, colour, marker in (
@@ -183,8 +160,7 @@ class ThresholdDisplay:
         )
         ax.grid(alpha=0.2)
         ax.legend(loc="best", fontsize="small", framealpha=0.9)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return ax
 
 
 def _own_threshold(model: Any, position: int) -> float | None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -107,3 +108,37 @@ def test_show_runs_in_a_terminal_that_lacks_the_labels_letters(file):
     done = subprocess.run(command, capture_output=True, env=ascii_only, cwd=TESTS.parent)
     assert done.returncode == 0
     assert done.stdout.strip() == METRICS.summary().encode("ascii", "backslashreplace")
+
+
+def test_a_full_disk_leaves_the_old_page_and_is_blamed_on_the_page(file, capsys):
+    resource = pytest.importorskip("resource")
+    (page := file.with_name("page.html")).write_text("old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        status = main(["show", str(file), "--html", str(page)])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert status == 2 and capsys.readouterr().err.startswith(f"{page}: ")
+    assert page.read_text() == "old" and set(file.parent.iterdir()) == {file, page}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It needs links and modes.")
+def test_a_page_keeps_its_mode_and_a_link_to_it(file):
+    page, link = file.with_name("page.html"), file.with_name("latest.html")
+    page.touch(0o600)
+    link.symlink_to(page)
+    assert main(["show", str(file), "--html", str(link)]) == 0
+    assert link.is_symlink() and page.read_text() == METRICS.to_page()
+    assert page.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has another error for it.")
+@pytest.mark.parametrize(("edit", "status"), [({}, 0), ({"delta": 0.01}, 1)])
+def test_a_closed_pipe_is_no_fault_of_the_certificate(file, edit, status, capsys):
+    file.write_text(json.dumps(json.loads(file.read_text()) | edit))
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, redirect_stdout(pipe):
+        assert main(["show", str(file)]) == status
+    assert not capsys.readouterr().err

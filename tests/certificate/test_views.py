@@ -147,8 +147,12 @@ def test_labels_stay_text(classifier, label):
     assert "$" not in certificate.to_markdown()
     for page in certificate._repr_html_(), rendered:
         root = ElementTree.fromstring(f"<div>{page}</div>")
-        assert ["".join(item.itertext()) for item in root.iter("li")][:2] == [shown, "1. # x"]
-        rows = [["".join(cell.itertext()) for cell in row] for row in root.iter("tr")]
+        items = ["".join(item.itertext()).removeprefix("Assumed: ") for item in root.iter("li")]
+        assert items[:2] == [shown, "1. # x"]
+        rows = [
+            ["".join(cell.itertext()) for cell in row if cell.find("svg") is None]
+            for row in root.iter("tr")
+        ]
         assert [len(row) for row in rows if row[0] == shown] == [4]
         assert not {"script", "a", "em", "code", "ol", "h1"} & {each.tag for each in root.iter()}
 
@@ -181,8 +185,42 @@ def test_html_stands_alone_and_touches_nothing_else(classifier):
     page = certificate.to_html()
     assert page == certificate._repr_html_()
     assert page.isascii()
-    tags = {each.tag for each in ElementTree.fromstring(page).iter()}
-    assert tags <= {"div", "p", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
+    root = ElementTree.fromstring(page)
+    assert not re.search(r"<script|<link|<img|src=|href=|url\(|@", page)
+    scope, rules = root.get("class").split()[0], root.find("style").text.splitlines()
+    assert len(rules) > 10
+    # A comma outside brackets would start a selector that is not within the scope.
+    assert all(
+        re.fullmatch(rf"\.{scope} ([^,(){{}}]|\(.*?\))*{{[^{{}}]*}}", rule) for rule in rules
+    )
+
+
+def test_a_notebook_and_a_page_show_the_same_tables(classifier):
+    tables = [
+        re.findall(r"<table.*?</table>", text, re.DOTALL)
+        for text in (classifier.to_html(), classifier.to_page())
+    ]
+    assert tables[0] == tables[1] and "<svg" in "".join(tables[0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["10\u00a0000", "山田\u3000太郎", "می\u200cخواهم", "👩\u200d🔬", "12\u202f%", "ab\u00adcd"],
+)
+def test_the_spaces_and_joiners_of_any_script_are_printed_as_they_are(classifier, text):
+    rule = (text, "probability", 0.5)
+    certificate = amended(classifier, _labels=(text, "plain"), _threshold=rule).with_note(text)
+    for view in ("summary", "to_markdown", "to_html", "to_page"):
+        assert html.unescape(getattr(certificate, view)()).count(text) == 3
+
+
+@pytest.mark.parametrize("mark", ["\x1b", "\u202e", "\u2067", "\u2028", "\x85", "\ud800"])
+def test_what_could_disturb_a_report_is_spelt_out(mark):
+    assert figures.one_line(f"a{mark}b") == repr(f"a{mark}b")[1:-1]
+
+
+def test_a_label_that_ends_invisibly_is_told_from_the_plain_one():
+    assert [*map(figures.label_text, ["a", "a\u200b", "a\xa0"])] == ["a", r"'a\u200b'", r"'a\xa0'"]
 
 
 def test_the_opening_is_in_plain_words(classifier):

@@ -1,0 +1,75 @@
+"""All that the other folders may know of a certificate, beyond its public attributes."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .._core.claims import Claim
+from .._core.losses import CappedError
+from .._metrics.requirements import Requirements
+from .body import Body
+from .certificate import Certificate
+from .fields import RISKS
+from .figures import Line
+from .metrics import MetricsCertificate
+
+
+class Origin(NamedTuple):
+    """Where a certificate comes from. None stands for what is not known."""
+
+    grouped: bool
+    units: str  # "rows" or "groups"
+    labels: tuple[Any, ...]  # a classifier's classes, and then any other label in y
+    seed: int | None
+    n_certified_rows: int | None
+    data_fingerprint: str | None
+    digest: str
+
+
+class RiskClaims(NamedTuple):
+    risk: Claim
+    gibbs: Claim
+    classes: tuple[Claim, ...]
+
+
+def origin_of(certificate: Body) -> Origin:
+    return Origin(*(getattr(certificate, f"_{name}") for name in Origin._fields))
+
+
+def lines_of(certificate: Body) -> list[Line]:
+    """Return every bound, in the order in which it is stored."""
+    return certificate._lines()
+
+
+def headline_of(certificate: Body) -> str:
+    return certificate._headline()
+
+
+def claims_of(certificate: Certificate) -> RiskClaims:
+    return RiskClaims(certificate._claim, certificate._gibbs_claim, certificate._class_claims)
+
+
+def loss_of(certificate: Certificate) -> CappedError | None:
+    """Return the error whose mean is a regressor's risk. None stands for the error rate."""
+    _, power, is_capped = RISKS[certificate.risk]
+    cap = certificate.loss_cap if is_capped else None
+    return CappedError.declared(power, cap, None) if power else None
+
+
+def tests_of(certificate: MetricsCertificate) -> tuple[Requirements, Claim] | None:
+    """Return the requirements that chose a threshold, and the claim that it misses none."""
+    position = certificate._tests
+    return None if position is None else (certificate._tested, certificate._claims[position])
+
+
+def with_tests(
+    certificate: MetricsCertificate, requirements: Requirements, claim: Claim, remark: str
+) -> MetricsCertificate:
+    """Add what `tests_of` returns, to a certificate whose bounds have left room for it."""
+    return replace(
+        certificate,
+        _remarks=(*certificate._remarks, remark),
+        _claims=(*certificate._claims, claim),
+        _claim_names=(*certificate._claim_names, "a missed requirement"),
+        _tests=len(certificate._claims),
+        _tested=requirements,
+    ).with_delta(certificate.delta)
