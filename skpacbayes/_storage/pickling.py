@@ -5,7 +5,7 @@ A pickle of format 1 has no version, and names private classes. `released` keeps
 
 import inspect
 from dataclasses import fields
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 PICKLE_FORMAT = 4
 _VERSION = "_skpacbayes_format"
@@ -48,23 +48,17 @@ class Stored:
 
     _PLAIN: ClassVar[dict[str, type]] = {}
 
-    def __getstate__(self) -> Any:
-        state = super().__getstate__()
-        # Python gives a pair for a subclass that has slots, and None if there is no attribute.
-        attributes, slots = state if isinstance(state, tuple) else (state, None)
-        attributes = write_state(attributes or {})
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = write_state(cast(dict[str, Any], super().__getstate__()))
         for name in self._PLAIN.keys() & attributes.keys():
             attributes[name] = as_dict(attributes[name])
-        return (attributes, slots) if slots else attributes
+        return attributes
 
-    def __setstate__(self, state: Any) -> None:
-        attributes, slots = state if isinstance(state, tuple) else (state, {})
-        attributes = read_state(attributes or {})
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = read_state(state)
         for name in self._PLAIN.keys() & attributes.keys():
             attributes[name] = from_dict(self._PLAIN[name], attributes[name])
-        getattr(super(), "__setstate__", vars(self).update)(attributes)
-        for name, value in slots.items():
-            setattr(self, name, value)
+        super().__setstate__(attributes)  # type: ignore[misc]
         # The constructor may have gained parameters since the instance was stored.
         for name, default in _defaults(type(self)).items():
             if not hasattr(type(self), name):
