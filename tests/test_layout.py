@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import skpacbayes
+from skpacbayes._metrics.table import METRICS
 
 PACKAGE = Path(skpacbayes.__file__).parent
 LAYERS = [
@@ -27,8 +28,7 @@ ENTRY_POINTS = {
 STILL_REACHING = {
     *("_gate.audit", "_gate.fixed_models", "_gate.seen_rows", "_gate.wrapped"),
     *("_linear.base", "_linear.gibbs_metrics", "_nesting.layers", "_nesting.wrappers"),
-    *("_storage.fingerprint", "_storage.released.steps", "_wrappers.base", "_wrappers.final_step"),
-    *("_wrappers.side_fits", "plot._refit"),
+    *("_storage.fingerprint", "_storage.released.steps", "_wrappers.base", "plot._refit"),
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
@@ -142,6 +142,18 @@ def test_only_the_rows_know_about_dask(module):
     if module.removeprefix("skpacbayes.") in ENTRY_POINTS:
         asked = [name for name in asked if name.endswith(("DaskColumn", "DaskTable", "DaskGroups"))]
     assert asked == []
+
+
+def test_no_report_or_plot_knows_a_metric_by_its_name():
+    knowing = {
+        module.removeprefix("skpacbayes.")
+        for module, path in FILES.items()
+        if part_of(module) in ("_certificate", "plot")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and node.value in METRICS
+    }
+    # The table of risks names their entries, and one display is of precision and recall alone.
+    assert knowing == {"_certificate.fields", "plot._thresholds"}
 
 
 def own_modules(module):

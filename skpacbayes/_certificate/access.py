@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from .._core.claims import Claim
 from .._core.losses import CappedError
 from .._metrics.requirements import Requirements
-from .body import Body
+from .body import AnyBody, Body, amended
 from .certificate import Certificate
 from .fields import RISKS
 from .figures import Line
@@ -20,6 +20,7 @@ class Origin(NamedTuple):
     units: str  # "rows" or "groups"
     labels: tuple[Any, ...]  # a classifier's classes, and then any other label in y
     seed: int | None
+    n_fitted_rows: int | None
     n_certified_rows: int | None
     data_fingerprint: str | None
     digest: str
@@ -35,6 +36,11 @@ def origin_of(certificate: Body) -> Origin:
     return Origin(*(getattr(certificate, f"_{name}") for name in Origin._fields))
 
 
+def with_origin(certificate: AnyBody, **changes: Any) -> AnyBody:
+    """Return the certificate `amended`, in fields that are named as in `Origin`."""
+    return amended(certificate, **{f"_{name}": value for name, value in changes.items()})
+
+
 def lines_of(certificate: Body) -> list[Line]:
     """Return every bound, in the order in which it is stored."""
     return certificate._lines()
@@ -48,11 +54,16 @@ def claims_of(certificate: Certificate) -> RiskClaims:
     return RiskClaims(certificate._claim, certificate._gibbs_claim, certificate._class_claims)
 
 
+def with_claim(certificate: Certificate, claim: Claim) -> Certificate:
+    """Return the certificate of one model, with no posterior, that has this claim on its risk."""
+    return replace(certificate, _claim=claim, _gibbs_claim=claim).with_delta(certificate.delta)
+
+
 def loss_of(certificate: Certificate) -> CappedError | None:
     """Return the error whose mean is a regressor's risk. None stands for the error rate."""
-    _, power, is_capped = RISKS[certificate.risk]
-    cap = certificate.loss_cap if is_capped else None
-    return CappedError.declared(power, cap, None) if power else None
+    kind = RISKS[certificate.risk]
+    cap = certificate.loss_cap if kind.is_capped else None
+    return CappedError.declared(kind.power, cap, None) if kind.power else None
 
 
 def tests_of(certificate: MetricsCertificate) -> tuple[Requirements, Claim] | None:

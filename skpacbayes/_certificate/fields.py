@@ -47,10 +47,11 @@ class RiskKind(NamedTuple):
     metric: str  # the entry in the table of metrics whose mean loss it is
     power: int = 0  # of a regressor's error
     is_capped: bool = False
+    of_class: str = ""  # likewise, the entry behind the bound for each class
 
 
 RISKS: dict[Risk, RiskKind] = {
-    "error rate": RiskKind("accuracy"),
+    "error rate": RiskKind("accuracy", of_class="recall"),
     "mean absolute error": RiskKind("mean_absolute_error", 1),
     "mean capped absolute error": RiskKind("mean_absolute_error", 1, True),
     "mean squared error": RiskKind("mean_squared_error", 2),

@@ -65,13 +65,12 @@ class Line:
 
 def risk_lines(terms: RiskFields) -> Iterator[Line]:
     """Yield the risk, and each class's. Each figure is the mean loss behind a metric."""
-    metric, guess = RISKS[terms.risk].metric, terms.constant_risk
+    kind, guess = RISKS[terms.risk], terms.constant_risk
     estimate = terms.empirical_risk if terms.estimated_risk is None else terms.estimated_risk
     name = terms.risk.replace(" ", "_")
+    whole = Figure(kind.metric, None, None, terms.bound, None, None, None, "itself", ())
     yield Line(
-        figure=Figure(
-            metric, None, None, terms.bound, estimate, guess, terms.loss_cap, "itself", ()
-        ),
+        figure=whole._replace(estimate=estimate, guess=guess, cap=terms.loss_cap),
         claims=(terms._claim,),
         name=name,
         label=None,
@@ -83,9 +82,7 @@ def risk_lines(terms: RiskFields) -> Iterator[Line]:
     classes = zip(terms._labels, terms._class_claims, terms._class_bounds, strict=True)
     for label, claim, bound in classes:
         yield Line(
-            figure=Figure(
-                "recall", stored_label(label), None, bound, None, None, None, "itself", ()
-            ),
+            figure=whole._replace(metric=kind.of_class, label=stored_label(label), bound=bound),
             claims=(claim,),
             name=name,
             label=label,

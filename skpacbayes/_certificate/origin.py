@@ -43,7 +43,8 @@ def describe_copies(n_clean: int | None) -> tuple[str, ...]:
     return (
         "Some rows are exact copies of others. So each bound is the worse of two: the bound on all "
         f"the certified rows, and that on the {_counted(n_clean, 'clean ones')}. The clean rows "
-        "are one of each, and none that has a copy among the rows that were set aside for fitting.",
+        "are one of each, and none that has a copy among the rows that were set aside for fitting. "
+        "An estimate from all the certified rows counts the copies, so it may flatter the model.",
     )
 
 

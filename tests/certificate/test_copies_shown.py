@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 from sklearn.dummy import DummyClassifier
+from sklearn.neighbors import KNeighborsClassifier
 
-from skpacbayes import certify_metrics, holdout_certificate, read_certificate
+from skpacbayes import CertifiedClassifier, certify_metrics, holdout_certificate, read_certificate
 from skpacbayes._certificate.body import amended, charged, sealed
 from skpacbayes._certificate.certificate import or_clean
 from skpacbayes._printing import rounded_up
@@ -79,6 +80,16 @@ def test_metrics_list_the_inequalities_of_both_readings():
         ("", "400"),
         (", without copies", "250"),
     ]
+
+
+def test_the_clean_rows_of_a_fit_are_counted():
+    distinct = np.random.default_rng(0).normal(size=(600, 3))
+    source = np.r_[:600, :200]
+    X, y = distinct[source], distinct[source, 0] > 0
+    model = CertifiedClassifier(KNeighborsClassifier(1)).fit(X, y)
+    clean = set(source[model.certified_rows_]) - set(source[~model.certified_rows_])
+    for certificate in model.certificate_, certify_metrics(model, X, y, "recall"):
+        assert f"the {len(clean)} clean ones" in read_certificate(certificate.to_json()).summary()
 
 
 def test_a_damaged_reading_is_shown_under_a_warning():
