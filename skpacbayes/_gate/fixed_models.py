@@ -131,11 +131,8 @@ def on_fitted_rows(
             "This model was stored by a release that did not keep which rows it certified. Refit "
             f"it. {_REMEDIES.holding_out}"
         )
-    wrapper, y, kind = (
-        route.wrapper and route.wrapper.model,
-        data.y,
-        route.wrapper and route.wrapper.kind,
-    )
+    y, kind = data.y, route.wrapper and route.wrapper.kind
+    wrapper: Any = route.wrapper and route.wrapper.model
     if kind == "target":
         y = persisted(rowwise(partial(transformed_target, wrapper), data.given["y"]))
     inner = _fitted_responses(route, data, y, record.sketch["n_rows"])
@@ -151,11 +148,15 @@ def on_fitted_rows(
         raise UncertifiableError(explained(doubts))
     checked = replace(checked, verdict=checked.verdict.doubting(*(text for _, text in doubts)))
     kl, charges = prior_mass(own)
+    shipped = inner if wrapper is None else responses_on(model, data)
+    if wrapper is not None and kind == "target" and hasattr(inner, "worst_predictions"):
+        inverse = wrapper.transformer_.inverse_transform
+        shipped.predictions = inner.worst_predictions(data.y, inverse)
     fixed = FixedModel(
         data=data,
         certified=certified,
         copies=evidence.copies,
-        responses=inner if wrapper is None else responses_on(model, data),
+        responses=shipped,
         inner=inner,
         kl=kl,
         charges=charges,

@@ -14,10 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificate.certificate import Certificate
 from .._core.fixed_model import FitRecord, record_of
 from .._nesting.layers import Layer, is_certified_pipeline, is_own_threshold, layers
-from .._nesting.own import learnt_by
 from .._nesting.wrappers import target_function
 from .._storage.released.pipelines import is_as_fitted, is_stored_pipeline
-from .._storage.step_state import state_digest
 from ..exceptions import UncertifiableError
 from .estimator import CertifiedEstimator, is_own_estimator, unjudged_certificate, verdict_of
 from .steps import Step
@@ -91,7 +89,9 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
         elif layer.kind == "frozen" and layer.is_known and above and above[-1].is_wrapper:
             continue
         elif is_certified_pipeline(layer.model):
-            _check_steps(layer)
+            check_is_fitted(layer.model)
+            if layer.kind != "fold" and not is_as_fitted(layer.model):
+                raise _changed_steps(layer)
         elif not (layer.kind == "pipeline" and layer.is_known):
             raise refusal(layer, remedies)
     end = nest[-1]
@@ -102,6 +102,8 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
     if (own := unjudged_certificate(end.model)) is None:
         raise UncertifiableError(explained(verdict_of(end.model).doubts))
     if not own.verify(end.model):
+        if len(nest) > 1 and nest[-2].kind == "fold":
+            raise _changed_steps(nest[-2])
         raise UncertifiableError(
             f"{end.label} has had its model or its certificate changed since its fit. "
             f"Fit it again. {remedies.holding_out}"
@@ -134,15 +136,11 @@ def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableErro
     return UncertifiableError(f"{layer.label} {reason} {remedies.holding_out}")
 
 
-def _check_steps(layer: Layer) -> None:
-    """Refuse a `CertifiedPipeline` whose steps are not as its own fit left them."""
-    check_is_fitted(pipeline := layer.model)
-    is_same = layer.kind == "fold" and state_digest(pipeline.steps[:-1]) == learnt_by(pipeline)
-    if not (is_same or is_as_fitted(pipeline)):
-        raise UncertifiableError(
-            f"{layer.label} holds steps that were fitted or replaced outside its own fit, so they "
-            "may have seen the certified rows. Call fit on the whole pipeline."
-        )
+def _changed_steps(layer: Layer) -> UncertifiableError:
+    return UncertifiableError(
+        f"{layer.label} holds steps that were fitted or replaced outside its own fit, so they "
+        "may have seen the certified rows. Call fit on the whole pipeline."
+    )
 
 
 def _check_search(layer: Layer) -> None:

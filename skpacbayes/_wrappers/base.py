@@ -12,7 +12,6 @@ from sklearn.base import MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
@@ -43,12 +42,13 @@ from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
 from .._rows.raw import as_numbers, as_target
+from .._rows.threads import in_parallel
 from .._storage.labels import write_label
 from .._storage.step_state import state_digest
 from .._typing import Array, Column
-from .._warnings import warn
+from .._warnings import muted, warn
 from ..exceptions import UncertifiableError, VacuousBoundWarning
-from .behaviour import figures_of_fit, hashed_fit, probes_for
+from .behaviour import Probes, figures_of_fit, hashed_fit, probes_for
 from .fit_parameters import FitParameters, check_same_groups, inner_groups
 from .learner import advise_on_categories, check_kind, check_splitters, fresh_learner, judge_learner
 
@@ -72,7 +72,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     n_jobs: int | None
     verbose: int
     estimator_: Any
-    _probes_: dict[str, Any] | None
+    _probes_: Probes
 
     def fit(
         self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None, **fit_params: Any
@@ -111,6 +111,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         -----
         VacuousBoundWarning
             If the bound is no better than guessing.
+        UserWarning
+            If the estimator is already fitted.
         """
         return self._fit_or_forget(X, y, prior_rows, groups, fit_params)
 
@@ -225,6 +227,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         assumptions, doubts = judge_learner(self.estimator, given, self.assume_fixed, data)
         if doubts and refuses:
             raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
+        doubts = [(name.removeprefix("estimator__"), text) for name, text in doubts]
         evidence, seed = Evidence.of(data, *around.tables), draw_seed(self.random_state)
         sides = (replace(s, copies=evidence.copies) for s in sides_with_folds(data, fraction, seed))
         self._record_ = self._begin(data)
@@ -232,17 +235,14 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             groups = data.groups and data.groups.numbers
         parameters = FitParameters.of(self, len(data), groups, given)
         assumptions |= parameters.assumptions(data) | evidence.assumptions
-
-        def run(function: Callable[[Any], Any], items: Iterable[Any]) -> Any:
-            return Parallel(n_jobs=self.n_jobs)(map(delayed(function), items))
-
+        run = partial(in_parallel, n_jobs=self.n_jobs)
         try:
             best = best_side(sides, partial(self._fit_side, data, parameters), run)
         except ValueError as error:
             advise_on_categories(error, self.estimator)
             raise
         self.estimator_, side, certificate, assumed, losses = best.fitted
-        self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:10_000]))
+        self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:100]))
         of_record, of_certificate = fit_fields(data, side, seed)
         self._record_ = replace(
             self._record_,
@@ -259,6 +259,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
         adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
 
+    @muted(VacuousBoundWarning)  # one of our estimators inside has a bound that nobody will read
     def _fit_side(
         self, data: Dataset, parameters: FitParameters, side: Side
     ) -> SideFit[tuple[Any, Side, Certificate, Assumptions, list[list[float]]]]:

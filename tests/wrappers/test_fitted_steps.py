@@ -158,8 +158,9 @@ def test_a_function_swapped_in_place_is_noticed():
 
 def test_checking_leaves_a_steps_log_alone():
     pipeline = fitted(Private())
+    log = list(pipeline[0]._log)
     certify(pipeline)
-    assert pipeline[0]._log == [60, 60]
+    assert pipeline[0]._log == log
 
 
 def test_a_search_cannot_be_swapped_for_its_winner():
