@@ -29,6 +29,7 @@ STILL_REACHING = {
     *("_gate.audit", "_gate.fixed_models", "_gate.seen_rows", "_gate.wrapped"),
     *("_linear.base", "_linear.gibbs_metrics", "_nesting.layers", "_nesting.wrappers"),
     *("_storage.fingerprint", "_storage.released.steps", "_wrappers.base", "plot._refit"),
+    "_warnings",
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
