@@ -61,6 +61,7 @@ def test_imports_go_one_way(module):
             "numpy",
             "scipy",
             "joblib",
+            "narwhals",
             "threadpoolctl",
         }
 

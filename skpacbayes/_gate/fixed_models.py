@@ -128,8 +128,8 @@ def on_fitted_rows(
     refuse_changed_answers(inner, certified, record.losses)
     kl, charges = prior_mass(own)
     shipped = inner if wrapper is None else responses_on(model, data)
-    if wrapper is not None and kind == "target" and hasattr(inner, "worst_predictions"):
-        inverse = wrapper.transformer_.inverse_transform
+    if route.wrapper and kind == "target" and hasattr(inner, "worst_predictions"):
+        inverse = route.wrapper.model.transformer_.inverse_transform
         shipped.predictions = inner.worst_predictions(data.y, inverse)
     fixed = FixedModel(
         data=data,

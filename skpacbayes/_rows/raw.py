@@ -10,13 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Matrix
-from .containers import indexable, library
+from .containers import column_types, frame_columns, indexable, is_pandas, other_frame
 
 _MISSING = -1.2345678e-30  # NaN has many bit patterns, which differ between platforms
 
 
 def column_names(X: Any) -> list[str] | None:
-    names = getattr(X, "column_names" if library(X) == "pyarrow" else "columns", None)
+    names = [name for name, _ in column_types(X) or ()] or getattr(X, "columns", None)
     is_named = names is not None and all(isinstance(name, str) for name in names)
     return [str(name) for name in names] if is_named else None  # type: ignore[union-attr]
 
@@ -32,31 +32,40 @@ def as_numbers(X: Any, names: Sequence[str] | None = None) -> Matrix:
         X.sum_duplicates()
         X.data = _column(X.data)
         return X
-    if library(X) and len(getattr(X, "shape", ())) == 2:
-        own = column_names(X)
-        order: Sequence[int] = range(X.shape[1])
-        if names and own and list(names) != own and set(names) <= set(own):
-            order = [own.index(name) for name in names]
-        columns = [_frame_column(X, index) for index in order]
-    else:
-        table = _table(X)
-        if table.dtype.kind in "biuf" and not np.isnan(table.min(initial=0)):
-            return table
-        columns = list(table.T)
-    numbers = np.empty((len(X), len(columns)), order="F")
-    for index, column in enumerate(columns):
-        numbers[:, index] = _column(column)
-    return numbers
+    if (types := column_types(X)) is not None:
+        numbers, own = _frame_numbers(X, [kind for _, kind in types]), [name for name, _ in types]
+        if names and list(names) != own and set(names) <= set(own):
+            places = {name: place for place, name in reversed(list(enumerate(own)))}
+            return numbers[:, [places[name] for name in names]]
+        return numbers
+    table = _table(X)
+    if table.dtype.kind in "biuf" and not np.isnan(table.min(initial=0)):
+        return table
+    return _column(table.ravel("F")).reshape(table.shape, order="F")
 
 
 def as_target(y: Any) -> Array:
     return np.asarray(as_numbers(y)[:, 0], dtype=float)
 
 
-def _frame_column(X: Any, index: int) -> Array:
-    if library(X) == "pandas":
-        return np.asarray(X.iloc[:, index])
-    return np.asarray(X.to_series(index) if library(X) == "polars" else X.column(index))
+def _frame_numbers(X: Any, types: list[Any]) -> Array:
+    """Read all the columns of each plain numeric type at once, and the rest one by one."""
+    numbers = np.empty((len(X), len(types)), order="F")
+    by_type: dict[Any, list[int]] = {}
+    for position, kind in enumerate(types):
+        by_type.setdefault(kind if isinstance(kind, np.dtype) else str(kind), []).append(position)
+    view: Any = other_frame(X)
+    for positions in by_type.values():
+        kind = types[positions[0]]
+        if isinstance(kind, np.dtype) and kind.kind in "biuf" and is_pandas(X):
+            numbers[:, positions] = X.take(positions, axis=1).to_numpy()
+        elif view is not None and re.fullmatch("(Float|U?Int)(8|16|32|64)", str(kind)):
+            numbers[:, positions] = view[:, positions].to_numpy()
+        else:
+            for position, values in zip(positions, frame_columns(X, positions), strict=True):
+                numbers[:, position] = _column(values)
+    numbers[np.isnan(numbers)] = _MISSING
+    return numbers
 
 
 def _table(X: Any) -> Array:

@@ -32,7 +32,7 @@ from .._gate.estimator import (
 from .._gate.refits import total_losses
 from .._printing import progress
 from .._rows.columns import rowwise
-from .._rows.containers import indexable, is_per_row, library, take_rows
+from .._rows.containers import indexable, is_pandas, is_per_row, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
@@ -234,7 +234,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         fold, rest, y = np.flatnonzero(~side.mask), np.flatnonzero(side.mask), data.y
         name = f"side {side.hand[1] + 1 if side.hand else 1} of {side.n_sides}"
         progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
-        if library(given := data.given["y"]) == "pandas" and given.ndim == 1:
+        if is_pandas(given := data.given["y"]) and given.ndim == 1:
             y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
         model = copy.copy(self)
         model.estimator_ = parameters.fit(fresh_learner(self.estimator), data.X, y, fold)

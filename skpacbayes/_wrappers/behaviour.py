@@ -118,10 +118,13 @@ def _answers(part: Any, rows: Array) -> list[float]:
 
 def _contents(model: Any) -> _Contents:
     found = _Contents([], [], {})
+    seen: dict[int, Any] = {}  # foreign objects may refer to one another in any tangle
 
     def visit(value: Any, path: str | None, around: tuple[int, ...]) -> None:
-        if id(value) in around or len(around) > _DEPTH:
+        if id(value) in around or id(value) in seen or len(around) > _DEPTH:
             return
+        if path is not None and hasattr(value, "__dict__") and not is_sklearn(value):
+            seen[id(value)] = value
         if is_step(value):
             is_foreign = not (is_sklearn(value) or is_ours(value))
             path = str(len(found.parts)) if is_foreign else None

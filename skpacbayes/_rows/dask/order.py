@@ -3,8 +3,8 @@
 Columns are matched by position, and Dask plans each one by itself.
 """
 
-import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -28,22 +28,31 @@ CHANGED = (
     "or a random step with no seed. Every pass must see the same rows in the same order: call "
     ".persist() on the data, or write it to files, first."
 )
-# The tasks with which Dask moves a frame's rows between partitions. Persisted data has none.
-_SHUFFLE = re.compile(
-    "zpartd-|shuffle-transfer-|hash-join-transfer-|group-(task|simple)shuffle-|inter-broadcastjoin-"
-)
-# The tasks and the steps that give the same rows however the files are put together.
-_PLAIN_TASKS = {"read_parquet", "getitem", "values", "astype", "repartitiontofewer"}
+_SHUFFLES = {"ShuffleBase", "HashJoinP2P", "BroadcastJoin"}  # they move rows between partitions
+_JOINING = {"concat", "_concat"}
+# The functions and the steps that give the same rows however the files are put together.
+_PLAIN_FUNCTIONS = {
+    "_execute_subgraph",
+    "apply_and_enforce",
+    "getitem",
+    "values",
+    "astype",
+    *_JOINING,
+}
 _PLAIN_STEPS = {"IO", "Elemwise", "Filter", "DropnaFrame", "Repartition"}
 
 
 def refuse_unsettled(data: Any, name: str) -> None:
     """Refuse a collection that another column of the same frame might not line up with."""
-    if any(map(_SHUFFLE.search, _task_names(data))):
+    is_frame = hasattr(data, "divisions")
+    # A frame that was made of an array holds that array's graph.
+    steps = list(data.optimize(fuse=False).expr.walk()) if is_frame else []
+    graphs = [getattr(step, "layer", None) for step in steps] if is_frame else [data.dask]
+    if any(_kinds(step) & _SHUFFLES for step in steps) or any(map(_rows_meet, graphs)):
         raise ValueError(
-            f"{name} comes from a step that shuffles a Dask frame, such as merge, sort_values, "
-            "set_index or drop_duplicates. Its rows can come out in another order for each column, "
-            f"so X, y and groups would not line up. {_PERSIST}"
+            f"{name} comes from a step that shuffles or aggregates a Dask frame, such as merge, "
+            "groupby, sort_values, set_index or drop_duplicates. Its rows can come out in another "
+            f"order for each column, so X, y and groups would not line up. {_PERSIST}"
         )
     # The partitions as given are the same for every column of a frame.
     if may_depend_on_plan(data) and _rows_hash(data, True) != _rows_hash(data, False):
@@ -58,18 +67,23 @@ def may_depend_on_plan(data: Any) -> bool:
     """Say whether Dask joins up a frame's partitions before a step that may notice it."""
     if not hasattr(data, "divisions"):
         return False
-    steps = ({kind.__name__ for kind in type(step).__mro__} for step in data.expr.walk())
+    steps = map(_kinds, data.expr.walk())
     if all(kinds & _PLAIN_STEPS and "Split" not in kinds for kinds in steps):
         return False
     planned = data.optimize(fuse=False).expr.walk()
-    return any(kind.__name__ == "FusedIO" for step in planned for kind in type(step).__mro__)
+    return any("FusedIO" in _kinds(step) for step in planned)
 
 
 def refuse_planned_apart(X: Any, other: Any, name: str) -> None:
     """Refuse an array whose frame Dask has planned for its columns alone, and cut otherwise."""
     for data in filter(lambda each: not hasattr(each, "divisions"), (X, other)):
-        tasks = {part for task in _task_names(data) for part in task.split("-")[:-1]}
-        if "read_parquet" in tasks and tasks - _PLAIN_TASKS and tasks & {"values", "fused"}:
+        calls = [
+            call for layer in _frame_layers(data.dask) for call in _calls(list(layer.values()))
+        ]
+        joins_files = any(name in _JOINING and is_source for name, _, is_source in calls)
+        if joins_files and any(
+            not is_source and name not in _PLAIN_FUNCTIONS for name, _, is_source in calls
+        ):
             raise ValueError(
                 f"X and {name} come from Parquet files that Dask has joined up in different ways, "
                 "so their rows may not line up. Pass the frame's columns themselves, and not "
@@ -100,8 +114,55 @@ def _mark(chunk: Any) -> Array:
     return row_keys(as_numbers(take_rows(indexable(chunk), rows)), np.zeros(len(rows)))
 
 
-def _task_names(data: Any) -> set[str]:
-    return {str(key[0] if isinstance(key, tuple) else key) for key in data.__dask_graph__()}
+def _kinds(step: object) -> set[str]:
+    return {kind.__name__ for kind in type(step).__mro__}
+
+
+def _rows_meet(graph: Any) -> bool:
+    """Say whether a frame's partitions meet behind an array, other than by being laid end to end.
+
+    An array keeps nothing of its frame's plan, so the shape of its graph has to tell.
+    """
+    from dask.core import get_dependencies
+
+    for layer in map(dict, _frame_layers(graph)):
+        inputs = {key: get_dependencies(layer, key) for key in layer}
+        meetings = [key for key, each in inputs.items() if _has_siblings(each)]
+        outputs = Counter((each, _stem(key)) for key in layer for each in inputs[key])
+        is_dealt = max(outputs.values(), default=0) > 1
+        if any(is_dealt or not _JOINING & {c[0] for c in _calls(layer[key])} for key in meetings):
+            return True
+    return False
+
+
+def _stem(key: Any) -> Any:
+    """Return what the keys of one step's partitions have in common."""
+    return key[0] if isinstance(key, tuple) else key
+
+
+def _has_siblings(keys: set[Any]) -> bool:
+    return len(set(map(_stem, keys))) < len(keys)
+
+
+def _frame_layers(graph: Any) -> Iterator[Any]:
+    for layer in getattr(graph, "layers", {}).values():
+        tasks = list(layer.values()) if layer.is_materialized() else []
+        if any(module.startswith("dask.dataframe") for _, module, _ in _calls(tasks)):
+            yield layer
+
+
+def _calls(task: Any) -> Iterator[tuple[str, str, bool]]:
+    """Yield the name and module of each function in some tasks, and whether it needs no other."""
+    if isinstance(task, tuple) and task and callable(task[0]):
+        function, arguments, is_source = task[0], task[1:], False
+    elif hasattr(task, "func") and hasattr(task, "dependencies"):
+        function, arguments, is_source = task.func, task.args, not task.dependencies
+    else:
+        held = task.values() if isinstance(task, dict) else task if isinstance(task, list) else ()
+        yield from (call for each in held for call in _calls(each))
+        return
+    yield getattr(function, "__name__", ""), getattr(function, "__module__", None) or "", is_source
+    yield from _calls(list(arguments))
 
 
 def _rows_hash(frame: Any, planned: bool) -> OrderHash:

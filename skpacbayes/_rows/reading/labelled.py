@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._typing import Array, Column
 from ..columns import count_marked, persisted, rowwise, summed
-from ..containers import library
+from ..containers import column_types, other_frame
 from ..dask.column import DaskColumn
 from ..dask.groups import DaskGroups
 from ..labels import plain_label
@@ -106,16 +106,18 @@ def _labels(name: str, given: Any, y: Array) -> Groups:
 
 
 def _subgroups(by: Any, y: Array) -> Groups:
-    found = _labels("by", by, y)
+    view: Any = other_frame(by)
+    column = view[:, 0] if view is not None and view.shape[1:] == (1,) else view
+    # NumPy would drop the zone, and a subgroup is looked up by the value that the column gives.
+    has_zone = getattr(getattr(column, "dtype", None), "time_zone", None)
+    found = _labels("by", column.to_list() if has_zone else by, y)
     _check_count(found.count)
     return replace(found, labels=[*map(plain_label, found.labels)])
 
 
 def _declared(by: Any) -> dict[Any, None]:
     """Return the categories of a pandas categorical, or of a polars Enum."""
-    if library(by) in ("pandas", "polars") and by.shape[1:] == (1,):
-        by = by[by.columns[0]]
-    dtype = getattr(by, "dtype", None)
+    dtype = types[0][1] if (types := column_types(by)) else getattr(by, "dtype", None)
     is_declared = type(dtype).__name__ in ("CategoricalDtype", "Enum")
     return dict.fromkeys(map(plain_label, getattr(dtype, "categories", ()) if is_declared else ()))
 

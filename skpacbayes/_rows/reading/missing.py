@@ -3,9 +3,11 @@
 from decimal import Decimal
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._typing import Array
+from ..containers import other_frame
 from ..places import row_name
 
 MARKS = "NaN, None, NaT, pd.NA or a null"
@@ -42,7 +44,8 @@ def as_given(values: Any) -> Array:
 
 def refuse_masked(name: str, values: Any) -> None:
     """Refuse masked entries, since a conversion may read whatever lies beneath the mask."""
-    is_arrow_table = hasattr(values, "column_names") and hasattr(values, "num_rows")
+    view = other_frame(values)
+    is_arrow_table = isinstance(view, nw.DataFrame) and view.implementation.is_pyarrow()
     columns = zip(values.column_names, values.columns, strict=True) if is_arrow_table else ()
     for column, part in [*columns] or [(None, values)]:
         if (row := _first_masked(part)) is not None:
@@ -60,7 +63,7 @@ def _first_masked(values: Any) -> int | None:
         return next((row for row, each in enumerate(values) if np.ma.is_masked(each)), None)
     if isinstance(values, np.ma.MaskedArray) and values.ndim and np.ma.is_masked(values):
         return int(np.nonzero(values.mask)[0][0])
-    if type(values).__module__.startswith("pyarrow") and getattr(values, "null_count", False):
+    if isinstance(nulls := getattr(values, "null_count", 0), int) and nulls:  # an Arrow array
         return int(np.argmax(np.asarray(values.is_null())))
     return None
 

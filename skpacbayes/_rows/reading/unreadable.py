@@ -3,13 +3,15 @@
 These look at X as the user gave it, value by value, so they run only once something is amiss.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
 
 from ..._typing import Array
+from ..containers import column_types, frame_columns
 from ..places import row_name
 from .missing import MARKS, as_given, first_missing
 
@@ -36,8 +38,8 @@ def refuse_missing_entries(X: Any) -> None:
 def refuse_unreadable_columns(X: Any) -> None:
     found = [
         (name, content)
-        for name, column, values in _other_columns(X)
-        if (content := _content(column, values))
+        for name, kind, values in _other_columns(X)
+        if (content := _content(kind, values))
     ]
     if not found:
         return
@@ -52,47 +54,34 @@ def refuse_unreadable_columns(X: Any) -> None:
 
 def refuse_dated_columns(X: Any) -> None:
     """Refuse dates that a frame would give as numbers, in a unit that the next may not share."""
-    if not hasattr(X, "columns"):
-        return
-    kinds = X.schema.types if hasattr(X, "column_names") else getattr(X, "dtypes", ())
+    kinds = {kind for _, kind in column_types(X) or ()}
     if any(str(kind).lower().startswith(("date", "time", "duration")) for kind in kinds):
         refuse_missing_entries(X)
         refuse_unreadable_columns(X)
 
 
 def _other_columns(X: Any) -> Iterator[tuple[Any, Any, Array]]:
-    """Yield the name, the original and the values of each column whose type is not numeric."""
-    for name, column in _columns(X):
-        values = np.asarray(column)
-        if values.dtype.kind not in "biufc":
-            yield name, column, values
-
-
-def _columns(X: Any) -> Iterator[tuple[Any, Any]]:
-    if hasattr(X, "column_names"):  # pyarrow
-        yield from zip(X.column_names, X.columns, strict=True)
-    elif hasattr(X, "get_columns"):  # polars
-        yield from zip(X.columns, X.get_columns(), strict=True)
-    elif hasattr(X, "columns") and hasattr(X, "items"):  # pandas
-        yield from X.items()
+    """Yield the name, the type and the values of each column that is not numeric."""
+    columns: Iterable[Array] = ()
+    if (types := column_types(X)) is not None:
+        columns = frame_columns(X, range(len(types)))
     else:
-        try:
-            array = as_given(X)
-        except (TypeError, ValueError):
-            return
-        if array.ndim == 2:
-            yield from enumerate(array.T)
+        with suppress(TypeError, ValueError):
+            columns = array.T if (array := as_given(X)).ndim == 2 else ()
+    for position, values in enumerate(columns):
+        if values.dtype.kind not in "biufc":
+            name, kind = types[position] if types else (position, None)
+            yield name, kind, values
 
 
-def _content(column: Any, values: Array) -> tuple[str, str] | None:
+def _content(kind: Any, values: Array) -> tuple[str, str] | None:
     """Return what a column holds in place of numbers, and an example if it is text."""
     if values.dtype.kind in "Mm":
         return "dates or times" if values.dtype.kind == "M" else "durations", ""
-    declared = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
     for row, value in enumerate(values):
         if _is_number(value) or first_missing(values[row : row + 1]) is not None:
             continue
-        if declared.startswith(("categor", "enum", "dictionary", "interval")):
+        if str(kind).lower().startswith(("categor", "enum", "dictionary", "interval")):
             return "categories", ""
         if isinstance(value, str | bytes):
             start = values[row : row + 1].tolist()[0][:40]

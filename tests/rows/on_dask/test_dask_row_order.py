@@ -34,8 +34,9 @@ def scheduler():
         lambda **how: FRAME.merge(SITES, on="site", **how),
         lambda **how: FRAME.merge(SITES, on="site", broadcast=True, **how),
         lambda **how: FRAME.sort_values("site", **how),
+        lambda **how: FRAME.repartition(npartitions=9).shuffle("site", max_branch=2, **how),
     ],
-    ids=["merge", "broadcast", "sort"],
+    ids=["merge", "broadcast", "sort", "staged"],
 )
 def test_a_shuffled_frame_is_refused(step, method):
     frame = step(shuffle_method=method)
@@ -115,11 +116,25 @@ USED = [*NAMES, "y"]
         (lambda frame: LOOKUP.merge(frame, on="k").persist(), True),
         (lambda frame: frame.merge(LOOKUP, on="k"), "frames"),
         (lambda frame: frame[frame.a > -1].dropna(), "frames"),
+        (lambda frame: frame.repartition(npartitions=3), True),
+        (lambda frame: frame.groupby("site").max(), False),
+        (lambda frame: frame.groupby("site").mean().round(), False),
         (lambda frame: LOOKUP.merge(frame, on="k"), False),
         (lambda frame: frame[USED].sample(frac=0.5, random_state=0), False),
         (lambda frame: frame[USED].random_split([0.5, 0.5], random_state=0)[0], False),
     ],
-    ids=["plain", "persisted", "merge", "filter", "lookup merge", "sample", "split"],
+    ids=[
+        "plain",
+        "persisted",
+        "merge",
+        "filter",
+        "fewer",
+        "largest",
+        "mean",
+        "lookup merge",
+        "sample",
+        "split",
+    ],
 )
 def test_files_give_the_computed_frames_result_or_a_refusal(files, step, must_work, as_arrays):
     frame, model = (
@@ -140,6 +155,12 @@ def test_files_give_the_computed_frames_result_or_a_refusal(files, step, must_wo
         assert not must_work or (as_arrays and must_work == "frames")
     else:
         assert score == model.score(*local)
+
+
+def test_arrays_of_an_aggregate_are_refused_whatever_its_tasks_are_called(files):
+    frame = files.groupby("site").mean().map_partitions(lambda part: part, token="harmless")
+    with pytest.raises(ValueError, match=r"shuffles or aggregates.*frame.persist"):
+        Classifier().fit(frame[NAMES].values * 2, frame.y.values > 0.5)
 
 
 def test_a_frame_that_dask_sorted_by_its_index_is_named():
