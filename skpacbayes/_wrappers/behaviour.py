@@ -149,7 +149,9 @@ def _members(value: Any, *, is_foreign: bool) -> Iterator[tuple[Any, Any]]:
     """Yield the named things within a value. Plain data has none, and is hashed whole."""
     if isinstance(value, np.ndarray) and value.dtype.names:
         yield from ((name, value[name]) for name in value.dtype.names)
-    elif isinstance(value, list | tuple | dict) or getattr(value, "dtype", None) is np.dtype("O"):
+    elif isinstance(value, list | tuple | dict) or (
+        isinstance(value, np.ndarray) and value.dtype.kind == "O"
+    ):
         held = list(value.items() if isinstance(value, dict) else getattr(value, "flat", value))
         kinds = set(map(type, value.values() if isinstance(value, dict) else held))
         if not all(issubclass(kind, str | int | float | np.generic | None) for kind in kinds):

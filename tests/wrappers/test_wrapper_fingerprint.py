@@ -10,7 +10,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -82,6 +86,7 @@ def inner_models():
     yield "words", Words(), TEXTS
     yield "forest", RandomForestClassifier(3, random_state=0), X
     yield "boosting", HistGradientBoostingClassifier(max_iter=3), X
+    yield "stages", GradientBoostingClassifier(n_estimators=3, random_state=0), X
     yield "neighbours", KNeighborsClassifier(), sparse.csr_array(X)
     yield "search", GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=2), X
     yield "nested", CertifiedClassifier(LogisticRegression()), X

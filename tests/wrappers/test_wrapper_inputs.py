@@ -66,7 +66,7 @@ def test_a_frame_and_its_target_keep_their_index():
     frame = pd.DataFrame(X, index=np.arange(600)[::-1])
     seen = CertifiedClassifier(Spy()).fit(frame, pd.Series(y, frame.index)).estimator_.seen_
     assert seen["X"].index.equals(seen["y"].index)
-    with pytest.warns(UserWarning, match="sample_weight hold the same labels in another order"):
+    with pytest.raises(ValueError, match="sample_weight hold the same labels in another order"):
         CertifiedClassifier(Spy()).fit(frame, y, sample_weight=pd.Series(weights))
 
 

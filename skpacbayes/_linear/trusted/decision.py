@@ -17,6 +17,7 @@ from ..._typing import Array, Matrix
 from .coordinates import Coordinates
 
 _EPS = float(np.finfo(float).eps)
+_NEGLIGIBLE = 2e-9  # of an error: far below any digit of a bound that is shown
 
 
 def linear_scores(X: Matrix, coef: Array, intercept: Array) -> Array:
@@ -31,15 +32,21 @@ def linear_scores(X: Matrix, coef: Array, intercept: Array) -> Array:
     return scores
 
 
-def score_errors(X: Matrix, coef: Array, intercept: Array, centre: Array | float = 0.0) -> Array:
+def score_errors(
+    X: Matrix, coef: Array, intercept: Array, centre: Array | float = 0.0, beside: float = 0.0
+) -> Array:
     """Bound how far each row's computed score lies from that of the model with this ``centre``.
 
     Features far from zero make X·coef and the intercept large, and their sum cancels. That may
-    happen once in `predict`, and once in the scores that are certified.
+    happen once in `predict`, and once in the scores that are certified. One quick bound serves
+    for all the rows if it is negligible ``beside`` a typical error of the model.
     """
     size = np.abs(coef).max(axis=0)
     offset = np.sum(np.abs(centre) * size) + np.abs(intercept).max()
-    return (np.count_nonzero(size) + 4) * _EPS * (_sizes_of_terms(X, size) + offset)
+    unit = (np.count_nonzero(size) + 4) * _EPS
+    if beside and (quick := unit * (size.sum() * entry_bound(X) + offset)) < _NEGLIGIBLE * beside:
+        return np.full(X.shape[0], quick)
+    return unit * (_sizes_of_terms(X, size) + offset)
 
 
 def rounding_error(table: Table, coordinates: Coordinates, weights: Array) -> float:

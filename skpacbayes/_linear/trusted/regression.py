@@ -42,7 +42,7 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
 
         def losses(chunk: Chunk) -> Array:
             errors = loss.errors(chunk.y, linear_scores(chunk.X, coef, intercept)[0])
-            errors += score_errors(chunk.X, coef, intercept)
+            errors += score_errors(chunk.X, coef, intercept, beside=errors.mean())
             return np.minimum(errors, loss.cap) ** loss.power
 
         counts, mean = tally(prior.side.certified, losses, loss.ceiling)

@@ -63,7 +63,8 @@ def count_errors(
         """One complex column carries both the prediction and its rounding error."""
         scores = linear_scores(chunk.X, coef, intercept)[0]
         scores = scores if loss.target_range is None else np.clip(scores, *loss.target_range)
-        return scores + 1j * score_errors(chunk.X, coef, intercept)
+        typical = np.abs(scores - chunk.y).mean()
+        return scores + 1j * score_errors(chunk.X, coef, intercept, beside=typical)
 
     if not names:
         return {}

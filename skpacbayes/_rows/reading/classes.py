@@ -43,7 +43,7 @@ def check_class_count(y: Array, n_known: int) -> None:
 def check_discrete(y: Array) -> None:
     """Refuse a continuous target. Bytes and times, which scikit-learn refuses, are labels too."""
     # scikit-learn swaps the process's warning filters, so it is asked only where it may object.
-    is_whole = y.dtype.kind == "f" and (abs(y) < 2**53).all() and (y == np.round(y)).all()
+    is_whole = y.dtype.kind == "f" and float(abs(y).max()) < 2**53 and (y == np.round(y)).all()
     is_label = is_whole or y.dtype.kind in "biu" or isinstance(y[0], str)
     if is_label and 2 * len(set(y[:_FIRST_LABELS].tolist())) <= len(y[:_FIRST_LABELS]):
         return
