@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.assumptions import Assumptions
+from .._core.assumptions import GIVEN_FOLD, Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
+from .._core.sides import dealt_order
 from .._gate.calls import responses_on
 from .._gate.fixed_models import predicts_numbers
 from .._gate.seen_rows import has_seen
@@ -116,6 +117,8 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     check_splitters(rival, has_groups="groups" in data.given)
     groups = data.groups.numbers if data.groups else data.given.get("groups")
     parameters = FitParameters.of(wrapper, len(data), groups, {})
+    if not GIVEN_FOLD.keys() & fixed.assumptions.keys():
+        fold = dealt_order(fold, data.groups, fixed.dealer.deal("order", len(fold), ()).generator())
     with muted(VacuousBoundWarning):  # one of ours has a bound of its own, which nobody will read
         return parameters.fit(fresh_learner(rival), indexable(data.X), data.y, fold), len(fold)
 

@@ -20,7 +20,9 @@ from .._core.assumptions import Assumptions
 from .._core.deal import draw_seed
 from .._core.fixed_model import FitRecord, FixedModel
 from .._core.responses import Responses
-from .._core.sides import Side, SideFit, best_side, sides_with_folds
+from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
+from .._gate.audit import step_names
+from .._gate.batches import batch_doubt
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
@@ -29,7 +31,10 @@ from .._gate.estimator import (
     unfitted_on_failure,
     verdict_on_bound,
 )
+from .._gate.evidence import Evidence
 from .._gate.refits import total_losses
+from .._gate.surroundings import Surroundings
+from .._gate.verdict import Remedies, explained
 from .._printing import progress
 from .._rows.columns import rowwise
 from .._rows.containers import indexable, is_pandas, is_per_row, take_rows
@@ -42,12 +47,13 @@ from .._storage.labels import write_label
 from .._storage.step_state import state_digest
 from .._typing import Array, Column
 from .._warnings import muted, warn
-from ..exceptions import VacuousBoundWarning
+from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .behaviour import Probes, figures_of_fit, hashed_fit, probes_for
 from .fit_parameters import FitParameters, check_same_groups, inner_groups
-from .learner import check_kind, check_splitters, fresh_learner, learner_assumptions
+from .learner import advise_on_categories, check_kind, check_splitters, fresh_learner, judge_learner
 
 ON_THE_FOLD = "for a fit to the fold"
+_VOUCHING = Remedies("assume_fixed={0}.")
 _IN_MEMORY = (
     "The inner estimator is fitted in memory. For data on Dask, fit your model on some of the "
     "rows, and pass the others to holdout_certificate, which leaves them on the workers."
@@ -108,13 +114,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         UserWarning
             If the estimator is already fitted.
         """
-        with unfitted_on_failure(self):
-            self._fit(X, y, prior_rows, groups, fit_params)
-        if verdict := verdict_on_bound(self.certificate_):
-            warn(
-                f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
-            )
-        return self
+        return self._fit_or_forget(X, y, prior_rows, groups, fit_params)
 
     fit.__qualname__ = "fit"  # Python's errors about arguments quote it
 
@@ -180,7 +180,31 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         refuse_dask(X, f"Apply {method} to each chunk, with map_blocks or map_partitions.")
         return getattr(self.estimator_, method)(X)
 
-    def _fit(self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any]) -> None:
+    def _fit_or_forget(
+        self,
+        X: Any,
+        y: Any,
+        prior_rows: Any,
+        groups: Any,
+        given: dict[str, Any],
+        *,
+        refuses: bool = True,
+    ) -> Self:
+        """Fit. Unless it ``refuses`` a part that brings a fit with it, that only raises a doubt."""
+        with unfitted_on_failure(self):
+            self._fit(X, y, prior_rows, groups, given, refuses)
+        if not hasattr(self, "certificate_"):
+            return self
+        progress(self.verbose, f"bound {self.generalisation_bound_:.6g}")
+        if verdict := verdict_on_bound(self.certificate_):
+            warn(
+                f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
+            )
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any], refuses: bool
+    ) -> None:
         check_kind(self.estimator, get_tags(self).estimator_type)
         check_number("delta", self.delta, 0, 1)
         check_verbose(self.verbose)
@@ -199,16 +223,24 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             self, X, y, numeric=is_regressor(self), groups=groups, prior_rows=prior_rows, **beside
         )
         check_same_groups(groupings, data)
-        assumptions = learner_assumptions(self.estimator, given, self.assume_fixed, data)
-        seed = draw_seed(self.random_state)
-        sides = sides_with_folds(data, fraction, seed)
+        around = Surroundings.of(self, has_groups=groups is not None)
+        assumptions, doubts = judge_learner(self.estimator, given, self.assume_fixed, data)
+        if doubts and refuses:
+            raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
+        doubts = [(name.removeprefix("estimator__"), text) for name, text in doubts]
+        evidence, seed = Evidence.of(data, *around.tables), draw_seed(self.random_state)
+        sides = (replace(s, copies=evidence.copies) for s in sides_with_folds(data, fraction, seed))
         self._record_ = self._begin(data)
         if groups is not None and not is_per_row(groups, len(data)):
             groups = data.groups and data.groups.numbers
         parameters = FitParameters.of(self, len(data), groups, given)
-        assumptions |= parameters.assumptions(data)
+        assumptions |= parameters.assumptions(data) | evidence.assumptions
         run = partial(in_parallel, n_jobs=self.n_jobs)
-        best = best_side(sides, partial(self._fit_side, data, parameters), run)
+        try:
+            best = best_side(sides, partial(self._fit_side, data, parameters), run)
+        except ValueError as error:
+            advise_on_categories(error, self.estimator)
+            raise
         self.estimator_, side, certificate, assumed, losses = best.fitted
         self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:100]))
         of_record, of_certificate = fit_fields(data, side, seed)
@@ -224,7 +256,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         certificate = replace(
             certificate, **of_certificate, estimated_risk=estimate, _n_fitted_rows=side.fold.n_rows
         )
-        adopt_certificate(self, certificate)
+        verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
+        adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
 
     @muted(VacuousBoundWarning)  # one of our estimators inside has a bound that nobody will read
     def _fit_side(
@@ -236,6 +269,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
         if is_pandas(given := data.given["y"]) and given.ndim == 1:
             y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
+        if side.hand is not None:
+            fold = dealt_order(fold, data.groups, side.hand[0].generator(0, side.hand[1]))
         model = copy.copy(self)
         model.estimator_ = parameters.fit(fresh_learner(self.estimator), data.X, y, fold)
         rows = read_dataset(
@@ -248,15 +283,19 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         fixed = FixedModel(
             data=rows,
             certified=np.ones(len(rest), dtype=bool),
+            copies=side.copies.among(side.mask) if side.copies and side.clean else None,
             responses=Responses(model, rows.X, rows.y),
             charges=side.charges,
             delta=float(self.delta),
         )
         certificate, assumed = model._certify(fixed, data.y[fold])
-        progress(self.verbose, f"{name}: bound {certificate.bound:.6g}")
+        estimate = certificate.empirical_risk
+        if fixed.copies is not None:
+            clean = replace(fixed, certified=fixed.copies.clean(fixed.certified), copies=None)
+            estimate = max(estimate, model._certify(clean, data.y[fold])[0].empirical_risk)
         losses = total_losses(fixed.responses, rows.y, fixed.certified)
         fitted = model.estimator_, side, certificate, assumed, losses
-        return SideFit(fitted, certificate.bound, certificate.empirical_risk)
+        return SideFit(fitted, certificate.bound, estimate)
 
     def _hashed_state(self) -> dict[str, Any]:
         return {

@@ -85,6 +85,10 @@ ACCEPTED = {
     ],
     "constant imputer": [SimpleImputer(strategy="constant", keep_empty_features=True)],
     "declared categories": [encoder(categories=[[0, 1, 2]])],
+    "learnt categories": [encoder(), MaxAbsScaler()],
+    "a dropped category": [encoder(drop="first")],
+    "indicator": [SimpleImputer(strategy="constant", add_indicator=True)],
+    "an elementwise function": [FunctionTransformer(np.arcsinh)],
     "two scalers": [MinMaxScaler(), "passthrough", StandardScaler()],
     "nested scaler": [make_pipeline(Normalizer(), RobustScaler())],
     "scalers in columns": [
@@ -100,9 +104,13 @@ REFUSED = {
     "subclass": ([OwnNormalizer()], "s0"),
     "pipeline subclass": ([OwnPipeline([("n", Normalizer())])], "s0"),
     "mean imputer": ([SimpleImputer()], "s0"),
-    "indicator": ([SimpleImputer(strategy="constant", add_indicator=True)], "s0"),
+    "indicator not last": (
+        [SimpleImputer(strategy="constant", add_indicator=True), Normalizer()],
+        "s0",
+    ),
     "learnt gamma": ([RBFSampler(gamma="scale", n_components=5, random_state=0)], "s0"),
-    "learnt categories": ([encoder()], "s0__a"),
+    "learnt categories not last": ([encoder(), Normalizer()], "s0__a"),
+    "rare categories merged": ([encoder(min_frequency=2)], "s0__a"),
     "grouped categories": ([encoder(categories=[[0, 1, 2]], min_frequency=2)], "s0__a"),
     "remainder": ([columns("passthrough", remainder=PCA(1))], "s0__remainder"),
     "callable columns": ([columns("passthrough", lambda X: [int(X.std(0).argmin())])], "s0__a"),
@@ -113,8 +121,8 @@ REFUSED = {
     "scaler in columns not last": ([columns(StandardScaler()), PolynomialFeatures()], "s0__a"),
     "clipping scaler": ([MinMaxScaler(clip=True)], "s0"),
     "frozen": ([FrozenEstimator(PCA(2).fit(X))], "s0"),
-    "function": ([FunctionTransformer(np.tanh)], "s0"),
-    "certified pipeline as a transformer": ([make_certified_pipeline(PCA(2))], "s0__pca"),
+    "function": ([FunctionTransformer(lambda X: X - X.mean(axis=0))], "s0"),
+    "a function of many rows": ([FunctionTransformer(np.sort, kw_args={"axis": 0})], "s0"),
 }
 
 
@@ -135,6 +143,8 @@ def test_other_steps_are_refused_by_name_until_vouched_for(name):
     pipeline = fitted(*steps)
     with pytest.raises(UncertifiableError, match=f"Step '{path}' "):
         certify(pipeline)
+    with pytest.raises(UncertifiableError, match=f"Step '{path}' "):
+        _ = pipeline[-1].generalisation_bound_
     assert any(f"'{path}'" in line for line in certify(pipeline, assume_fixed=[path]).assumptions)
 
 
@@ -174,16 +184,17 @@ def test_a_scaler_changes_neither_predictions_nor_bound(scaler, split_prior, kin
 def test_a_scaler_is_refused_where_the_fit_is_not_invariant(params):
     pipeline = fitted(StandardScaler(), **params)
     pipeline.set_params(model__standardize=True, model__fit_intercept=True)  # too late
-    with pytest.raises(UncertifiableError, match="Drop the scaler"):
+    with pytest.raises(UncertifiableError, match=r"not invariant.*CertifiedPipeline"):
         certify(pipeline)
 
 
-def test_a_scaler_is_refused_for_a_column_that_is_constant_on_the_fold():
+def test_behind_a_scaler_a_column_that_is_constant_on_the_fold_has_no_part():
     fold = np.arange(200) < 50
     pipeline = Pipeline([("s", StandardScaler()), ("m", PACBayesLogisticClassifier())])
     pipeline.fit(np.column_stack([X, np.arange(200) > 190]), y, m__prior_rows=fold)
-    with pytest.raises(UncertifiableError, match="constant on the prior fold"):
-        certify(pipeline)
+    without = PACBayesLogisticClassifier().fit(X, y, prior_rows=fold)
+    assert certify(pipeline).bound == pytest.approx(without.generalisation_bound_)
+    assert pipeline[-1].coef_[0, -1] == pipeline[-1].posterior_.std[-2] == 0
 
 
 def test_selection_by_dtype_is_accepted_as_an_assumption():
@@ -239,16 +250,16 @@ def test_an_altered_model_or_certificate_is_not_sealed_afresh():
     model.coef_ = -model.coef_
     with pytest.raises(UncertifiableError, match="changed since its fit"):
         certify(model)
-    model.coef_, model.certificate_ = -model.coef_, replace(model.certificate_, bound=0.01)
+    model.coef_, model._certificate_ = -model.coef_, replace(model.certificate_, bound=0.01)
     with pytest.raises(UncertifiableError, match="changed since its fit"):
         certify(model)
 
 
 def test_names_in_assume_fixed():
-    pipeline = fitted(columns(FunctionTransformer(np.tanh), remainder=PCA(2)))
+    pipeline = fitted(columns(FunctionTransformer(lambda X: X), remainder=PCA(2)))
     with pytest.raises(UncertifiableError, match="Step 's0__remainder'"):
         certify(pipeline, assume_fixed="a")
-    assert certify(pipeline, assume_fixed=["s0"]).bound == pipeline[-1].generalisation_bound_
+    assert certify(pipeline, assume_fixed=["s0"]).verify(pipeline)
     for wrong in (["s"], ["model"], [PCA()], None):
         with pytest.raises(ValueError, match="assume_fixed"):
             certify(pipeline, assume_fixed=wrong)

@@ -8,7 +8,7 @@ import pytest
 from sklearn.cluster import FeatureAgglomeration
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import KernelPCA
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.impute import KNNImputer, SimpleImputer
@@ -39,22 +39,30 @@ def fitted(kind, step, data):
     [
         (Pipeline, HashingVectorizer(n_features=8, analyzer=words), TEXTS, "analyzer"),
         (Pipeline, CountVectorizer(vocabulary=["bad"], analyzer=words), TEXTS, "analyzer"),
-        (CertifiedPipeline, TfidfVectorizer(preprocessor=lambda t: t), TEXTS, "preprocessor"),
         (
-            CertifiedPipeline,
+            Pipeline,
+            HashingVectorizer(n_features=8, preprocessor=lambda t: t),
+            TEXTS,
+            "preprocessor",
+        ),
+        (
+            Pipeline,
             make_union(make_pipeline(CountVectorizer(tokenizer=words, token_pattern=None))),
             TEXTS,
             "tokenizer",
         ),
-        (CertifiedPipeline, Nystroem(lambda a, b: a @ b, n_components=3), X, "kernel"),
-        (CertifiedPipeline, KNNImputer(metric=lambda a, b, **_: 0.0), X, "metric"),
+        (Pipeline, Nystroem(lambda a, b: a @ b, n_components=3), X, "kernel"),
+        (Pipeline, KNNImputer(metric=lambda a, b, **_: 0.0), X, "metric"),
     ],
 )
 def test_a_function_that_meets_the_certified_rows_needs_vouching_for(kind, step, data, name):
     pipeline = fitted(kind, step, data)
     with pytest.raises(UncertifiableError, match=f"runs a function.*'{name}'"):
         certify(pipeline)
-    assert certify(pipeline, assume_fixed=["step"]).bound == pipeline[-1].generalisation_bound_
+    assert certify(pipeline, assume_fixed=["step"]).verify(pipeline)
+    # On the fold it meets no certified row in its fit, and is among the assumptions.
+    assumed = fitted(CertifiedPipeline, step, data).certificate_.assumptions
+    assert any("predicts every row by itself" in text for text in assumed)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +80,7 @@ def test_a_function_that_meets_the_certified_rows_needs_vouching_for(kind, step,
 )
 def test_a_librarys_function_or_one_that_sees_only_the_fold_does_not(step, data):
     pipeline = fitted(CertifiedPipeline, step, data)
-    assert pipeline.generalisation_bound_ == pipeline[-1].generalisation_bound_
+    assert pipeline.certificate_.verify(pipeline)
 
 
 @pytest.mark.parametrize(
@@ -90,4 +98,4 @@ def test_a_librarys_function_or_one_that_sees_only_the_fold_does_not(step, data)
     ],
 )
 def test_a_wrapped_function_is_judged_by_what_it_holds(function, expected):
-    assert own_function(KernelPCA(kernel=function), on_fold=True) == expected
+    assert own_function(KernelPCA(kernel=function)) == expected

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.stats import randint, uniform
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning, NotFittedError
@@ -61,15 +62,19 @@ def certified(final=None):
 @pytest.mark.filterwarnings("ignore::skpacbayes.VacuousBoundWarning")
 def test_a_grid_pays_for_its_distinct_candidates(parameters, expected):
     search = grid(Classifier(), parameters).fit(X, y)
-    own = search.best_estimator_.certificate_
+    own = clone(search.best_estimator_).fit(X, y).certificate_
+    assert search.best_estimator_.generalisation_bound_ == certify(search).bound
     assert count(search) == expected
     assert certify(search).bound == pytest.approx(own.with_delta(own.delta / expected).bound)
     assert certify(search).verify(search)
 
 
 def test_a_transformer_parameter_with_a_free_name_is_charged():
-    search = grid(certified(), {"pca__tol": [0.0, 0.1], "model__tol": [1e-5, 1e-6]}).fit(X, y)
-    assert count(search) == 2
+    parameters = {"pca__tol": [0.0, 0.1], "model__tol": [1e-5, 1e-6]}
+    plain = grid(Pipeline(certified().steps), parameters).fit(X, y)
+    assert count(plain, assume_fixed=["pca"]) == 2
+    # On a fold, every parameter changes the one model that is certified.
+    assert count(grid(certified(), parameters).fit(X, y)) == 4
 
 
 def test_a_randomised_search_counts_what_it_drew():
@@ -119,31 +124,25 @@ def test_a_candidate_that_failed_still_counts():
 
 
 @pytest.mark.parametrize("routing", [False, True])
-def test_a_search_inside_a_certified_pipeline_gets_the_fold(routing):
+def test_a_search_inside_a_certified_pipeline_is_free(routing):
     model = Classifier(prior_fraction=0.3)
     inner = grid(model, {"split_prior": [False, True]}, cv=2, error_score="raise")
     with config_context(enable_metadata_routing=routing):
         pipeline = certified(inner).fit(X, y)
     assert pipeline.certificate_.n_samples == 160 - pipeline["pca"].n_samples_ == 112
-    assert pipeline.certificate_.charges["search"] == pytest.approx(math.log(2))
-    assert pipeline.generalisation_bound_ > inner.best_estimator_.generalisation_bound_
+    assert "search" not in pipeline.certificate_.charges
+    assert inner.best_estimator_.posterior_.mean.shape == (4,)
     assert model.prior_fraction == 0.3
 
 
 def test_nested_searches_multiply():
     inner = grid(Classifier(), {"fit_intercept": [False, True]}, cv=2)
-    outer = grid(certified(inner), {"pca__n_components": [2, 3, 4]}).fit(X, y)
-    assert count(outer) == 6
+    pipeline = Pipeline([("step", FunctionTransformer()), ("model", inner)])
+    outer = grid(pipeline, {"step__func": [None, np.tanh, np.arcsinh]}).fit(X, y)
+    shipped = outer.best_estimator_[-1].best_estimator_
+    assert count(outer) == count(outer.best_estimator_) == count(shipped) == 6
     inner = grid(certified(), {"pca__n_components": [3, 4]})
     assert count(Pipeline([("f", FunctionTransformer()), ("s", inner)]).fit(X, y)) == 2
-    twice = CertifiedPipeline([("scale", StandardScaler()), ("search", inner)]).fit(X, y)
-    assert count(twice) == 2
-    assert twice["scale"].n_samples_seen_ == inner.best_estimator_["pca"].n_samples_ == 80
-
-
-def test_an_inner_search_cannot_move_the_fold():
-    with pytest.raises(ValueError, match="around the pipeline"):
-        certified(grid(Classifier(), {"random_state": [0, 1]})).fit(X, y)
 
 
 def test_refused_searches():
@@ -224,7 +223,7 @@ def test_bound_scorer_does_not_reward_a_leak():
     with pytest.raises(UncertifiableError, match="pca"):
         bound_scorer(pipeline, X, y)
     scorer = partial(bound_scorer, assume_fixed=["pca"])
-    assert scorer(pipeline, X, y) == -pipeline[-1].generalisation_bound_
+    assert scorer(pipeline, X, y) == -certify(pipeline, assume_fixed=["pca"]).bound
 
 
 def spread_search(n_jobs):
@@ -266,7 +265,12 @@ def test_metadata_requests_and_output_settings_leave_a_free_search_free():
     alphas = {"model__alpha": [0.8, 1]}
     with config_context(enable_metadata_routing=True):
         model = Classifier().set_fit_request(prior_rows=True)
-        outer = grid(certified(model).set_output(transform="pandas"), alphas).fit(X, y)
-        inner = certified(grid(Classifier(), {"alpha": [0.8, 1]})).fit(X, y)
+        outer = grid(
+            Pipeline([("scale", StandardScaler()), ("model", model)]).set_output(
+                transform="pandas"
+            ),
+            alphas,
+        ).fit(X, y)
+        inner = certified(grid(Classifier(), {"alpha": [0.8, 1]}, cv=2)).fit(X, y)
     assert count(outer) == 1
     assert count(inner) == 1

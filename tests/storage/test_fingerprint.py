@@ -136,12 +136,11 @@ def test_a_pipelines_steps_are_checked(build, step, rows, monkeypatch):
     assert not certificate.verify(make_pipeline(Normalizer(), pipeline))
     pipeline[0].fit(rows[:15])
     assert not certificate.verify(pipeline)
-    assert pipeline[-1].certificate_.verify(pipeline)  # this one is about the estimator alone
 
 
 def test_certify_endorses_no_change_made_since_the_fit(classifier):
     flattering = replace(classifier.certificate_, empirical_risk=0.5)
-    for name, value in [("coef_", -classifier.coef_), ("certificate_", flattering)]:
+    for name, value in [("coef_", -classifier.coef_), ("_certificate_", flattering)]:
         model = copy.deepcopy(classifier)
         setattr(model, name, value)
         with pytest.raises(UncertifiableError, match="changed since its fit"):

@@ -23,7 +23,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from synthetic import Classifier, Regressor, make, may_be_vacuous
@@ -60,7 +60,12 @@ def clopper_pearson(errors, n, delta):
 
 def test_the_model_is_a_plain_fit_to_the_fold_and_pays_for_its_side(model):
     rows = model.certified_rows_
-    plain = forest().fit(X[~rows], y[~rows])
+    orders = []
+    noting = FunctionTransformer(lambda rows: orders.append(rows[:, 0]) or rows)
+    CertifiedClassifier(make_pipeline(noting, forest())).fit(X, y)
+    order = next(each for each in orders if set(each) == set(X[~rows, 0]))
+    fold = np.argsort(X[:, 0])[np.searchsorted(np.sort(X[:, 0]), order)]
+    plain = forest().fit(X[fold], y[fold])
     np.testing.assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
     wrong = plain.predict(X) != y
     assert rows.sum() == 300 == model.certificate_.n_samples
@@ -291,7 +296,8 @@ def test_sides_on_a_cluster_give_the_same_certificate(model):
 def test_verbose_names_each_side(capsys):
     CertifiedClassifier(forest(), verbose=True).fit(X, y)
     printed = capsys.readouterr().out
-    assert all(f"side {side} of 3: bound" in printed for side in (1, 2, 3))
+    assert all(f"side {side} of 3: fitting" in printed for side in (1, 2, 3))
+    assert "bound 0." in printed
 
 
 def test_the_plots_that_apply(model):

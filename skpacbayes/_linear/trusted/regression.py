@@ -45,7 +45,7 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
             errors += score_errors(chunk.X, coef, intercept, beside=errors.mean())
             return np.minimum(errors, loss.cap) ** loss.power
 
-        counts, mean = tally(prior.side.certified, losses, loss.ceiling)
+        counts, mean = tally(prior.certified, losses, loss.ceiling)
         claim, risk = tail_claim(counts, loss.ceiling, 0.0, charges), mean or 0.0
         gibbs, method = None, "exact tail of the fold's fit"
     else:
@@ -91,7 +91,7 @@ def _gibbs(
 ) -> tuple[GibbsBound, ErrorLoss, float]:
     """Return the Gibbs bound, the loss that it is about, and the empirical risk of the mean."""
     prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
-    coordinates, table = prior.coordinates, prior.side.certified
+    coordinates, table = prior.coordinates, prior.certified
     rate, stepped, choice_charges = rate_and_loss(prior, declared, candidate.step, candidate.rate)
     if not 0 < rate * stepped.ceiling < 1 - 1e-9:
         raise ArithmeticError("The rate must be below one over the loss's ceiling.")

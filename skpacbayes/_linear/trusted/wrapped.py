@@ -69,7 +69,9 @@ def count_errors(
     if not names:
         return {}
     predictions = persisted(side.table.column(predict))  # so that X is read once
-    fold, certified = (rows.with_column(predictions) for rows in (side.fold, side.certified))
+    readings = {"counts": side.certified, "clean counts": side.clean}
+    certified = {key: rows.with_column(predictions) for key, rows in readings.items() if rows}
+    fold = side.fold.with_column(predictions)
     tables = {name: _error_table(fold, certified, name, precision, loss.power) for name in names}
     return {name: table for name, table in tables.items() if table}
 
@@ -90,7 +92,7 @@ def _extent(chunk: Chunk) -> Array:
 
 
 def _error_table(
-    fold: Table, certified: Table, name: str, precision: float, power: int
+    fold: Table, certified: dict[str, Table], name: str, precision: float, power: int
 ) -> dict[str, Any] | None:
     """Return one inverse's histogram, from rows whose one feature is the prediction.
 
@@ -113,17 +115,16 @@ def _error_table(
     guess = fold.sample(_FOLD_ROWS).reduce(
         lambda chunk: max(1e-100, 1e-6 * inverse(chunk.y).max(), errors(chunk, 0).max()), max
     )
-    largest = certified.reduce(lambda chunk: errors(chunk).max(), np.maximum)
+    largest = certified["counts"].reduce(lambda chunk: errors(chunk).max(), np.maximum)
     if not (guess < 1e140 and largest < 1e140):
         return None
     ladder = cap_ladder(float(guess), rough=True)
     rung = math.ceil(ladder.position(max(largest, 1e-6 * guess) * (1 + 1e-9)))
     cap = ladder.value(rung)
-
-    counts, risk = tally(certified, lambda chunk: errors(chunk) ** power, cap**power)
-    return {
-        "cap": cap,
-        "charge": ladder.charge(rung),
-        "counts": counts.astype(np.min_scalar_type(counts.max())),
-        "risk": risk,
+    found = {
+        key: tally(rows, lambda chunk: errors(chunk) ** power, cap**power)
+        for key, rows in certified.items()
+    }
+    return {"cap": cap, "charge": ladder.charge(rung), "risk": found["counts"][1]} | {
+        key: counts.astype(np.min_scalar_type(counts.max())) for key, (counts, _) in found.items()
     }
