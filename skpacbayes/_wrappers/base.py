@@ -37,7 +37,7 @@ from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, explained
 from .._printing import progress
 from .._rows.columns import rowwise
-from .._rows.containers import indexable, is_per_row, library, take_rows
+from .._rows.containers import indexable, is_pandas, is_per_row, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
@@ -267,7 +267,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         fold, rest, y = np.flatnonzero(~side.mask), np.flatnonzero(side.mask), data.y
         name = f"side {side.hand[1] + 1 if side.hand else 1} of {side.n_sides}"
         progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
-        if library(given := data.given["y"]) == "pandas" and given.ndim == 1:
+        if is_pandas(given := data.given["y"]) and given.ndim == 1:
             y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
         if side.hand is not None:
             fold = dealt_order(fold, data.groups, side.hand[0].generator(0, side.hand[1]))

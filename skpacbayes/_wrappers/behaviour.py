@@ -118,10 +118,13 @@ def _answers(part: Any, rows: Array) -> list[float]:
 
 def _contents(model: Any) -> _Contents:
     found = _Contents([], [], {})
+    seen: dict[int, Any] = {}  # foreign objects may refer to one another in any tangle
 
     def visit(value: Any, path: str | None, around: tuple[int, ...]) -> None:
-        if id(value) in around or len(around) > _DEPTH:
+        if id(value) in around or id(value) in seen or len(around) > _DEPTH:
             return
+        if path is not None and hasattr(value, "__dict__") and not is_sklearn(value):
+            seen[id(value)] = value
         if is_step(value):
             is_foreign = not (is_sklearn(value) or is_ours(value))
             path = str(len(found.parts)) if is_foreign else None
@@ -146,7 +149,9 @@ def _members(value: Any, *, is_foreign: bool) -> Iterator[tuple[Any, Any]]:
     """Yield the named things within a value. Plain data has none, and is hashed whole."""
     if isinstance(value, np.ndarray) and value.dtype.names:
         yield from ((name, value[name]) for name in value.dtype.names)
-    elif isinstance(value, list | tuple | dict) or getattr(value, "dtype", None) is np.dtype("O"):
+    elif isinstance(value, list | tuple | dict) or (
+        isinstance(value, np.ndarray) and value.dtype.kind == "O"
+    ):
         held = list(value.items() if isinstance(value, dict) else getattr(value, "flat", value))
         kinds = set(map(type, value.values() if isinstance(value, dict) else held))
         if not all(issubclass(kind, str | int | float | np.generic | None) for kind in kinds):
