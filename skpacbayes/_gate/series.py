@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.stats import rankdata
 

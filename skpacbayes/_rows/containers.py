@@ -5,7 +5,6 @@ narwhals knows the frames. Those of pandas are read directly, since their column
 
 import copy
 import pickle
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -104,38 +103,10 @@ def own_rows(X: Any, index: Array) -> Any:
     return own_copy(rows) if holds_objects else rows
 
 
-def take_if_per_row(value: Any, index: Array, n_rows: int) -> Any:
-    """Take the rows of a fit parameter that has one entry a row, as cross-validation does."""
-    return own_rows(indexable(value), index) if is_per_row(value, n_rows) else value
-
-
 def is_per_row(value: Any, n_rows: int) -> bool:
     is_sized = isinstance(value, list | tuple) or bool(getattr(value, "shape", ()))
     is_arrow = hasattr(value, "__arrow_c_array__") or other_frame(value) is not None
     return (is_sized or is_arrow) and count_rows(value) == n_rows
-
-
-def interleave(inside: Any, outside: Any, mask: Array) -> Any:
-    """Return the rows of ``inside`` where ``mask`` is set, and those of ``outside`` elsewhere."""
-    shared = library(outside) if library(inside) == library(outside) else None
-    if sparse.issparse(inside) or sparse.issparse(outside):
-        stacked = sparse.vstack([sparse.csr_array(inside), sparse.csr_array(outside)], "csr")
-    elif shared == "pandas":
-        stacked = sys.modules["pandas"].concat([inside, outside])
-    elif shared == "polars":
-        stacked = sys.modules["polars"].concat([inside, outside], how="vertical_relaxed")
-    elif shared == "pyarrow":
-        stacked = sys.modules["pyarrow"].concat_tables([inside, outside])
-    else:
-        stacked = np.concatenate([np.asarray(inside), np.asarray(outside)])
-    source = np.concatenate([np.flatnonzero(mask), np.flatnonzero(~mask)])
-    return take_rows(stacked, np.argsort(source))
-
-
-def library(X: Any) -> str | None:
-    """Return the library of a data frame or a series, without importing any."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(X).__mro__)
-    return next((name for name in packages if name in ("pandas", "polars", "pyarrow")), None)
 
 
 def memory_layouts(X: Any) -> Iterator[Any]:

@@ -5,7 +5,6 @@ as a booster's does, so it is asked about fixed rows of numbers. Nothing that is
 from the values in the user's rows. Certificates hold the results, so the recipe may never change.
 """
 
-import copy
 import inspect
 import math
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import FunctionTransformer
 
-from .._rows.containers import count_rows, indexable, own_rows
+from .._rows.containers import count_rows, indexable, own_copy, own_rows
 from .._rows.raw import as_numbers
 from .._storage.released import probes as released
 from .._storage.step_probe import probe, summary
@@ -62,9 +61,10 @@ def probes_for(model: Any, X: Any) -> Probes:
     """Find which foreign data is no cache or log: it is the same in a copy that has predicted."""
     found, used = _contents(model), {}
     width = X.shape[1] if len(getattr(X, "shape", ())) == 2 else 1
+    before = {path: state_digest(value) for path, value in found.foreign.items()}
     if found.foreign:
         with anything_may_fail():
-            twin, rows = copy.deepcopy(model), np.arange(min(count_rows(X), _TRIAL_ROWS))
+            twin, rows = own_copy(model), np.arange(min(count_rows(X), _TRIAL_ROWS))
             for name in _METHODS:
                 with anything_may_fail():
                     getattr(twin, name)(own_rows(indexable(X), rows))
@@ -76,7 +76,8 @@ def probes_for(model: Any, X: Any) -> Probes:
         for path, value in found.foreign.items()
         if not ("/pickled/" in path and path.partition("/")[0] in answering)
         and path in used
-        and state_digest(value) == state_digest(used[path])
+        and value is not None  # which may be a cache that is still to be filled
+        and before[path] == state_digest(used[path])
     }
     return {"width": int(width), "steady": steady}
 
@@ -107,13 +108,13 @@ def _is_current(probes: Any) -> TypeGuard[Probes]:
 
 
 def _answers(part: Any, rows: Array) -> list[float]:
-    """Summarise answers in their own unit, so that a small target hides no change."""
+    """Summarise answers, in their own unit too, so that a small target hides no change."""
     method = next(getattr(part, name) for name in _METHODS if hasattr(part, name))
     answers = as_numbers(method(rows.astype(np.float32)))  # the one type that every library takes
     answers = answers.toarray() if sparse.issparse(answers) else answers
     answers = np.clip(answers.astype(float), -1e150, 1e150)
     unit = float(np.abs(answers).mean()) or 1.0
-    return [*summary(answers / unit), round(math.log(unit) / 10, 7)]
+    return [*summary(answers), *summary(answers / unit), round(math.log(unit) / 10, 7)]
 
 
 def _contents(model: Any) -> _Contents:
