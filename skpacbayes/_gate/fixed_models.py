@@ -40,6 +40,10 @@ _UNSEEN = {
     "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts "
     "every row by itself."
 }
+_NO_TWINS = {
+    "no twins": "No held-out row has a copy among the rows of the model's fit. A table with copies "
+    "that was split at random does not meet this."
+}
 _NEW_GROUPS = {"new groups": "No held-out group had a row in the model's fit."}
 _OWN_GROUPS = {
     "new groups": "The model was fitted on rows that come in groups, and no groups were given "
@@ -91,8 +95,9 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
     _ = responses.predictions  # a model that cannot take these rows says so best itself
     refuse_seen_rows(model, data)
     seen, known = known_again(model, data)
-    evidence = Evidence.of(data, seen=seen, known=known)
+    evidence = Evidence.of(model, data, seen=seen, known=known)
     assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions
+    assumptions |= _NO_TWINS if evidence.copies and seen is None else {}
     # Groups in the fit are no evidence against these rows, which may each be from a new group.
     if "groups" in data.given:
         assumptions |= _NEW_GROUPS
@@ -179,7 +184,7 @@ def _evidence_again(route: Route, data: Dataset, inner: Responses, y: Column) ->
         given.setdefault("groups", None)
     X = data.X if route.stored_pipelines else inner.X
     seen = replace(data, X=X, y=y, target=y if data.classes is None else data.target, given=given)
-    return Evidence.of(seen, data.X)
+    return Evidence.of(route.estimator, seen, data.X)
 
 
 def _own_cap(own: Certificate, record: FitRecord) -> Cap | None:

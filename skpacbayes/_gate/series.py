@@ -1,28 +1,36 @@
-"""Rows that are a series in time: in order of their dates, and each much like the last."""
+"""Rows that are a series in time: dated, and each much like the one before."""
 
+import math
 import re
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from functools import partial
+from itertools import product
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.stats import rankdata
 
 from .._core.assumptions import Assumptions
 from .._rows.columns import summed
+from .._rows.containers import column_types, frame_columns, is_pandas, take_rows
 from .._rows.dataset import Dataset
+from .._rows.hashing import mix
 from .._rows.passes import spread_out
 from .._typing import Array
 
-_PAIRS = 5000  # of neighbours, which give a correlation to within 0.015
-_IN_ORDER, _LEAST_STEPS = 0.9, 8  # of the changes of date. A panel starts again for each unit
-_ALIKE, _ERRORS = 0.3, 4.0  # a correlation of neighbours, and the standard errors that it exceeds
-_DATE = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?\b|(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b")
+_ROWS = 10_000  # that are looked at together. They give a correlation to within 0.01
+_LEANING = 0.3  # of the changes of date, by which rises outnumber falls. A panel starts again often
+# A correlation of neighbours, and the standard errors that it exceeds. A date in a column of rows
+# that are in no order may be one of birth, which tells of the target too, and so it takes more.
+_ALIKE, _ALIKE_IN_NO_ORDER, _ERRORS = 0.3, 0.8, 4.0
+_SPELLINGS = (
+    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m"),
+    *("%d %b %Y", "%d %b %y", "%b %d %Y", "%B %d %Y", "%d %B %Y", "%b %Y", "%B %Y"),
+)
 
 _SERIES = (
-    "These rows are a series in time: they are in order of their dates, and neighbouring targets "
+    "These rows are a series in time: they have dates, and targets that are near in time "
     "are much alike. So they are not independent, and a bound on rows among them says nothing of "
     "the future. Certify out of time: fit(X, y, prior_rows=dates < cut, groups=periods) learns "
     "from the earlier periods, such as months, and certifies on the later ones. For held-out rows, "
@@ -50,71 +58,86 @@ def judge_series(data: Dataset, *tables: Any) -> tuple[str | None, Assumptions]:
 
 
 def _is_series(has_classes: bool, target: Array, *tables: Any) -> bool:
-    for table in tables:
-        for dates, is_index in _dates(table) if len(target) > _LEAST_STEPS else ():
-            order = np.arange(len(target))
-            # Rows that are known by their dates are a series in whatever order they were saved.
-            if is_index and not _are_in_order(dates):
-                order = np.argsort(dates, kind="stable")
-            dates, values = dates[order], target[order]
-            # Where many units share each date, a unit's last row lies that far back.
-            lags = {1, len(dates) // int(1 + np.count_nonzero(dates[1:] != dates[:-1]))}
-            if _are_in_order(dates) and any(_are_alike(values, lag, has_classes) for lag in lags):
+    size = len(target)
+    # Neighbours show a short memory, and rows from all over show a slow trend.
+    looks = [np.arange(size)[:_ROWS], *([spread_out(size, _ROWS)] if size > _ROWS else [])]
+    for table, rows in product(tables, looks if size > 2 else ()):
+        for dates, is_index in _dates(table, rows):
+            known = np.flatnonzero(~np.isnan(dates))
+            dates, values = dates[known], target[rows[known]]
+            steps = np.sign(np.diff(dates))
+            n_steps, lean = np.count_nonzero(steps), abs(steps.sum())
+            if n_steps < 2:
+                continue
+            if lean == n_steps or lean > max(_LEANING * n_steps, _ERRORS * n_steps**0.5):
+                # Where many units share each date, a unit's last row lies that far back.
+                lags, least = {1, len(dates) // int(1 + n_steps)}, _ALIKE
+            else:
+                # Ties are shuffled, since the table may be sorted by its target.
+                order = np.lexsort([mix(np.arange(len(dates), dtype=np.uint64)), dates])
+                values, lags, least = values[order], {1}, _ALIKE if is_index else _ALIKE_IN_NO_ORDER
+            if any(_are_alike(values, lag, least, has_classes) for lag in lags):
                 return True
     return False
 
 
-def _dates(table: Any) -> Iterator[tuple[Array, bool]]:
-    """Yield each column of dates as sortable values, and whether it is in the index."""
-    if hasattr(table, "iloc"):
+def _dates(table: Any, rows: Array) -> Iterator[tuple[Array, bool]]:
+    """Yield what each column of dates may stand for in some rows, and whether it is an index."""
+    if is_pandas(table):
         for level in map(table.index.get_level_values, range(table.index.nlevels)):
             if level.dtype.kind in "MO":
-                values = level.asi8 if hasattr(level, "asi8") else None
-                yield from ((each, True) for each in _sortable(level, values))
-        if table.ndim < 2 or all(kind.kind in "biuf" for kind in set(table.dtypes)):
-            return
-        table = table.set_axis([str(place) for place in range(table.shape[1])], axis=1)
-    frame = nw.from_native(table, eager_only=True, pass_through=True)
-    for name, kind in frame.schema.items() if isinstance(frame, nw.DataFrame) else ():
-        if kind == nw.Datetime:
-            yield frame[name].dt.timestamp("us").to_numpy(), False
-        elif not (kind.is_numeric() or kind.is_nested()):
-            yield from ((each, False) for each in _sortable(frame[name]))
+                yield from ((each, True) for each in _times(np.asarray(level[rows])))
+    kinds = [kind for _, kind in column_types(table) or ()]
+    numeric = {k for k in set(kinds) if getattr(k, "kind", "O") in "biuf" or _is_numeric(k)}
+    if others := [place for place, kind in enumerate(kinds) if kind not in numeric]:
+        for column in frame_columns(take_rows(table, rows), others):
+            yield from ((each, False) for each in _times(column))
 
 
-def _sortable(column: Any, known: Array | None = None) -> Iterator[Array]:
-    """Yield what a column of dates, of periods, or of text that spells dates may stand for."""
-    if known is not None:
-        yield known
+def _is_numeric(kind: Any) -> bool:
+    return hasattr(kind, "is_numeric") and bool(kind.is_numeric())
+
+
+def _times(values: Array) -> Iterator[Array]:
+    """Yield dates, periods or text that spells dates as numbers, with NaN where there is none."""
+    if values.dtype.kind == "M":
+        yield np.where(np.isnat(values), np.nan, values.astype("M8[us]").astype(float))
         return
-    first = next(iter(column[:1]))
-    if not (isinstance(first, date) or _DATE.match(str(first))):
-        return
-    labels, numbers = np.unique(np.asarray(column.to_list(), dtype=str), return_inverse=True)
-    matches = (_DATE.match(each) for each in labels.tolist())
-    parts = np.array([[int(n or 0) for n in m.groups()] if m else [0] * 6 for m in matches])
-    year, month, day, one, other, last = parts.T
-    # The day may come before the month, or after it. Any time of day sorts as its text does.
-    for months, days in ((one, other), (other, one)) if last.any() else ((one, other),):
-        keys = (year + last) * 10_000 + (month + months) * 100 + day + days
-        yield (keys * len(labels) + np.arange(len(labels)))[numbers]
+    for spelling in _SPELLINGS:
+        if (
+            np.isnan([_time(spelling, each) for each in values[:: 1 + len(values) // 8]]).mean()
+            < 0.5
+        ):
+            yield np.array([_time(spelling, each) for each in values])
+            if not isinstance(values[len(values) // 2], str):
+                return
 
 
-def _are_in_order(dates: Array) -> bool:
-    rises, falls = (
-        np.count_nonzero(each) for each in (dates[1:] > dates[:-1], dates[1:] < dates[:-1])
-    )
-    return bool(max(rises, falls) >= max(_LEAST_STEPS, _IN_ORDER * (rises + falls)))
+def _time(spelling: str, value: object) -> float:
+    if isinstance(value, str):
+        return _spelt_time(spelling, value) if any(map(str.isdigit, value[:15])) else math.nan
+    value = getattr(value, "start_time", value)  # of a period
+    if not isinstance(value, date) or value != value:
+        return math.nan
+    return value.toordinal() + getattr(value, "hour", 0) / 24 + getattr(value, "minute", 0) / 1440
 
 
-def _are_alike(target: Array, lag: int, has_classes: bool) -> bool:
+def _spelt_time(spelling: str, text: str) -> float:
+    words, size = re.findall(r"\d+|[A-Za-z]{3,}", text[:40]), spelling.count("%")
+    try:
+        day = datetime.strptime(" ".join(words[:size]), spelling).toordinal()
+        return day + sum(int(n) / k for n, k in zip(words[size:], (24, 1440, 86400), strict=False))
+    except ValueError:
+        return math.nan
+
+
+def _are_alike(target: Array, lag: int, least: float, has_classes: bool) -> bool:
     """Judge by the correlation of ranks, or for classes by the agreement beyond chance."""
-    rows = spread_out(len(target) - lag, _PAIRS)
-    pairs = np.array([target[rows], target[rows + lag]])
+    pairs = np.array([target[:-lag], target[lag:]])
     if has_classes:
         by_chance = np.sum(np.square(np.bincount(pairs.ravel()) / pairs.size))
         excess, most = np.mean(pairs[0] == pairs[1]) - by_chance, 1 - by_chance
     else:
         ranks = rankdata(pairs).reshape(2, -1) - (pairs.size + 1) / 2
         excess, most = np.mean(ranks[0] * ranks[1]), np.mean(ranks**2)
-    return bool(excess > most * max(_ALIKE, _ERRORS / np.sqrt(len(rows))))
+    return bool(excess > most * max(least, _ERRORS / np.sqrt(pairs.shape[1])))

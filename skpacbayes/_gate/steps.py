@@ -30,8 +30,8 @@ _FUNCTION = (
 )
 _SELECTOR = "has its columns picked by a function, which sees the certified rows. List them."
 _NOT_LAST = (
-    "learnt from the certified rows, and is free only where nothing but scalers lies between it "
-    f"and the estimator. {_ON_FOLD}"
+    "learnt from the certified rows, and is free only where nothing but scalers and a one-hot "
+    f"encoder lie between it and the estimator. {_ON_FOLD}"
 )
 _CLIPS = "clips at limits read off the certified rows. Set clip=False, or drop the scaler."
 _NOT_INVARIANT = (
@@ -151,7 +151,7 @@ class Inspection:
     def _step(self, step: Step, *, last: bool) -> bool:
         """Inspect a step, and return ``last`` for the step before it.
 
-        ``last`` says that only per-feature affine maps lie between a step and the estimator.
+        ``last`` says that only scalers and one-hot encoders lie between a step and the estimator.
         """
         self.paths.append(step.path)
         transformer, kind = step.transformer, type(step.transformer)
@@ -174,7 +174,8 @@ class Inspection:
                 self.n_dropped += getattr(transformer, "n_features_in_", 0)
         if doubt:
             self._doubts.append(((step.path, f"({kind.__name__}) {doubt}"), excuse))
-        return last and kind in _SCALERS and excuse is not None
+        is_columnwise = kind in _SCALERS or kind is preprocessing.OneHotEncoder
+        return last and is_columnwise and excuse is not None
 
     def _branches(self, step: Step) -> list[Step]:
         transformer = step.transformer

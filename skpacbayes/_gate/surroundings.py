@@ -80,7 +80,7 @@ class Surroundings:
     @classmethod
     def of(cls, estimator: Any, *, has_groups: bool) -> "Surroundings":
         """Look around a fit that is running."""
-        around, found = cls(), _since_last_candidate(callers(estimator), estimator)
+        around, found = cls(), _answered_for(callers(estimator), estimator)
         if not found:
             return around
         outermost = found[0]
@@ -103,7 +103,7 @@ class Surroundings:
         """Judge the fit, given the record that says to which steps it is invariant."""
         doubts = (*self.doubts, *self.inspection.doubts_for(record))
         bits = self.inspection.n_dropped
-        encoder = {"dropped categories": bits * math.log(2)} if bits and not doubts else {}
+        encoder = {"dropped categories": bits * math.log(2)} if bits else {}
         return Verdict(doubts, choice_among(SEARCH, self.n_candidates) | encoder)
 
     def _enter(self, caller: Caller, inner: Any, path: str) -> str:
@@ -122,6 +122,8 @@ class Surroundings:
             self.steps += [Step(join(path, key), step) for key, step in outer.steps[:place]]
             self.is_fold_fit = was_fold_fit and inner is outer.steps[-1][1]
             return join(path, outer.steps[place][0])
+        elif _is_trial(outer, inner):
+            self.n_candidates = 1  # it is thrown away, and no choice has been made with it yet
         elif is_search(outer) and caller.results is not None:
             self.is_fold_fit = was_fold_fit
             self._choose(Layer(outer, "search", path), caller.results)
@@ -139,14 +141,18 @@ class Surroundings:
             self.doubts.append(("", str(error)))
 
 
-def _since_last_candidate(found: list[Caller], estimator: Any) -> list[Caller]:
-    """A search throws its candidates away, so each answers for its own training rows alone."""
-    inner = estimator
-    for place in reversed(range(len(found))):
-        outer = found[place].estimator
-        if is_search(outer) and vars(outer).get("best_estimator_") is not inner:
-            return [each for each in found[place + 1 :] if each.estimator is not None]
-        inner = inner if outer is None else outer
+def _is_trial(outer: Any, inner: Any) -> bool:
+    return is_search(outer) and vars(outer).get("best_estimator_") is not inner
+
+
+def _answered_for(found: list[Caller], estimator: Any) -> list[Caller]:
+    """Within one of our wrappers, a search may rank its candidates by any figure at all."""
+    nest = [each for each in found if each.estimator is not None]
+    for place, (outer, inner) in reversed(
+        [*enumerate(pairwise([*(e.estimator for e in nest), estimator]))]
+    ):
+        if _is_trial(outer, inner) and any(record_of(each.estimator) for each in nest[:place]):
+            return nest[place + 1 :]
     return found
 
 

@@ -168,7 +168,7 @@ class LinearEstimator(CertifiedEstimator):
     def _fit_and_certify(
         self, data: Dataset, settings: Settings, dealer: Dealer, around: Surroundings, X: Any
     ) -> FitResult:
-        evidence = Evidence.of(data, X, *around.tables)
+        evidence = Evidence.of(self, data, X, *around.tables)
         sides = (
             replace(s, copies=evidence.copies) for s in estimator_sides(data, settings, dealer)
         )

@@ -20,7 +20,7 @@ from .solvers.unseen import column_reach
 from .trusted.gaussian import Gaussian
 
 _FIRST_ROWS = 256  # they show that most columns vary, which spares a pass
-_SPARSE_BELOW = 0.3  # the share of a fold's entries that are not 0
+_DENSE_ENTRIES, _SPARSE_BELOW = 2**23, 0.3  # a larger table may be sparse, if so few entries vary
 _WORTH_DOUBLING = 0.02  # the share of new rows that must be expected to gain a column by it
 
 
@@ -34,22 +34,29 @@ def grown(side: Side, dealer: Dealer) -> Side:
         size, n_left = side.fold.n_units, table.n_units - side.fold.n_units
         more = min(size, table.n_units // 2 - size)
         # Good and Turing's estimate of how fast the share of rows with a new category falls.
-        if more < 1 or 2 * _n_seen_twice(side.fold.take().X) <= _WORTH_DOUBLING * side.fold.n_rows:
+        if (
+            more < 1
+            or 2 * np.sum(_departures(side.fold.take().X) == 2)
+            <= _WORTH_DOUBLING * side.fold.n_rows
+        ):
             break
-        deal = dealer.deal(f"larger fold {step}", table.n_units, [more * table.n_units // n_left])
-        side = Side(table, side.mask & (table.unit_values(deal.hands_of) > 0))
+        units = table.unit_values(np.array)
+        places = np.unique(units[side.mask], return_inverse=True)[1]
+        mask = side.mask.copy()
+        mask[side.mask] = dealer.deal(f"larger fold {step}", n_left, [more]).hands()[places] > 0
+        side = Side(table, mask)
     return side
 
 
-def _n_seen_twice(fold: Matrix) -> int:
-    """Count the columns that leave their usual value in just two rows."""
+def _departures(fold: Matrix) -> Array:
+    """Count the rows in which each column leaves its median."""
     counts = np.zeros(fold.shape[1])
     full: Array | slice = slice(None)
     if sparse.issparse(fold):
         counts = np.bincount(fold.indices[fold.data != 0], minlength=fold.shape[1])
         fold = fold[:, (full := np.flatnonzero(2 * counts >= fold.shape[0]))].toarray()
     counts[full] = np.count_nonzero(fold != np.median(fold, axis=0), axis=0)
-    return int(np.count_nonzero(counts == 2))
+    return counts
 
 
 class FoldColumns(NamedTuple):
@@ -69,7 +76,9 @@ class FoldColumns(NamedTuple):
             return cls(side, kept, replace(side, table=table.with_columns(kept)))
         # A ColumnTransformer picks its storage by all the rows, and solvers go by the storage.
         X = table.take().X[:, kept]
-        if (X[~side.mask] != 0).mean() < _SPARSE_BELOW:
+        sample = X[np.flatnonzero(~side.mask)[:_FIRST_ROWS]]
+        is_large = table.n_rows * len(kept) > _DENSE_ENTRIES
+        if is_large and _departures(sample).mean() < _SPARSE_BELOW * sample.shape[0]:
             X = sparse.csr_array(X, dtype=float)
         elif sparse.issparse(X):
             X = X.toarray()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -65,12 +66,14 @@ class Dataset:
         """What identifies these rows, in their order."""
         return self._hashed[0]
 
-    def copies(self, seen: Array | None = None) -> Copies | None:
+    def copies(self, seen: Array | None = None, columns: list[int] | None = None) -> Copies | None:
         """Find the rows that seem to be copies. Named groups say what the draws are."""
         if "groups" in self.given or not self.fingerprint:
             return None
-        hashes, has_classes = self._hashed[1], self.classes is not None
-        return find_copies(self.numbers, self.target, hashes, has_classes=has_classes, seen=seen)
+        X, hashes, has_classes = self.numbers, self._hashed[1], self.classes is not None
+        if columns is not None:
+            X, hashes = rowwise(itemgetter((slice(None), columns)), X), None
+        return find_copies(X, self.target, hashes, has_classes=has_classes, seen=seen)
 
     @cached_property
     def _hashed(self) -> tuple[Sketch, Array | None]:

@@ -21,6 +21,7 @@ _SLACK, _LEVEL = 10.0, 1e-3
 # Real draws of the same features may differ in their targets, and copies do not.
 _MOST_CONFLICTS = 0.05
 _MANY = 20  # distinct values, of which nearly all may each belong to one row by no accident
+_FEW_COPIES = 8  # with more of a typical row, those values are rather categories
 
 
 class Repeats(NamedTuple):
@@ -63,10 +64,17 @@ class Repeats(NamedTuple):
         _, first, numbers, n_targets = np.unique(
             features, return_index=True, return_inverse=True, return_counts=True
         )
-        twins = len(first) / share * np.prod([*map(_shares, self.hashes[first, 3:].T)], axis=0)
+        is_small = bool(np.median(self.counts) <= _FEW_COPIES)
+        twins = (
+            len(first)
+            / share
+            * np.prod([_shares(each, is_small) for each in self.hashes[first, 3:].T], axis=0)
+        )
         by_features = _unexplained(twins, np.bincount(numbers, self.counts) > 1, n_targets > 1)
         # Common features may still come with a target that is too exact to be drawn twice.
-        twins = np.where(n_targets[numbers] > 1, n_targets[numbers] * _shares(targets), np.inf)
+        twins = np.where(
+            n_targets[numbers] > 1, n_targets[numbers] * _shares(targets, True), np.inf
+        )
         by_target = _unexplained(twins, repeated, np.zeros_like(repeated))
         return rows[repeated & (by_features[numbers] | by_target)]
 
@@ -79,10 +87,10 @@ def _is_sampled(share: float, features: Array) -> Array:
     return features <= np.uint64(min(share * 2.0**64, 2**64 - 1))
 
 
-def _shares(values: Array) -> Array:
+def _shares(values: Array, may_identify: bool) -> Array:
     """Return the share of the rows that have each row's value, or 0 for one like an identifier."""
     _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
-    is_continuous = len(counts) >= _MANY and np.mean(counts == 1) > 0.9
+    is_continuous = may_identify and len(counts) >= _MANY and np.mean(counts == 1) > 0.9
     return np.asarray((counts[numbers] - is_continuous) / len(values))
 
 

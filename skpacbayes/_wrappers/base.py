@@ -228,7 +228,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         if doubts and refuses:
             raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
         doubts = [(name.removeprefix("estimator__"), text) for name, text in doubts]
-        evidence, seed = Evidence.of(data, *around.tables), draw_seed(self.random_state)
+        evidence, seed = Evidence.of(self, data, *around.tables), draw_seed(self.random_state)
         sides = (replace(s, copies=evidence.copies) for s in sides_with_folds(data, fraction, seed))
         self._record_ = self._begin(data)
         if groups is not None and not is_per_row(groups, len(data)):

@@ -86,6 +86,9 @@ ACCEPTED = {
     "constant imputer": [SimpleImputer(strategy="constant", keep_empty_features=True)],
     "declared categories": [encoder(categories=[[0, 1, 2]])],
     "learnt categories": [encoder(), MaxAbsScaler()],
+    "gaps as a category": [
+        columns(make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder()), [4])
+    ],
     "a dropped category": [encoder(drop="first")],
     "indicator": [SimpleImputer(strategy="constant", add_indicator=True)],
     "an elementwise function": [FunctionTransformer(np.arcsinh)],

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from scipy.stats import beta
 from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -24,6 +24,7 @@ from skpacbayes import (
     certify,
     certify_metrics,
     holdout_certificate,
+    make_certified_pipeline,
     read_certificate,
 )
 from skpacbayes._rows import copies
@@ -165,7 +166,7 @@ def test_copies_that_follow_a_column_are_evened_out_or_withheld(kind, cause):
 
 @pytest.mark.parametrize("is_one_hot", [False, True])
 @pytest.mark.parametrize("noise", [0, 0.2])
-@pytest.mark.parametrize(("n_columns", "n_levels"), [(1, 10), (3, 4), (6, 4), (3, 30)])
+@pytest.mark.parametrize(("n_columns", "n_levels"), [(1, 10), (1, 60), (3, 4), (6, 4), (3, 30)])
 def test_repeats_that_chance_explains_change_nothing(n_columns, n_levels, noise, is_one_hot):
     rng = np.random.default_rng(0)
     X = rng.integers(n_levels, size=(2000, n_columns))
@@ -220,3 +221,12 @@ def test_a_large_table_is_judged_by_a_sample_and_then_whole(rows):
     X, y = rng.normal(size=(60_000, 3))[rows], rng.integers(2, size=60_000)[rows]
     found = copies.find_copies(X, y, None, has_classes=True)
     assert found.count == len(rows) - len(set(rows))
+
+
+@pytest.mark.parametrize("container", [np.array, lambda X: pd.DataFrame(X).add_prefix("c")])
+def test_rows_that_differ_only_in_a_dropped_column_are_copies(container):
+    X, y = container(np.column_stack([np.arange(1200), NOISE[AGAIN]])), COINS[AGAIN]
+    columns = make_column_transformer(("drop", [0]), remainder="passthrough")
+    model = make_certified_pipeline(columns, KNeighborsClassifier(1)).fit(X, y)
+    assert model.certificate_.empirical_risk < 0.4 and model.generalisation_bound_ > 0.5
+    assert certify_metrics(model, X, y, "accuracy").bound("accuracy") < 0.5

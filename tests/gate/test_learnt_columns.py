@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from synthetic import Classifier, Regressor, may_be_vacuous
 
 from skpacbayes import certify, certify_metrics, plot
@@ -88,6 +88,9 @@ def test_each_feature_with_a_dropped_category_costs_one_bit():
     frame, score = table()
     certificate = certify(pipeline_of(Classifier(), drop="first").fit(frame, score > 0))
     assert certificate.charges["dropped categories"] == pytest.approx(math.log(2))
+    first = FunctionTransformer(lambda rows: rows)
+    doubted = make_pipeline(first, pipeline_of(Classifier(), drop="first")).fit(frame, score > 0)
+    assert certify(doubted, assume_fixed=["functiontransformer"]).bound == certificate.bound
 
 
 def test_the_fold_grows_until_it_has_met_the_categories():

@@ -41,6 +41,11 @@ DATED = {
     "day first": X.assign(day=DAYS.strftime("%d/%m/%Y")),
     "month first": X.assign(day=DAYS.strftime("%m/%d/%Y")),
     "one run for each shop": X.assign(day=np.tile(DAYS[:100], 4)),
+    "short years": X.assign(day=DAYS.strftime("%m/%d/%y")),
+    "months by name": X.assign(day=DAYS.strftime("%b %d, %Y")),
+    "quarters": X.assign(day=pd.period_range("1900", periods=400, freq="Q")),
+    "gaps": X.assign(day=pd.Series(DAYS.strftime("%Y-%m-%d")).where(np.arange(400) % 8 > 0)),
+    "a few years for each shop": X.assign(day=np.tile(DAYS[:4], 100)),
     "polars": pl.from_pandas(X.assign(day=DAYS)),
     "polars dates": pl.from_pandas(X.assign(day=DAYS)).cast({"day": pl.Date}),
 }
@@ -62,6 +67,7 @@ def test_wherever_the_rows_come_in():
     frame, order = DATED["index"], RNG.permutation(400)
     assert_withheld(Regressor().fit(X.to_numpy(), pd.Series(y, DAYS)))
     assert_withheld(Regressor().fit(frame.iloc[order], y[order]))
+    assert_withheld(make_pipeline(PICK, Regressor()).fit(DATED["column"].iloc[order], y[order]))
     assert_withheld(Classifier().fit(frame, y > np.median(y)))
     assert_withheld(make_certified_pipeline(StandardScaler(), Regressor()).fit(frame, y))
     assert_withheld(Regressor().fit(frame, y, prior_rows=np.arange(400) < 200))
@@ -89,9 +95,12 @@ def test_dates_alone_and_sorting_alone_are_no_evidence():
         expected = clone(model).fit(rows, target).generalisation_bound_
         assert model.fit(pd.DataFrame(rows, DAYS), target).generalisation_bound_ == expected
     assert Regressor().fit(X, y).certificate_.verify()
-    order = RNG.permutation(400)  # as with dates of birth, which may well tell the target
-    born = make_pipeline(PICK, Regressor()).fit(DATED["column"].iloc[order], y[order])
-    assert born[-1].certificate_.verify()
+    rows, labels = make(Classifier, 400, 3)
+    born = pd.DataFrame({"last": rows[:, 0], "odd": ["2020-01-01", *[[1]] * 399]})
+    born["day"] = DAYS[(rows[:, 0] + rows[:, 1]).argsort().argsort() // 40]
+    order = labels.argsort()  # a date of birth tells of the target, in a table sorted by that
+    model = make_pipeline(PICK, Classifier()).fit(born.iloc[order], labels[order])
+    assert model[-1].certificate_.verify()
 
 
 @pytest.mark.parametrize("last", [LogisticRegression(), DecisionTreeClassifier(random_state=0)])

@@ -28,6 +28,7 @@ from skpacbayes import (
     CertifiedClassifier,
     CertifiedThresholdClassifier,
     UncertifiableError,
+    bound_scorer,
     certify,
     certify_metrics,
     make_certified_pipeline,
@@ -326,3 +327,12 @@ def test_nothing_of_the_surroundings_is_kept():
 def test_a_withheld_fit_prints_no_bound(capsys):
     make_pipeline(PCA(), Classifier(verbose=1)).fit(X, y)
     assert "bound" not in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore:One or more of the test scores")
+def test_a_search_ranks_by_no_false_bound_outside_our_wrappers():
+    search = GridSearchCV(C, {"alpha": [0.8, 1]}, scoring=bound_scorer, cv=2)
+    with pytest.warns(UserWarning, match="(?s)Scoring failed.*'pca'"):
+        assert np.isnan(make_pipeline(PCA(), clone(search)).fit(X, y)[-1].best_score_)
+    assert make_pipeline(StandardScaler(), clone(search)).fit(X, y)[-1].best_score_ < 0
+    assert make_certified_pipeline(PCA(), clone(search)).fit(X, y)[-1].best_score_ < 0
