@@ -29,6 +29,11 @@ from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
 from .rival import rival_of
 
+_WITHIN_SUBGROUPS = (
+    "In a subgroup, and so in a gap or a ratio, a group is made of its rows in that subgroup "
+    "alone. Where a row is weighted by one over the size of its group, that size counts only those."
+)
+
 
 def certify_metrics(
     model: Any,
@@ -83,7 +88,8 @@ def certify_metrics(
     groups : array-like of shape (n_samples,), default=None
         Each row's patient, customer or site, as given to the fit. A metric is then taken within
         each group, and averaged over new groups. F1, ROC AUC, average precision and R² pool the
-        rows, each weighted by one over the size of its group.
+        rows, each weighted by one over the size of its group. In a subgroup, a group is made of
+        its rows in that subgroup alone, and its size counts only those.
     delta : float, default=None
         The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
         ``held_out``.
@@ -182,6 +188,8 @@ def certify_metrics(
     if against is not None and not gibbs:
         means.rival, remark, assumed = rival_of(fixed, against)
         remarks, assumptions = [*remarks, remark], assumptions | assumed
+    if data.groups is not None and data.subgroups is not None:
+        remarks.append(_WITHIN_SUBGROUPS)
     assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
     certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
     certificate = identified(

@@ -65,7 +65,7 @@ WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
 class Classification(Means):
     """The targets are positions among the model's classes. One more stands for any other label."""
 
-    _is_rival = False
+    _who = "model"
     _has_more_classes = False  # as a rival may
 
     def __init__(self, fixed: FixedModel, pos_label: Any = None, classes: Any = None) -> None:
@@ -97,9 +97,9 @@ class Classification(Means):
         if not summed(lambda found: int((found < size).sum()), found):
             first = distinct_labels(predictions)[0]
             if hasattr(self.fixed.responses.model, "classes_") or not _alike(first, self.labels[0]):
-                who, whose = ("rival", "the model's") if self._is_rival else ("model", "its")
+                whose = "its" if self._who == "model" else "the model's"
                 raise ValueError(
-                    f"The {who} predicts labels such as {first!r}, and none of {whose} "
+                    f"The {self._who} predicts labels such as {first!r}, and none of {whose} "
                     f"classes, {list(self.labels)}. Make predict return the classes, in the type "
                     "of y."
                 )
@@ -122,6 +122,8 @@ class Classification(Means):
         self._need_known_labels()
         is_binary = len(self.labels) == 2 and not self._has_more_classes
         if is_binary and (rate.failures, rate.successes) == ((FP,), (TN,)):
+            check = partial(_refuse_third_answer, self._who, self.labels)
+            self.once("two answers", lambda: checked(check, self.predicted))
             rate, position = MISSES, 1 - position  # so that they share one bound
         name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
         opposite = partial(Rate(name, rate.successes, rate.failures).losses, position)
@@ -269,7 +271,7 @@ class Classification(Means):
     def _joined_by(self, fixed: FixedModel) -> Self:
         other = type(self)(fixed, classes=self.classes)
         self._peers = other._peers = [self, other]
-        other._is_rival = True
+        other._who = "rival"
         known = _classes_of(fixed.responses.model)
         if known is not None:
             theirs = plain_labels(known)
@@ -306,7 +308,7 @@ class Classification(Means):
     @cached_property
     def _probabilities(self) -> Column:
         self._need_scores()
-        if self._is_rival and not hasattr(self.fixed.responses.model, "predict_proba"):
+        if self._who == "rival" and not hasattr(self.fixed.responses.model, "predict_proba"):
             raise ValueError("That gain needs predict_proba, which the rival does not have.")
         chances, size = self.fixed.scorer.probabilities, len(self.labels)
         if summed(lambda each: each.shape[1] != size, chances):
@@ -370,6 +372,15 @@ def _finds_outliers(model: Any) -> bool:
 
 def _alike(label: object, other: object) -> bool:
     return label_family(type(label)) == label_family(type(other))
+
+
+def _refuse_third_answer(who: str, labels: tuple[Any, ...], predicted: Array) -> None:
+    if predicted.max() >= len(labels):
+        raise ValueError(
+            f"The {who}'s prediction in {row_name(int(np.argmax(predicted)))} is neither of the "
+            f"classes, {list(labels)}, so the specificity and the false positive rate have two "
+            "readings. Map it to a class, or list it as a third class, which is then no positive."
+        )
 
 
 def _refuse_unknown(labels: tuple[Any, ...], y: Array, codes: Array) -> None:
