@@ -8,6 +8,7 @@ from ._decisions.threshold import CertifiedThresholdClassifier
 from ._evaluate.certify import certify
 from ._evaluate.holdout import holdout_certificate
 from ._evaluate.metrics import certify_metrics
+from ._evaluate.predictions import certify_predictions
 from ._evaluate.scoring import bound_scorer
 from ._linear.classifier import PACBayesLogisticClassifier
 from ._linear.distribution import WeightDistribution
@@ -41,6 +42,7 @@ __all__ = [
     "bounds",
     "certify",
     "certify_metrics",
+    "certify_predictions",
     "exceptions",
     "holdout_certificate",
     "make_certified_pipeline",

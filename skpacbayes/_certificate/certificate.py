@@ -155,9 +155,8 @@ def risk_certificate(
             clean = count(scope.clean.certified).claims(fixed.kl, charges)
             claims = with_clean_classes(claims, clean)
         claim, by_class = claims
-        # A label that the model lacks is bounded by 1, which cannot fail and takes no share of δ.
         fields["_labels"] = (*means.labels, *means.unknown)
-        fields["_class_claims"] = by_class + (Claim((), 1.0),) * len(means.unknown)
+        fields["_class_claims"] = by_class + means.unknown_claims(scope)
         guess = constant_risk(scope.certified_of(fixed.data.table))
     return issue(
         claim,

@@ -6,7 +6,7 @@ most that. A `FitRecord` is the part that a fitted estimator keeps, and a `Fixed
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from .._rows.copies import Copies
@@ -19,7 +19,7 @@ from .caps import Cap
 from .cells import Cell
 from .claims import Charges
 from .deal import Dealer
-from .responses import Responses
+from .responses import Predictions
 
 SEARCH, BY_HAND = "search", "models compared by hand"
 
@@ -55,8 +55,8 @@ class FixedModel:
     data: Dataset
     certified: Column  # a mask of whole units
     copies: Copies | None = None  # if so, every bound must hold on the clean rows too
-    responses: Responses  # of the model that ships
-    inner: Responses | None = None  # of the estimator within a wrapper
+    responses: Predictions  # of the model that ships
+    inner: Predictions | None = None  # of the estimator within a wrapper
     kl: float = 0.0  # log(1/prior mass), before the charges
     charges: Charges = field(default_factory=dict)
     calibration: Charges = field(default_factory=dict)  # what a bound on the scores pays besides
@@ -70,7 +70,7 @@ class FixedModel:
     seed: int = 0
 
     @property
-    def scorer(self) -> Responses:
+    def scorer(self) -> Predictions:
         """What gives the scores and the probabilities, which no threshold changes."""
         return self.inner or self.responses
 
@@ -81,7 +81,8 @@ class FixedModel:
 
     @cached_property
     def dealer(self) -> Dealer:
-        return Dealer(self.seed, cache(self.data.digest))
+        digest = partial(self.scorer.digest, self.data) if self.is_held_out else self.data.digest
+        return Dealer(self.seed, cache(digest))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What a fitted model makes of each row, checked, beside the rows."""
+"""What a model makes of each row, as plain columns. No mean looks beyond them."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -6,37 +6,56 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
+from sklearn.base import is_outlier_detector
 
 from .._rows.columns import evaluated_now, rowwise
 from .._rows.containers import own_copy
+from .._rows.dataset import Dataset
+from .._rows.digest import unordered_digest
 from .._typing import Array, Column
 
 
-class Responses:
-    """A model's own methods are taken at their word: each is a function of the row.
+class Predictions:
+    """Columns beside the targets, by kind. Another kind of prediction is another column.
 
-    Each gets its own copy of the rows, unless it is known that none ``may_overwrite`` them.
+    The kinds are "predictions", which are labels or values, and "probabilities". Rows may also be
+    ranked by "scores", for the second of two classes, or by "class_scores", for each of more.
     """
 
-    def __init__(self, model: Any, X: Column, y: Column, *, may_overwrite: bool = True) -> None:
-        self.model, self.X, self.y, self.may_overwrite = model, X, y, may_overwrite
+    model: Any = None  # if one is at hand, for the gate to look into
+    classes: Any = None  # in the order of the columns, if they are known apart from y
+    finds_outliers = False  # if so, no other label can occur
+
+    def __init__(self, classes: Any = None, **columns: Column) -> None:
+        self.classes, self._columns = classes, columns
+
+    def has(self, kind: str) -> bool:
+        return kind in self._columns
+
+    def column(self, kind: str) -> Column:
+        return self._columns[kind]
 
     @cached_property
     def predictions(self) -> Column:
-        return self._respond("predict", _one_each)
+        return self.column("predictions")
 
-    @cached_property
+    @property
     def probabilities(self) -> Column:
-        if not hasattr(self.model, "predict_proba"):
-            raise ValueError("That needs predict_proba, which this model does not have.")
-        return self._respond("predict_proba", _probabilities)
+        return self.column("probabilities")
 
     @cached_property
     def binary_scores(self) -> Column:
         """The scores that scikit-learn's "roc_auc" scorer ranks."""
-        if hasattr(self.model, "decision_function"):
-            return self._respond("decision_function", _scores)
+        if self.has("scores"):
+            return self.column("scores")
         return rowwise(lambda values: values[:, 1], self.probabilities)
+
+    def digest(self, data: Dataset) -> bytes:
+        """Return what seeds a deal of held-out rows, whether or not their features are known."""
+        kinds = () if data.classes is None else ("probabilities", "class_scores", "scores")
+        column = self.column(next(filter(self.has, kinds), "predictions"))
+        last = rowwise(lambda each: each.reshape(len(each), -1)[:, -1:].astype(float), column)
+        return unordered_digest(last, data.target, has_classes=data.classes is not None)
 
     def sure_labels(self, predicted: Column) -> Column:
         """Return the positions of the predicted classes, or `UNSURE` where rounding decides."""
@@ -48,14 +67,33 @@ class Responses:
             return rowwise(_log_odds, self.probabilities)
         return rowwise(_either_side, self.binary_scores)
 
-    def _respond(self, method: str, check: Callable[[Array, int], Array]) -> Column:
-        model, may_overwrite = self.model, self.may_overwrite
+
+class Responses(Predictions):
+    """A model's columns, made when first read. Each of its methods is taken to go row by row.
+
+    Each gets its own copy of the rows, unless it is known that none ``may_overwrite`` them.
+    """
+
+    def __init__(self, model: Any, X: Column, y: Column, *, may_overwrite: bool = True) -> None:
+        self.model, self.X, self.y, self.may_overwrite = model, X, y, may_overwrite
+        self.finds_outliers = hasattr(model, "__sklearn_tags__") and is_outlier_detector(model)
+        super().__init__([-1, 1] if self.finds_outliers else getattr(model, "classes_", None))
+
+    def has(self, kind: str) -> bool:
+        return kind in _METHODS and hasattr(self.model, _METHODS[kind][0])
+
+    def column(self, kind: str) -> Column:
+        model, may_overwrite, (method, check) = self.model, self.may_overwrite, _METHODS[kind]
 
         def respond(X: Any, y: Array) -> Array:
             rows = own_copy(X) if may_overwrite else X
             return check(np.asarray(getattr(model, method)(rows)), len(y))
 
-        return evaluated_now(rowwise(respond, self.X, self.y))
+        if not self.has(kind):
+            raise ValueError(f"That needs {method}, which this model does not have.")
+        if kind not in self._columns:
+            self._columns[kind] = evaluated_now(rowwise(respond, self.X, self.y))
+        return self._columns[kind]
 
 
 def _one_each(values: Array, n_rows: int) -> Array:
@@ -79,6 +117,13 @@ def _scores(values: Array, n_rows: int) -> Array:
     if values.size != n_rows or np.isnan(values).any():
         raise ValueError("decision_function must give each row one score, which is not NaN.")
     return values.ravel() if values.dtype.kind == "f" else values.ravel().astype(float)
+
+
+_METHODS: dict[str, tuple[str, Callable[[Array, int], Array]]] = {
+    "predictions": ("predict", _one_each),
+    "probabilities": ("predict_proba", _probabilities),
+    "scores": ("decision_function", _scores),
+}
 
 
 def _either_side(values: Array) -> Array:

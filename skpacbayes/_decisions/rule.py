@@ -1,11 +1,8 @@
 """A threshold on a fixed model's scores: what it predicts, and the cell that pays for it."""
 
-from functools import cached_property
-
 import numpy as np
 
 from .._core.cells import Cell
-from .._core.responses import Responses
 from .._nesting.wrappers import Threshold
 from .._typing import Array
 
@@ -21,8 +18,15 @@ def predicted_positions(rule: Threshold, output: Array) -> Array:
     return np.where(response >= rule.value, rule.position, 1 - rule.position)
 
 
+def sure_positions(rule: Threshold, positions: Array, limits: Array) -> Array:
+    """Return each row's predicted position, or `UNSURE` where rounding decides."""
+    if _is_constant(rule):
+        return positions
+    return Cell(*rule.log_odds(), 0, 0, 0.0).sure_labels(*limits.T)
+
+
 def sure_counts(rule: Threshold, lower: Array, upper: Array) -> tuple[int, int]:
-    """Count the rows that `RuleResponses` surely gives each class, from their limits in order."""
+    """Count the rows that `sure_positions` gives each class, from their limits in order."""
     if _is_constant(rule):
         return (0, len(lower)) if (rule.value <= 0) == rule.position else (len(lower), 0)
     low, high = rule.log_odds()
@@ -31,28 +35,3 @@ def sure_counts(rule: Threshold, lower: Array, upper: Array) -> tuple[int, int]:
 
 def _is_constant(rule: Threshold) -> bool:
     return rule.on_probability and not 0 < rule.value <= 1
-
-
-class RuleResponses(Responses):
-    """What a threshold makes of the responses of the model inside it, for rows in memory."""
-
-    def __init__(self, inner: Responses, rule: Threshold, limits: Array) -> None:
-        super().__init__(inner.model, inner.X, inner.y)
-        self.inner, self.rule, self.limits = inner, rule, limits
-
-    @cached_property
-    def positions(self) -> Array:
-        inner, rule = self.inner, self.rule
-        output = inner.probabilities if rule.on_probability else inner.binary_scores
-        return predicted_positions(rule, np.asarray(output))
-
-    @cached_property
-    def predictions(self) -> Array:
-        return np.asarray(self.model.classes_)[self.positions]
-
-    @cached_property
-    def sure(self) -> Array:
-        """Each row's position among the classes, or `UNSURE` where rounding decides."""
-        if _is_constant(self.rule):
-            return self.positions
-        return Cell(*self.rule.log_odds(), 0, 0, 0.0).sure_labels(*self.limits.T)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -14,33 +14,21 @@ from .._certificate.verdicts import shortfall
 from .._core.cells import MARGIN, Cell, cell_around
 from .._core.claims import Claim, choice_among
 from .._core.fixed_model import FixedModel, Scope
+from .._core.responses import Predictions
 from .._gate.seen_thresholds import GRID
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.figures import METRIC_SHARE, Figure, bound_metrics
 from .._metrics.formulas import FLOORS, combine
-from .._metrics.metric import Metric
+from .._metrics.metric import End, Metric
 from .._metrics.requirements import check_level, slack
+from .._metrics.table import BOTH_WAYS
 from .._nesting.wrappers import Threshold
 from .._printing import exact, rounded
 from .._typing import Array
 from .ordered_tests import fallback_tests, nested_tests
-from .rule import RuleResponses, sure_counts
+from .rule import predicted_positions, sure_counts, sure_positions
 
-# The thresholds at which a metric is at its best. Any that is not listed is best in the middle.
-End: TypeAlias = Literal["low", "high", "middle"]
-_BEST_AT: dict[str, End] = {
-    "recall": "low",
-    "negative_predictive_value": "low",
-    "specificity": "high",
-    "false_positive_rate": "high",
-    "selection_rate": "high",
-    "precision": "high",
-}
-# For these, neither the units that count nor the direction of any unit's loss ever changes.
-_MONOTONE = ("recall", "specificity", "false_positive_rate", "selection_rate")
-# Whether the rows behind a metric are those of the positive class, if they are of one class.
-_OF_POSITIVES = {"recall": True, "specificity": False, "false_positive_rate": False}
 # The weights of the grid's tests, by how many log-odds before the likeliest to pass they come.
 _STARTS = {0: 0.4, 1: 0.15, 2: 0.1, 4: 0.05, -1: 0.1, -2: 0.05, -4: 0.05}
 _SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
@@ -65,10 +53,10 @@ class Terms(NamedTuple):
 
 def counterpart(metrics: Sequence[Metric]) -> BoundedLoss | str:
     """Return what is worth maximising under requirements on these metrics."""
-    ends = {_BEST_AT[metric.name] for metric in metrics if metric.name in _BEST_AT}
-    if len(ends) == 1:
-        return "specificity" if "low" in ends else "recall"
-    return "balanced_accuracy" if ends else metrics[0].own_loss or metrics[0].name
+    found = {metric.trend.counterpart for metric in metrics} - {""}
+    if len(found) == 1:
+        return found.pop()
+    return BOTH_WAYS if found else metrics[0].own_loss or metrics[0].name
 
 
 class Search:
@@ -85,7 +73,7 @@ class Search:
         self.limits = np.asarray(fixed.scorer.score_limits(on_probability=rule.on_probability))
         self.families: dict[End, list[Requirement]] = {}
         for each in requirements:
-            self.families.setdefault(_BEST_AT.get(each.metric.name, "middle"), []).append(each)
+            self.families.setdefault(each.metric.trend.best_at, []).append(each)
             check_level(*self._figure(each.metric, rule.value, fixed.delta), each.level)
         self.delta = fixed.delta / len(self.families)
         self.scale = _refined(knots if rule.position else -knots[::-1])
@@ -106,8 +94,8 @@ class Search:
 
     def best(self, values: Array, metric: Metric) -> float:
         """Return the threshold at which a metric is best on the certified rows."""
-        if metric.name in _MONOTONE:
-            return float(values[0 if _BEST_AT[metric.name] == "low" else -1])
+        if metric.trend.is_monotone:
+            return float(values[0 if metric.trend.best_at == "low" else -1])
         is_floor = self._figure(metric, values[0], self.delta)[0].is_floor
 
         @cache
@@ -143,11 +131,11 @@ class Search:
         The cell errs on that class wherever a threshold that the other class fixes does.
         """
         required = [each for family in self.families.values() for each in family]
-        is_positive = _OF_POSITIVES.get(goal.name)
+        is_positive = goal.trend.of_positives
         if is_positive is None or self.fixed.data.groups is not None:
             return None
         for metric, level in required:
-            if _OF_POSITIVES.get(metric.name) != (not is_positive) or not 0 < level < 1:
+            if metric.trend.of_positives != (not is_positive) or not 0 < level < 1:
                 return None
         score = logit(np.clip(value, 0, 1)) if self.rule.on_probability else value
         below, above = self._beside(np.array([score - MARGIN]), np.array([score + MARGIN]))
@@ -210,7 +198,7 @@ class Search:
         return all(map(self._is_nested, self.families))
 
     def _is_nested(self, end: End) -> bool:
-        return all(each.metric.name in _MONOTONE for each in self.families[end])
+        return all(each.metric.trend.is_monotone for each in self.families[end])
 
     def _nested(self, end: End, values: Array) -> Array:
         order = values if end == "low" else values[::-1]
@@ -231,13 +219,8 @@ class Search:
     def _walks(self, end: End) -> list[tuple[int, Array]]:
         """Return the direction of each walk along the grid, and its weights in the grid's order."""
         steps = {"low": [1], "high": [-1], "middle": [1, -1]}[end]
-        first = next(each for each in self.families[end] if each.metric.name not in _MONOTONE)
-        # Where a calibrated model's rows begin to count against the requirement.
-        chance = {
-            "precision": first.level,
-            "negative_predictive_value": 1 - first.level,
-            "f1": first.level / 2,
-        }.get(first.metric.name, 0.5)
+        first = next(each for each in self.families[end] if not each.metric.trend.is_monotone)
+        chance = first.metric.trend.turning(first.level)
         walks = []
         for step in steps:
             weights = np.full(len(self.grid), _SPREAD / len(self.grid))
@@ -279,7 +262,7 @@ class Search:
         rule = self.rule._replace(value=float(value))
         key = metric.name, *sure_counts(rule, *self._sorted_limits)
         if key not in self._known:
-            means = self._means(self._responses(value))
+            means = self._means(value)
             recipe = means.recipe(metric, *means.positions(metric))
             scope = Scope(means.fixed, means.table)
             shares = choice_among(METRIC_SHARE, len(recipe.means))
@@ -289,22 +272,21 @@ class Search:
         return self._known[key]
 
     def _estimate(self, metric: Metric, value: float) -> float | None:
-        means = self._means(self._responses(value))
+        means = self._means(value)
         rows = Scope(means.fixed, means.table).certified
         return means.estimate(metric, rows, *means.positions(metric))
 
     def _figure(self, metric: Metric, value: float, delta: float) -> tuple[Figure, list[Claim]]:
-        figures, claims, _ = bound_metrics(self._means(self._responses(value)), [metric], delta)
+        figures, claims, _ = bound_metrics(self._means(value), [metric], delta)
         return figures[0], claims
 
-    def _responses(self, value: float) -> RuleResponses:
-        rule = self.rule._replace(value=float(value))
-        return RuleResponses(self.fixed.scorer, rule, self.limits)
-
-    def _means(self, responses: RuleResponses) -> Classification:
-        label = responses.model.classes_[self.rule.position]
-        means = Classification(replace(self.fixed, responses=responses), label)
-        means.predicted, means.sure = responses.positions, responses.sure
+    def _means(self, value: float) -> Classification:
+        rule, scorer = self.rule._replace(value=float(value)), self.fixed.scorer
+        output = scorer.probabilities if rule.on_probability else scorer.binary_scores
+        classes, positions = np.asarray(scorer.classes), predicted_positions(rule, output)
+        given = Predictions(classes, predictions=classes[positions])
+        means = Classification(replace(self.fixed, responses=given), classes[rule.position])
+        means.predicted, means.sure = positions, sure_positions(rule, positions, self.limits)
         return means
 
     @property

@@ -3,25 +3,24 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._certificate.body import identified
 from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._checks import check_count, check_flag, check_number
+from .._core.assumptions import Assumptions
 from .._decisions.tested import earlier_tests
 from .._gate.audit import step_names
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
 from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
-from .._metrics.assumptions import (
-    metric_assumptions,
-)
+from .._metrics.assumptions import metric_assumptions
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.formulas import GAIN, GAP, RATIO
 from .._metrics.metric import Means, Metric
-from .._metrics.names import check_metrics
+from .._metrics.names import as_list, check_metrics
 from .._metrics.regression import Regression
-from .._metrics.requirements import REQUIRED_IN_ADVANCE, read_requirements
+from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements, read_requirements
 from .._nesting.layers import shipped_by
 from .._rows.dataset import Dataset
 from .._rows.reading.weights import check_max_weight
@@ -157,19 +156,15 @@ def certify_metrics(
     max_weight = check_max_weight(sample_weight, max_weight)
     beside = {"groups": groups, "by": by, "sample_weight": sample_weight, "max_weight": max_weight}
     data, cap, limits = read_for(model, X, y, loss_cap, target_range, **beside)
-    if data.classes is None and pos_label is not None:
-        raise ValueError("pos_label has no meaning for a regressor.")
-    listed = _listed(metrics) + (list(require) if isinstance(require, Mapping) else [])
-    check = partial(check_metrics, numeric=data.classes is None, beside=listed)
-    requirements, asked = read_requirements(require, check), check(listed)
-    _check_comparisons(asked, data, against)
+    asked = Asked.of(as_list(metrics), require, pos_label, numeric=data.classes is None)
+    asked.check_comparisons(data, has_rival=against is not None)
     gibbs, remarks = None, []
     if held_out:
         fixed = on_held_out_rows(model, data, n_candidates)
     else:
         fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
         gibbs = None if checked.route.record.is_point_mass else checked.own
-    if tested := earlier_tests(fixed, asked, pos_label, delta):
+    if tested := earlier_tests(fixed, asked.metrics, pos_label, delta):
         fixed = replace(tested.leaving_room(fixed), delta=tested.delta)
     elif fixed.cell:
         remarks.append("The bounds hold however the threshold was chosen.")
@@ -183,43 +178,66 @@ def certify_metrics(
         )
     else:
         kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
-        means = kind(cap, limits, capped=any(metric.own_loss is None for metric in asked))
-    assumptions = metric_assumptions(fixed, asked, n_candidates)
+        means = kind(cap, limits, capped=asked.needs_cap)
+    assumed: Assumptions = {}
     if against is not None and not gibbs:
         means.rival, remark, assumed = rival_of(fixed, against)
-        remarks, assumptions = [*remarks, remark], assumptions | assumed
-    if data.groups is not None and data.subgroups is not None:
-        remarks.append(_WITHIN_SUBGROUPS)
-    assumptions |= REQUIRED_IN_ADVANCE if requirements else {}
-    certificate = metrics_certificate(means, asked, assumptions, tuple(remarks), requirements)
+        remarks.append(remark)
+    certificate = asked.certificate(means, n_candidates, assumed, remarks)
     certificate = identified(
         tested.joined(certificate) if tested else certificate, shipped_by(model)
     )
-    if certificate.is_vacuous:
-        warn(
-            "The bounds are vacuous: any model does as well. More rows, fewer metrics or "
-            "split_prior=True may give useful ones.",
-            VacuousBoundWarning,
-        )
+    warn_if_all_vacuous(certificate, "More rows, fewer metrics or split_prior=True")
     return certificate
 
 
-def _listed(metrics: Any) -> list[Any]:
-    is_many = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
-    return list(metrics) if is_many else [metrics]
+class Asked(NamedTuple):
+    """What one call is to bound, whether it is given a model or its predictions."""
 
+    metrics: list[Metric]
+    requirements: Requirements
 
-def _check_comparisons(asked: list[Metric], data: Dataset, against: Any) -> None:
-    n_subgroups = len(data.subgroups.labels) if data.subgroups else 0
-    for metric in asked:
-        if metric.comparison == GAIN and against is None:
-            raise ValueError(f"{metric.name!r} needs against=, the model that it is a gain over.")
-        if metric.comparison in (GAP, RATIO) and n_subgroups < 2:
+    @classmethod
+    def of(cls, listed: list[Any], require: Any, pos_label: Any, *, numeric: bool) -> "Asked":
+        if numeric and pos_label is not None:
+            raise ValueError("pos_label has no meaning for a regressor.")
+        listed = [*listed, *(require if isinstance(require, Mapping) else ())]
+        check = partial(check_metrics, numeric=numeric, beside=listed)
+        requirements = read_requirements(require, check)
+        return cls(check(listed), requirements)
+
+    @property
+    def needs_cap(self) -> bool:
+        return any(metric.own_loss is None for metric in self.metrics)
+
+    def check_comparisons(self, data: Dataset, *, has_rival: bool) -> None:
+        n_subgroups = len(data.subgroups.labels) if data.subgroups else 0
+        for name, comparison in ((each.name, each.comparison) for each in self.metrics):
+            if comparison == GAIN and not has_rival:
+                raise ValueError(f"{name!r} needs against=, the model that it is a gain over.")
+            if comparison in (GAP, RATIO) and n_subgroups < 2:
+                raise ValueError(
+                    f"{name!r} compares subgroups, so it needs by=, with at least two labels."
+                )
+        if has_rival and all(metric.comparison != GAIN for metric in self.metrics):
             raise ValueError(
-                f"{metric.name!r} compares subgroups, so it needs by=, with at least two labels."
+                'against would be ignored: no metric is a gain. Add "_gain" to a name, as in '
+                f'"{"mean_absolute_error" if data.classes is None else "accuracy"}_gain".'
             )
-    if against is not None and all(metric.comparison != GAIN for metric in asked):
-        raise ValueError(
-            'against would be ignored: no metric is a gain. Add "_gain" to a name, as in '
-            f'"{"mean_absolute_error" if data.classes is None else "accuracy"}_gain".'
+
+    def certificate(
+        self, means: Means, n_candidates: int, of_rival: Assumptions, remarks: list[str]
+    ) -> MetricsCertificate:
+        assumptions = metric_assumptions(means.fixed, self.metrics, n_candidates) | of_rival
+        assumptions |= REQUIRED_IN_ADVANCE if self.requirements else {}
+        if means.fixed.data.groups is not None and means.fixed.data.subgroups is not None:
+            remarks = [*remarks, _WITHIN_SUBGROUPS]
+        return metrics_certificate(means, self.metrics, assumptions, (*remarks,), self.requirements)
+
+
+def warn_if_all_vacuous(certificate: MetricsCertificate, remedies: str) -> None:
+    if certificate.is_vacuous:
+        warn(
+            f"The bounds are vacuous: any model does as well. {remedies} may give useful ones.",
+            VacuousBoundWarning,
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.responses import Responses
+from .._core.responses import Predictions, Responses
 from .._rows.columns import summed
 from .._rows.labels import label_positions, plain_labels
 from .._typing import Array, Column
@@ -13,7 +13,7 @@ from ..exceptions import UncertifiableError
 _TIES, _OF_TARGETS, _OF_LOSSES = 1.0, 1e-9, 1e-3
 
 
-def total_losses(responses: Responses, y: Column, certified: Column) -> list[list[float]]:
+def total_losses(responses: Predictions, y: Column, certified: Column) -> list[list[float]]:
     """Return each class's errors, or the sum of absolute errors, and what rounding may add."""
     labels = plain_labels(getattr(responses.model, "classes_", ()))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.cells import cell_around
 from .._core.fixed_model import FixedModel
-from .._core.responses import Responses
+from .._core.responses import Predictions, Responses
 from .._nesting.layers import Layer, is_own_threshold, layers
 from .._nesting.wrappers import Threshold, threshold_of
 from .._rows.columns import rowwise
@@ -61,7 +61,7 @@ def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
     return {
         "sketch": data.sketch if data.fingerprint else None,
         "columns": column_names(data.X),
-        "outcomes": _outcomes_digest(fixed.responses),
+        "outcomes": _outcomes_digest(fixed.responses, data.y),
         "groups": data.groups_digest,
     }
 
@@ -96,12 +96,12 @@ def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset) -> boo
         or overlaps(sketch, *rows, 1 if data.groups is None else data.groups.largest)
         or (
             given["n_rows"] == sketch["n_rows"]
-            and _outcomes_digest(Responses(inner, X, data.y)) == known["outcomes"]
+            and _outcomes_digest(Responses(inner, X, data.y), data.y) == known["outcomes"]
         )
     )
 
 
-def _outcomes_digest(inner: Responses) -> str:
+def _outcomes_digest(inner: Predictions, y: Column) -> str:
     """Predictions and labels outlast rounding, and any change to a column that is not read."""
-    columns = rowwise(as_numbers, inner.predictions), rowwise(as_target, inner.y)
+    columns = rowwise(as_numbers, inner.predictions), rowwise(as_target, y)
     return str(sketch_rows(*columns)["digest"])

@@ -18,9 +18,10 @@ from .._core.fixed_model import FixedModel, Scope
 from .._core.losses import POWERS
 from .._core.means import ALL_CLASSES, Mean, error_rate_claim, tally
 from .._gate.estimator import point_mass_advice
-from .._metrics.classification import Classification
+from .._metrics.classification import MISSES, Classification
 from .._metrics.metric import Metric, Recipe
 from .._metrics.regression import Regression
+from .._metrics.table import OF_CLASSIFIERS
 from .._printing import cap_text
 from .._rows.table import Chunk, Table
 from .._rows.threads import block_threads
@@ -54,25 +55,26 @@ class GibbsClassification(Classification):
 
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
         _check_plain(metric, self.fixed, self.estimator)
-        allowed = ["accuracy", "balanced_accuracy", "recall", "recall_macro"]
-        if len(self.labels) == 2:
-            allowed += ["specificity", "false_positive_rate"]
-            allowed += [] if self.fixed.data.groups else ["precision", "f1"]
-        if metric.name not in allowed:
-            raise _refusal(repr(metric.name), self.estimator, f" Or keep to {allowed}.")
-        recipe, classes = super().recipe(metric, position), range(len(self.labels))
-        if metric.name == "accuracy":
-            return recipe._replace(means=[self._errors(None)])
-        if metric.name == "balanced_accuracy" or position is None:
-            return recipe._replace(means=[self._errors(each) for each in classes])
-        own, other = position, 1 - position
-        if metric.name in ("recall", "specificity", "false_positive_rate"):
-            return recipe._replace(means=[self._errors(own if metric.name == "recall" else other)])
-        name = f"rows that are not of class {self.labels[own]}"
-        others = self.once(
-            name, lambda: _Covered(name, self.codes, cover=partial(_others, own), is_the_fits=False)
-        )
-        return Recipe(f"{metric.name} from rates", [self._errors(own), self._errors(other), others])
+        if recipe := self._through_error_rates(metric, position):
+            return recipe
+        allowed = [each.name for each in OF_CLASSIFIERS if self._through_error_rates(each, 0)]
+        raise _refusal(repr(metric.name), self.estimator, f" Or keep to {allowed}.")
+
+    def _through_error_rates(self, metric: Metric, position: int | None) -> Recipe | None:
+        """The fit's bound covers the error rate and each class's, and so what follows from them."""
+        if not metric.of_labels:
+            return None
+        recipe = self.weighted(metric, position if metric.of_one_class else None)
+        covered: dict[Mean, int | None] = {self.errors: None}
+        covered |= {mean: own for mean, (rate, own) in self.rates.items() if rate[1:] == MISSES[1:]}
+        if all(mean in covered for mean in recipe.means):
+            return recipe._replace(means=[self._errors(covered[mean]) for mean in recipe.means])
+        if position is None or not metric.from_rates or self.labels[2:] or self.fixed.data.groups:
+            return None
+        name = f"rows that are not of class {self.labels[position]}"
+        others = _Covered(name, self.codes, cover=partial(_others, position), is_the_fits=False)
+        rates = [self._errors(position), self._errors(1 - position)]
+        return Recipe(metric.from_rates, [*rates, self.once(name, lambda: others)])
 
     def _errors(self, position: int | None) -> Mean:
         name = "errors" if position is None else f"misses of class {self.labels[position]}"

@@ -45,11 +45,6 @@ class BoundedLoss:
             raise ValueError(f"func must be a function of y_true and y_pred; got {self.func!r}.")
         object.__setattr__(self, "maximum", check_number("maximum", self.maximum, 0))
 
-    @property
-    def ceiling(self) -> float:
-        """The same as ``maximum``."""
-        return self.maximum
-
     def values(self, y: Any, predictions: Any) -> Array:
         """Return each row's loss, or raise a ValueError if one is not in [0, ``maximum``]."""
         losses = unchecked_losses(self, y, predictions)

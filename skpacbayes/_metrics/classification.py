@@ -4,19 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from sklearn.base import is_outlier_detector
 
 from .._core.assumptions import KNOWN_LABELS
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, UNSURE
-from .._core.claims import Charges
-from .._core.fixed_model import FixedModel
+from .._core.claims import Charges, Claim
+from .._core.fixed_model import FixedModel, Scope
 from .._core.ladders import cap_ladder, cap_rung
-from .._core.means import Mean
+from .._core.means import Mean, error_rate_claim
 from .._core.pairs import Imprecision, Misranked
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
@@ -25,7 +23,7 @@ from .._rows.table import Table
 from .._storage.labels import stored_label
 from .._typing import Array, Column
 from .bounded_loss import BoundedLoss, unchecked_losses
-from .metric import Means, Metric
+from .metric import Means, Metric, Trend
 
 # The four kinds of row, for one class: whether a row is of it, and whether it is predicted.
 TP, FN, FP, TN = (True, True), (True, False), (False, True), (False, False)
@@ -57,7 +55,21 @@ class Rate(NamedTuple):
         others = tuple(kind for kind in (TP, FN, FP, TN) if kind not in kinds)
         return Rate(f"rows that count for {self.name}", kinds, others)
 
+    def trend(self, *, is_score: bool) -> Trend:
+        """Return how the rate moves with a threshold. A lower one calls more rows."""
+        is_called, *others = {called for _, called in self.failures}
+        if others:
+            return Trend()
+        return Trend(
+            "high" if is_called else "low",
+            "recall" if is_called else "specificity",
+            is_monotone=self.counted() is None,
+            of_positives=_OF_POSITIVES.get(self[1:]),
+            turning=lambda level: level if is_called == is_score else 1 - level,
+        )
 
+
+_OF_POSITIVES: dict[tuple[Kinds, Kinds], bool] = {((FN,), (TP,)): True, ((FP,), (TN,)): False}
 MISSES = Rate("misses", failures=(FN,), successes=(TP,))
 WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
 
@@ -65,12 +77,12 @@ WRONG_CALLS = Rate("wrong predictions", failures=(FP,), successes=(TP,))
 class Classification(Means):
     """The targets are positions among the model's classes. One more stands for any other label."""
 
+    cap: float | None = None  # on the log loss, if a certificate has settled it
     _who = "model"
     _has_more_classes = False  # as a rival may
 
     def __init__(self, fixed: FixedModel, pos_label: Any = None, classes: Any = None) -> None:
-        model, data = fixed.responses.model, fixed.data
-        known = _classes_of(model) if classes is None else classes
+        data, known = fixed.data, fixed.responses.classes if classes is None else classes
         self.classes = np.asarray(data.classes if known is None else known)
         self.labels = tuple(plain_labels(self.classes))
         places = label_positions(data.classes, self.labels, len(self.labels))
@@ -79,14 +91,19 @@ class Classification(Means):
         super().__init__(fixed, self.codes)
         if known is None:
             self.assumptions = self.assumptions | KNOWN_LABELS
-        self._check_given(is_exact=_finds_outliers(model))
+        is_exact = fixed.responses.finds_outliers
+        if self.unknown and (is_exact or not _alike(self.unknown[0], self.labels[0])):
+            raise ValueError(
+                f"y has labels such as {self.unknown[0]!r}, but the model's classes are "
+                f"{list(self.labels)}. Give y in the form that the model was fitted on, and "
+                "predicts."
+            )
         self._asked = self._positions_asked_for(pos_label)
-        self._rates: dict[Mean, tuple[Rate, int]] = {}
+        self.rates: dict[Mean, tuple[Rate, int]] = {}
         self._peers = [self]  # the models whose log losses share a cap
 
     def positions(self, metric: Metric) -> Sequence[int | None]:
-        # With two classes, either has the same area under its ROC curve.
-        is_whole = (metric.base or metric).name == "roc_auc" and len(self.labels) == 2
+        is_whole = metric.is_symmetric and len(self.labels) == 2
         return self._asked if metric.of_one_class and not is_whole else [None]
 
     @cached_property
@@ -96,7 +113,7 @@ class Classification(Means):
         found = label_positions(predictions, self.labels, size + 1)
         if not summed(lambda found: int((found < size).sum()), found):
             first = distinct_labels(predictions)[0]
-            if hasattr(self.fixed.responses.model, "classes_") or not _alike(first, self.labels[0]):
+            if self.fixed.responses.classes is not None or not _alike(first, self.labels[0]):
                 whose = "its" if self._who == "model" else "the model's"
                 raise ValueError(
                     f"The {self._who} predicts labels such as {first!r}, and none of {whose} "
@@ -131,13 +148,13 @@ class Classification(Means):
             (rate, position),
             lambda: self._of_labels(name, loss, lambda labels, y: 1 - opposite(labels, y)),
         )
-        self._rates[mean] = rate, position
+        self.rates[mean] = rate, position
         return mean
 
     def counted(self, mean: Mean) -> Mean | None:
-        if mean not in self._rates:
+        if mean not in self.rates:
             return None
-        rate, position = self._rates[mean]
+        rate, position = self.rates[mean]
         share = rate.counted()
         return None if share is None else self.rate(share, position)
 
@@ -179,7 +196,12 @@ class Classification(Means):
 
     def log_loss(self) -> Mean:
         """Its cap reaches the certified losses, but is at most where scikit-learn clips."""
-        rows, (losses, _) = self.fixed.certified, self._log_losses
+        cap, charges = (self.cap, {}) if self.cap else self._log_loss_cap()
+        losses, charges = self._log_losses[0], {**self.fixed.calibration, **charges}
+        return Mean("log_loss", losses, lambda each, _: np.minimum(each, cap), cap, charges)
+
+    def _log_loss_cap(self) -> tuple[float, Charges]:
+        rows = self.fixed.certified
         columns, clips = zip(*(peer._log_losses for peer in self._peers), strict=True)
         largest = max(
             summed(lambda each, rows: each[rows].max(initial=1e-6), column, rows, combine=max)
@@ -188,14 +210,7 @@ class Classification(Means):
         # The least of m calibrated probabilities is about 1/m. With groups, only m is fixed.
         ladder = cap_ladder(1 + math.log(self.table.where(rows).n_units), rough=True)
         rung = cap_rung(ladder, float(largest) * (1 + 1e-9))
-        cap, charges = min(ladder.value(rung), max(clips)), {CAP: ladder.charge(rung)}
-        return Mean(
-            "log_loss",
-            losses,
-            lambda each, _: np.minimum(each, cap),
-            cap,
-            {**self.fixed.calibration, **charges},
-        )
+        return min(ladder.value(rung), max(clips)), {CAP: ladder.charge(rung)}
 
     def own(self, loss: BoundedLoss) -> Mean:
         classes, y = self.classes, self.fixed.data.y
@@ -227,6 +242,18 @@ class Classification(Means):
         cell = self.fixed.cell
         return {} if cell is None else {**self.fixed.calibration, THRESHOLD: cell.charge}
 
+    def unknown_claims(self, scope: Scope) -> tuple[Claim, ...]:
+        """Count the units of each label that the model lacks. A bound of 1 takes no share of δ."""
+        if not self.unknown:
+            return ()
+        given = plain_labels(self.fixed.data.classes)
+        counts = scope.certified_of(self.fixed.data.table).reduce_units(
+            lambda chunk: np.ones(len(chunk.y)),
+            lambda units: np.bincount(units.by_class(len(given))[1], minlength=len(given)),
+        )
+        each = dict(zip(given, counts, strict=True))
+        return tuple(error_rate_claim(np.array([0, each[x]]), 0.0, {}) for x in self.unknown)
+
     def shares(self, rows: Table) -> Array:
         """Return each class's share of some rows, above its share of their predictions."""
         size = len(self.labels)
@@ -239,9 +266,10 @@ class Classification(Means):
             shares: Array = totals[:size] / (totals.sum() or 1)
             return shares
 
+        # No metric of scores reads the second row.
+        called = self.predicted if self.fixed.responses.has("predictions") else self.codes
         return self.once(
-            rows,
-            lambda: np.array([count(each, self.weights) for each in (self.codes, self.predicted)]),
+            rows, lambda: np.array([count(each, self.weights) for each in (self.codes, called)])
         )
 
     def shuffled(self, rate: Rate, rows: Table, position: int) -> float | None:
@@ -272,9 +300,8 @@ class Classification(Means):
         other = type(self)(fixed, classes=self.classes)
         self._peers = other._peers = [self, other]
         other._who = "rival"
-        known = _classes_of(fixed.responses.model)
-        if known is not None:
-            theirs = plain_labels(known)
+        if fixed.responses.classes is not None:
+            theirs = plain_labels(fixed.responses.classes)
             other._has_more_classes = any(label not in self.labels for label in theirs)
             is_foreign = any(label not in (*self.labels, *self.unknown) for label in theirs)
             # Such as −1 and 1 for 0 and 1: right answers would count against the rival.
@@ -288,11 +315,12 @@ class Classification(Means):
 
     def _scores(self, position: int) -> Column:
         """Return the scores that should be high for a class."""
-        self._need_scores()
-        if len(self.labels) > 2:
-            return rowwise(itemgetter((slice(None), position)), self._probabilities)
-        scores = self.fixed.scorer.binary_scores
-        return scores if position else rowwise(np.negative, scores)
+        scorer, column = self.fixed.scorer, self._score_columns[position]
+        if len(self.labels) == 2:
+            return scorer.binary_scores if column else rowwise(np.negative, scorer.binary_scores)
+        if scorer.has("class_scores"):
+            return rowwise(lambda each: each[:, column], scorer.column("class_scores"))
+        return rowwise(lambda each: each[:, position], self._probabilities)
 
     @cached_property
     def _log_losses(self) -> tuple[Column, float]:
@@ -307,13 +335,13 @@ class Classification(Means):
 
     @cached_property
     def _probabilities(self) -> Column:
-        self._need_scores()
-        if self._who == "rival" and not hasattr(self.fixed.responses.model, "predict_proba"):
+        order = self._score_columns
+        if self._who == "rival" and not self.fixed.scorer.has("probabilities"):
             raise ValueError("That gain needs predict_proba, which the rival does not have.")
         chances, size = self.fixed.scorer.probabilities, len(self.labels)
         if summed(lambda each: each.shape[1] != size, chances):
             raise ValueError(f"predict_proba must give each row {size} probabilities, from 0 to 1.")
-        return chances
+        return chances if order == sorted(order) else rowwise(lambda each: each[:, order], chances)
 
     def _of_labels(self, name: str, worst: LabelLoss, best: LabelLoss) -> Mean:
         charges, seen = self.label_charges, self.predicted
@@ -330,23 +358,18 @@ class Classification(Means):
             )
         return [stored.index(stored_label(pos_label))]
 
-    def _check_given(self, *, is_exact: bool) -> None:
-        """Refuse labels in y that are the classes in another form."""
-        if self.unknown and (is_exact or not _alike(self.unknown[0], self.labels[0])):
-            raise ValueError(
-                f"y has labels such as {self.unknown[0]!r}, but the model's classes are "
-                f"{list(self.labels)}. Give y in the form that the model was fitted on, and "
-                "predicts."
-            )
-
-    def _need_scores(self) -> None:
+    @cached_property
+    def _score_columns(self) -> list[int]:
+        """The column of each class among the scores. A rival's may be in another order."""
         self._need_known_labels()
-        own = _classes_of(self.fixed.responses.model) if len(self._peers) > 1 else None
-        if own is not None and tuple(plain_labels(own)) != self.labels:
+        known = self.fixed.responses.classes
+        own = self.labels if known is None else plain_labels(known)
+        if set(own) != set(self.labels):
             raise ValueError(
-                f"The rival's classes are {plain_labels(own)}, and the model's are "
-                f"{list(self.labels)}. Their scores can be compared only if those are the same."
+                f"The rival's classes are {own}, and the model's are {list(self.labels)}. Their "
+                "scores can be compared only if those are the same."
             )
+        return [own.index(label) for label in self.labels]
 
     def _need_known_labels(self) -> None:
         if len(self.labels) < 2:
@@ -360,14 +383,6 @@ class Classification(Means):
 
 def _surely_wrong(labels: Array, y: Array) -> Array:
     return np.logical_and(labels != y, labels != UNSURE)
-
-
-def _classes_of(model: Any) -> Any:
-    return [-1, 1] if _finds_outliers(model) else getattr(model, "classes_", None)
-
-
-def _finds_outliers(model: Any) -> bool:
-    return hasattr(model, "__sklearn_tags__") and bool(is_outlier_detector(model))
 
 
 def _alike(label: object, other: object) -> bool:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from .._core.fixed_model import FixedModel
 from .._core.means import Mean
-from .._core.responses import Responses
+from .._core.responses import Predictions
 from .._core.weights import Weighted
 from .._rows.columns import rowwise
 from .._rows.table import Table
@@ -18,6 +18,8 @@ from .._rows.tables import target_table
 from .._typing import Column
 from .bounded_loss import BoundedLoss
 from .formulas import DRAWN, FLOORS, FORMULAS, ONE_MINUS
+
+End: TypeAlias = Literal["low", "high", "middle"]
 
 
 class Recipe(NamedTuple):
@@ -30,6 +32,18 @@ class Recipe(NamedTuple):
     @property
     def is_floor(self) -> bool:
         return self.formula in FLOORS
+
+
+class Trend(NamedTuple):
+    """How a metric of labels moves with a threshold. The defaults are safe for any."""
+
+    best_at: End = "middle"
+    counterpart: str = ""  # the metric that pays for it, and so is worth maximising
+    # Whether neither the units that count nor the direction of any unit's loss ever changes.
+    is_monotone: bool = False
+    of_positives: bool | None = None  # if it is the error rate of one class: whether that one
+    # From a level, to the probability at which a calibrated model's rows begin to count against it.
+    turning: Callable[[float], float] = lambda _: 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +61,12 @@ class Metric:
     of_one_class: bool = False
     of_labels: bool = False  # whether it is a share of rows that follows from predicted labels
     guess_is_shuffled: bool = False  # or else guessing is the best constant
+    reads: str = "predictions"  # or "probabilities", or "scores" if any ranking will do
+    is_symmetric: bool = False  # whether it is the same for either of two classes
+    over_classes: bool = False  # whether it averages rates, each row counting in exactly one
+    trend: Trend = field(default_factory=Trend)
+    from_rates: str = ""  # its formula of two classes' error rates and their shares, if it has one
+    unwatched: str = ""  # why it is no mean over rows, which a monitor could watch
     of_pairs: bool = False  # if so, under groups or weights its bound rests on a draw of the rows
     is_pooled: bool = False  # whether its rows are pooled over any groups, each group weighing 1
     one_sided: str = ""  # why it has no gain, gap or ratio, if it has none
@@ -59,7 +79,7 @@ class Means:
 
     labels: tuple[Any, ...] = ()
     unknown: Sequence[Any] = ()  # the labels in y that are none of those
-    rival: Responses | None = None  # what gains are measured against
+    rival: Predictions | None = None  # what gains are measured against
 
     def __init__(self, fixed: FixedModel, target: Column) -> None:
         self.fixed, self.table = fixed, target_table(target, fixed.data.groups)

@@ -28,8 +28,10 @@ _FAIRNESS = {
 def find_metric(name: str, losses: Mapping[str, BoundedLoss] | None = None) -> Metric | None:
     """Return the metric of a name or an alias, however it is capitalised or spaced.
 
-    A gain, a gap or a ratio may be that of one of the user's ``losses``.
+    It may be one of the user's ``losses``, or the gain, the gap or the ratio of one.
     """
+    if losses and name in losses:
+        return _own_metric(losses[name])
     spelling = _plain(name)
     spelling = _FAIRNESS.get(spelling, spelling)
     if spelling in _SPELLINGS:
@@ -47,15 +49,14 @@ def is_negated(name: object) -> bool:
 def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> list[Metric]:
     """Return the distinct metrics in their order, having checked that each has a meaning.
 
-    The losses that are listed ``beside`` them can be named in a gain, a gap or a ratio.
+    The losses that are listed ``beside`` them can be asked for by name.
     """
     own = OF_REGRESSORS if numeric else OF_CLASSIFIERS
     choices = (
         f"Choose from {', '.join(each.name for each in own)}, or pass a BoundedLoss. Add _gain, "
         "_gap or _ratio to a name for a comparison."
     )
-    is_many = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    given = list(given) if is_many else [given]
+    given = as_list(given)
     losses = {each.name: each for each in (*beside, *given) if isinstance(each, BoundedLoss)}
     found: dict[str, Metric] = {}
     for asked in given:
@@ -80,6 +81,11 @@ def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> l
     if not found:
         raise ValueError(f"metrics is empty. {choices}")
     return list(found.values())
+
+
+def as_list(metrics: Any) -> list[Any]:
+    is_many = isinstance(metrics, Iterable) and not isinstance(metrics, str | Mapping)
+    return list(metrics) if is_many else [metrics]
 
 
 def _plain(name: str) -> str:

@@ -1,14 +1,17 @@
 """How many rows a study needs, before there are any."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from scipy.special import ndtri, rel_entr
 from scipy.stats import binom
 
 from .._checks import check_number
+from .._typing import Array
 
 _MOST_ROWS = 10**7
+_AT_ONCE = 64  # stretches of sizes, which take about as long as one
 
 
 def rows_needed(
@@ -65,29 +68,38 @@ def rows_needed(
         )
     # The power rises in a saw-tooth, so the answer follows the last size that falls short.
     size, stride = _surely_enough(rate, limit, delta, power), 1
-    while size:
+    while size and stride:
         # No size in a stretch allows fewer errors than its first, or has more rows than its last.
-        first = max(1, size - stride + 1)
-        if binom.cdf(_most_errors(first, limit, delta), size, rate) >= power:
-            size, stride = first - 1, 2 * stride
-        elif stride > 1:
-            stride //= 2
+        lasts = np.arange(size, max(0, size - _AT_ONCE * stride), -stride)
+        firsts = np.maximum(1, lasts - stride + 1)
+        suffice = binom.cdf(_most_errors(firsts, limit, delta), lasts, rate) >= power
+        if suffice.all():
+            size, stride = int(firsts[-1]) - 1, 2 * stride
         else:
-            break
+            size, stride = int(lasts[suffice.argmin()]), stride // 2
     return size + 1
 
 
-def _most_errors(size: int, limit: float, delta: float) -> int:
+def _most_errors(size: Array | int, limit: float, delta: float) -> Array:
     """Return the most errors with which so many rows show a rate below the limit, or else −1."""
-    errors = int(binom.ppf(delta, size, limit))
-    return errors if binom.cdf(errors, size, limit) <= delta else errors - 1
+    errors = binom.ppf(delta, size, limit)
+    return np.asarray(errors - (binom.cdf(errors, size, limit) > delta))
 
 
 def _surely_enough(rate: float, limit: float, delta: float, power: float) -> int:
-    """Return a size from which on Chernoff's bound alone gives the power."""
+    """Return a size from which on the power is reached, by Chernoff's bound or a closer one."""
+
+    def suffices(size: int) -> bool:
+        # A test that draws lots at one more error is the most powerful, so its power only rises
+        # with the size. Ours loses less than the likeliest count's chance, which only falls.
+        errors = _most_errors(size, limit, delta)
+        lot = (delta - binom.cdf(errors, size, limit)) / binom.pmf(errors + 1, size, limit)
+        best = binom.cdf(errors, size, rate) + lot * binom.pmf(errors + 1, size, rate)
+        return bool(best - binom.pmf(int((size + 1) * rate), size, rate) >= power)
 
     def size(cut: float) -> float:
         to_limit, to_rate = (rel_entr(cut, p) + rel_entr(1 - cut, 1 - p) for p in (limit, rate))
         return float(max(-math.log(delta) / to_limit, -math.log1p(-power) / to_rate))
 
-    return math.ceil(min(map(size, np.linspace(rate, limit, 12)[1:-1])))
+    by_chernoff = math.ceil(min(map(size, np.linspace(rate, limit, 12)[1:-1])))
+    return bisect_left(range(by_chernoff), True, key=suffices)

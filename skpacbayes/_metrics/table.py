@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy.special import entr
@@ -9,11 +10,11 @@ from scipy.special import entr
 from .._rows.table import Table
 from .classification import FN, FP, MISSES, TN, TP, WRONG_CALLS, Classification, Rate
 from .formulas import F1, FORMULAS, ONE_MINUS, ROOT
-from .metric import Metric, Recipe
+from .metric import Metric, Recipe, Trend
 from .regression import Regression
 
 
-def _rate(name: str, rate: Rate, *, is_score: bool = True, aliases: tuple[str, ...] = ()) -> Metric:
+def _rate(name: str, rate: Rate, *, is_score: bool = True, **known: Any) -> Metric:
     """Return a metric of one class: the share of its successes, or else of its failures."""
     formula = ONE_MINUS if is_score else "itself"
 
@@ -30,10 +31,11 @@ def _rate(name: str, rate: Rate, *, is_score: bool = True, aliases: tuple[str, .
         name,
         recipe,
         guess,
-        aliases=aliases,
         of_one_class=True,
         of_labels=True,
         guess_is_shuffled=True,
+        trend=rate.trend(is_score=is_score),
+        **known,
     )
 
 
@@ -62,6 +64,8 @@ def _macro(name: str, rate: Rate, formula: str, words: str) -> Metric:
         of_labels=True,
         guess_is_shuffled=True,
         is_pooled=formula == F1,
+        over_classes=formula != F1,
+        unwatched=_OF_RATIOS if formula == F1 else "",
     )
     return metric
 
@@ -97,6 +101,7 @@ def _best_brier(means: Classification, rows: Table, _: None) -> float:
     return float(1 - shares @ shares) / (2 if len(shares) == 2 else 1)
 
 
+_OF_RATIOS = 'it is a mean of ratios, and no mean over rows. "f1" for each class can be watched'
 _JACCARD = Rate("Jaccard errors", failures=(FN, FP), successes=(TP,))
 _FALSE_ALARMS = Rate("false alarms", failures=(FP,), successes=(TN,))
 _SELECTIONS = Rate("selections", failures=(TP, FP), successes=(FN, TN))
@@ -115,8 +120,14 @@ OF_CLASSIFIERS = (
         lambda means, _: Recipe(ONE_MINUS, [means.rate(MISSES, c) for c in _classes(means)]),
         lambda means, rows, _: 1 / max(1, int(np.count_nonzero(means.shares(rows)[0]))),
         of_labels=True,
+        over_classes=True,
     ),
-    _rate("precision", WRONG_CALLS, aliases=("ppv", "positive_predictive_value")),
+    _rate(
+        "precision",
+        WRONG_CALLS,
+        aliases=("ppv", "positive_predictive_value"),
+        from_rates="precision from rates",
+    ),
     _rate("recall", MISSES, aliases=("sensitivity", "tpr", "true_positive_rate")),
     _rate("specificity", _FALSE_ALARMS, aliases=("tnr", "true_negative_rate")),
     _rate("false_positive_rate", _FALSE_ALARMS, is_score=False, aliases=("fpr", "fall_out")),
@@ -135,6 +146,8 @@ OF_CLASSIFIERS = (
         of_one_class=True,
         of_labels=True,
         is_pooled=True,
+        trend=Trend(turning=lambda level: level / 2),
+        from_rates="f1 from rates",
     ),
     _macro("precision_macro", WRONG_CALLS, ONE_MINUS, "macro precision"),
     _macro("recall_macro", MISSES, ONE_MINUS, "macro recall"),
@@ -148,6 +161,9 @@ OF_CLASSIFIERS = (
         of_one_class=True,
         of_pairs=True,
         is_pooled=True,
+        reads="scores",
+        is_symmetric=True,
+        unwatched="it compares pairs of rows, and is no mean over them",
     ),
     Metric(
         "average_precision",
@@ -157,6 +173,8 @@ OF_CLASSIFIERS = (
         of_one_class=True,
         of_pairs=True,
         is_pooled=True,
+        reads="scores",
+        unwatched="it depends on the ranks of the scores, and is no mean over rows",
         one_sided="only a floor on average precision is known, and no ceiling. Use roc_auc_{0}",
     ),
     Metric(
@@ -165,12 +183,14 @@ OF_CLASSIFIERS = (
         _best_brier,
         words="Brier score",
         aliases=("brier", "brier_score_loss", "neg_brier_score"),
+        reads="probabilities",
     ),
     Metric(
         "log_loss",
         _log_loss,
         lambda means, rows, _: entr(means.shares(rows)[0]).sum(),
         aliases=("neg_log_loss", "cross_entropy"),
+        reads="probabilities",
     ),
 )
 OF_REGRESSORS = (
@@ -185,8 +205,10 @@ OF_REGRESSORS = (
         words="R2",
         aliases=("r_squared",),
         of_pairs=True,
+        unwatched="it depends on the target's variance, and is no mean over rows",
         one_sided="R2 divides by the target's variance, on which no sample puts a ceiling. Use "
         "mean_squared_error_{0}",
     ),
 )
+BOTH_WAYS = "balanced_accuracy"  # is maximised under requirements that pull a threshold both ways
 METRICS = {metric.name: metric for metric in (*OF_CLASSIFIERS, *OF_REGRESSORS)}

@@ -20,7 +20,7 @@ from .._storage.codecs import (
     within,
     write_entries,
 )
-from .._storage.strict_json import digest, parse, read_version, typed, write_document
+from .._storage.strict_json import MAX_SIZE, digest, parse, read_version, typed, write_document
 from ..bounds._betting import N_STAKES
 from .batches import Classes
 from .state import MAX_PERIODS, Alarm, State, Track, is_consistent
@@ -87,11 +87,15 @@ _ENTRIES = (
 
 def write(contents: Contents) -> str:
     document = {"format": _FORMAT, "format_version": _VERSION, **write_entries(_ENTRIES, contents)}
-    text = write_document({**document, "digest": digest(document)})
+    document["digest"] = digest(document)
+    if len(text := write_document(document)) > MAX_SIZE:
+        text = json.dumps(document, separators=(",", ":"), allow_nan=False)
     try:
         parse(text)
     except ValueError as error:
-        raise ValueError(f"This monitor could not be read back: {error}.") from error
+        raise ValueError(
+            f"This monitor could not be read back: {error}. Certify fewer metrics or subgroups."
+        ) from error
     return text
 
 

@@ -1,5 +1,7 @@
 """The public monitor."""
 
+import threading
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +10,14 @@ from .._certificate.certificate import Certificate
 from .._certificate.metrics import MetricsCertificate
 from .._certificate.views import ALTERED, as_html, as_text
 from .._checks import check_number, check_size
-from .._rows.reading.outcomes import read_outcomes
+from .._rows.reading.outcomes import lined_up, read_beside, read_vector
 from .._rows.reading.target import check_range
 from .._storage.labels import stored_label
 from .._storage.pickling import read_state, write_state
 from .._warnings import warn
 from . import document, report
 from .batches import Batch, classifier_batch
-from .state import State, Track, after_batch
+from .state import State, Track, after_batch, fullest
 from .watches import plan_for
 
 _SELDOM_EQUAL = 20  # smaller batches of labels are equal too often for a warning to be of use
@@ -53,7 +55,8 @@ class RiskMonitor:
     Raises
     ------
     ValueError
-        If the certificate fails ``verify``, or has no bound that can be watched.
+        If the certificate fails ``verify``, has no bound that can be watched, or is so large that
+        the monitor could outgrow its file.
 
     See Also
     --------
@@ -98,6 +101,8 @@ class RiskMonitor:
             raise ValueError(f"This certificate has no bound that can be watched. {reasons}")
         state = State(tuple(Track(watch.number) for watch in plan.watches))
         self._contents = document.Contents(certificate, false_alarm, tolerance, plan.classes, state)
+        self._lock = threading.Lock()
+        document.write(self._contents._replace(state=fullest(state)))  # or it may fail in a year
 
     @property
     def alarm(self) -> bool:
@@ -128,7 +133,7 @@ class RiskMonitor:
         """Take one batch of new labelled rows, in any order, and judge the bounds at its end.
 
         Which rows are labelled, and in which batch, must not depend on whether the model was
-        right about them. No row may be given twice.
+        right about them. No row may be given twice. Calls from several threads take turns.
 
         Parameters
         ----------
@@ -165,18 +170,21 @@ class RiskMonitor:
             If some bounds lack ``y_score`` or ``by``, or the batch equals the last one in a way
             that chance could explain.
         """
-        contents, plan = self._contents, self._plan
         beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
-        batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
-        means = batch.means(plan.cap)
-        losses = [watch.losses(batch, means) for watch in plan.watches]
-        state = _noting_repeats(contents.state, batch)
-        state = after_batch(state, plan.watches, losses, batch.n_units, contents.false_alarm)
-        is_complete = batch.classes is not None and batch.classes.is_complete
-        # One assignment, so that an error or an interrupt before it leaves nothing half done.
-        self._contents = contents._replace(
-            state=state, classes=batch.classes if is_complete else contents.classes
-        )
+        with self._lock:
+            contents, watches = self._contents, self._plan.watches
+            batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
+            means = batch.means(self._plan.cap)
+            losses = [watch.losses(batch, means) for watch in watches]
+            state, is_suspect = _noting_repeats(contents.state, batch)
+            state = after_batch(
+                state, watches, losses, batch.n_units, contents.false_alarm, is_suspect
+            )
+            is_complete = batch.classes is not None and batch.classes.is_complete
+            # One assignment, so that an error or an interrupt before it leaves nothing half done.
+            self._contents = contents._replace(
+                state=state, classes=batch.classes if is_complete else contents.classes
+            )
         return self
 
     def summary(self) -> str:
@@ -256,7 +264,7 @@ class RiskMonitor:
         plan = plan_for(contents.certificate, contents.tolerance, set(numbers))
         if numbers != [watch.number for watch in plan.watches]:
             raise ValueError("it watches a bound that this release cannot. Upgrade skpacbayes")
-        self._plan, self._contents = plan, contents
+        self._plan, self._contents, self._lock = plan, contents, threading.Lock()
 
     def _read(self, **given: Any) -> Batch:
         certificate, plan, known = self.certificate, self._plan, self._contents.classes
@@ -275,24 +283,29 @@ class RiskMonitor:
             raise ValueError("y_score has no meaning for a regressor.")
         if "y_score" not in needed:
             given["y_score"] = None  # a job may pass it whatever the certificate
-        rows = read_outcomes(numeric=known is None, max_weight=max_weight, **given)
-        if rows.groups is not None and not certificate._grouped:
-            if rows.groups.largest > 1:
-                raise ValueError(
-                    "This certificate is about independent rows, and says nothing of groups. "
-                    "Certify the model with groups, or pass one random row of each group."
-                )
-            rows = rows._replace(groups=None)
-        if rows.by is not None:
-            _warn_of_new_subgroups(rows.by.labels, subgroups)
-        for name in sorted(name for name in needed if given[name] is None):
-            warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
+        if given["y_pred"] is None:
+            raise ValueError("y_pred is None. Pass what the model's predict returned.")
+        given = lined_up(**given, in_memory=True)
         if known is not None:
             named = {watch.figure.label for watch in plan.watches} - {None}
-            return classifier_batch(rows, known, named)
-        check_range(rows.y_true, certificate.target_range)
-        y_pred = rows.y_pred if plan.clips_to is None else np.clip(rows.y_pred, *plan.clips_to)
-        return Batch(rows.y_true, y_pred, groups=rows.groups, by=rows.by, weights=rows.weights)
+            batch = classifier_batch(given, known, named)
+        else:
+            y, y_pred = (read_vector(given, name, numeric=True) for name in ("y_true", "y_pred"))
+            check_range(y, certificate.target_range)
+            batch = Batch(y, y_pred if plan.clips_to is None else np.clip(y_pred, *plan.clips_to))
+        groups, by, weights = read_beside(given, batch.y_true, max_weight)
+        if groups is not None and not certificate._grouped and groups.largest > 1:
+            raise ValueError(
+                "This certificate is about independent rows, and says nothing of groups. "
+                "Certify the model with groups, or pass one random row of each group."
+            )
+        if by is not None:
+            _warn_of_new_subgroups(by.labels, subgroups)
+        for name in sorted(needed.difference(given)):
+            warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
+        return replace(
+            batch, groups=groups if certificate._grouped else None, by=by, weights=weights
+        )
 
 
 def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:
@@ -304,20 +317,20 @@ def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:
         )
 
 
-def _noting_repeats(state: State, batch: Batch) -> State:
+def _noting_repeats(state: State, batch: Batch) -> tuple[State, bool]:
+    """Refuse the last batch over again, or else say whether this may be it."""
     hashes, earlier = batch.fingerprints(), state.last_batch.split()
-    state = state._replace(last_batch=" ".join(hashes))
-    by_chance = [hashes[each] for each in earlier if each in hashes]
-    # Where chance could repeat the labels, scores that differ show that it did.
-    if all(by_chance) and len(by_chance) < max(1, min(len(hashes), len(earlier))):
-        return state
-    same = f"This batch is the same as batch {state.n_batches:,}, the last one."
+    state = state._replace(last_batch=" ".join(each for each, _ in hashes))
+    by_chance = [by_chance for each, by_chance in hashes if each in earlier]
+    same = f"This batch is the same as batch {state.n_batches:,}, the last one, in some order."
     if not all(by_chance):
         raise ValueError(f"{same} Rows that count twice can raise a false alarm: it was left out.")
-    if len(batch.y_true) >= _SELDOM_EQUAL:
+    # Where chance could repeat the labels, scores that differ show that it did.
+    if not by_chance or (min(len(hashes), len(earlier)) > 2 and hashes[-1][0] not in earlier):
+        return state, False
+    if is_suspect := len(batch.y_true) >= _SELDOM_EQUAL:
         warn(
-            f"{same} That may be chance, so it was counted. If it was given twice, go back to the "
-            "monitor as it was stored before.",
+            f"{same} That may be chance, so it was counted, but adds no evidence against a bound.",
             UserWarning,
         )
-    return state._replace(n_repeats=state.n_repeats + 1)
+    return state._replace(n_repeats=state.n_repeats + 1), is_suspect

@@ -65,14 +65,23 @@ def log_level(watch: Watch, false_alarm: float) -> float:
 
 
 def after_batch(
-    state: State, watches: Sequence[Watch], losses: Sequence[Losses], size: int, false_alarm: float
+    state: State,
+    watches: Sequence[Watch],
+    losses: Sequence[Losses],
+    size: int,
+    false_alarm: float,
+    is_suspect: bool,
 ) -> State:
-    """Return the state after a batch of ``size`` units, given each watch's losses on it."""
+    """Return the state after a batch of ``size`` units, given each watch's losses on it.
+
+    No bet may win on a batch that ``is_suspect`` of having been counted before.
+    """
     ends, n_units, tracks = (*state.ends, state.n_batches + 1), state.n_units + size, []
     for watch, track, own in zip(watches, state.tracks, losses, strict=True):
         growth = log_growth(
             own.beside(watch.limit), watch.limit, stakes(watch.limit, watch.ceiling)
         )
+        growth = np.minimum(growth, 0) if is_suspect else growth
         wealth = advance(np.array(track.log_wealth), growth, state.n_units, n_units)
         track = track._replace(
             log_wealth=tuple(wealth.tolist()),
@@ -88,7 +97,19 @@ def after_batch(
             )
         tracks.append(track)
     state = state._replace(tracks=tuple(tracks), ends=ends, n_units=n_units)
-    return _shortened(state) if len(ends) > min(MAX_PERIODS, _MAX_POINTS // len(tracks)) else state
+    return _shortened(state) if len(ends) > _most_periods(state) else state
+
+
+def fullest(state: State) -> State:
+    """Return a state that takes at least as much room in JSON as this one ever will."""
+    count, number, n = 10**15, -1.2345678901234567e-100, _most_periods(state)
+    alarm, numbers = Alarm(count, count, count, number), (number,) * n
+    track = Track(count, (number,) * N_STAKES, alarm, (count,) * n, numbers, numbers, numbers)
+    return State((track,) * len(state.tracks), (count,) * n, count, count, "#" * 300)
+
+
+def _most_periods(state: State) -> int:
+    return min(MAX_PERIODS, _MAX_POINTS // len(state.tracks))
 
 
 def _onset(track: Track, limit: float) -> int:

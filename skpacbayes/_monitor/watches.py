@@ -13,7 +13,7 @@ from .._core.claims import Claim
 from .._core.means import Mean
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, FORMULAS, GAIN, GAP, ONE_MINUS, RATIO, ROOT
-from .._metrics.metric import Means
+from .._metrics.metric import Means, Metric
 from .._metrics.table import METRICS, OF_REGRESSORS
 from .._printing import label_text, prints_as_ceiling
 from .._rows.units import UnitLosses
@@ -32,24 +32,9 @@ _INVERSES: dict[str, Callable[[float], float]] = {
     ONE_MINUS: lambda score: 1 - score,
     F1: lambda f1: 2 * (1 - f1) / (2 - f1),
 }
-# A posterior's mean reaches these metrics by other routes than the table's.
-_OTHER_ROUTES = {
-    ("precision", "precision from rates"),
-    ("f1", "f1 from rates"),
-    ("mean_absolute_error", ROOT),
-}
 # Any other inequality may be about something else than a plain mean, or a weighted one.
 _OF_PLAIN_MEANS = {"binomial_tail", "dirichlet_tail", "tight", *PAPER_INEQUALITIES}
 _OF_WEIGHTED_MEANS = {"weighted_tail"}
-# The mean over the classes of a rate, for which each row counts in exactly one class.
-_OVER_CLASSES = ("balanced_accuracy", "recall_macro", "precision_macro")
-_OF_SCORES = ("brier_score", "log_loss")
-_NO_MEAN = {
-    "roc_auc": "it compares pairs of rows, and is no mean over them",
-    "average_precision": "it depends on the ranks of the scores, and is no mean over rows",
-    "r2": "it depends on the target's variance, and is no mean over rows",
-    "f1_macro": 'it is a mean of ratios, and no mean over rows. "f1" for each class can be watched',
-}
 _COMPARED = {
     GAIN: "it depends on the rival's predictions, which a batch does not hold",
     **dict.fromkeys((GAP, RATIO), "it compares subgroups, and is no mean over rows"),
@@ -98,12 +83,15 @@ class Watch(NamedTuple):
     def needs(self) -> list[str]:
         """The optional arguments of ``update`` without which a batch says nothing of it."""
         figure = self.figure
-        needed = {"y_score": figure.metric in _OF_SCORES, "by": figure.subgroup is not None}
+        needed = {
+            "y_score": _needs_scores(METRICS[figure.metric]),
+            "by": figure.subgroup is not None,
+        }
         return [name for name, is_needed in needed.items() if is_needed]
 
     @property
     def is_over_classes(self) -> bool:
-        return self.figure.metric in _OVER_CLASSES
+        return METRICS[self.figure.metric].over_classes
 
     def shown(self, mean_loss: float) -> float:
         return FORMULAS[self.figure.formula](mean_loss)
@@ -116,13 +104,8 @@ class Watch(NamedTuple):
         if figure.label is not None and batch.classes is not None:
             position = batch.classes.labels.index(figure.label)
         groups = None if batch.groups is None else batch.groups.numbers[rows]
-        y, each = batch.y_true[rows], []
-        for mean in METRICS[figure.metric].recipe(means, position).means:
-            losses = mean.column[rows]
-            # The table would choose the cap of a log loss afresh.
-            is_log_loss = figure.metric == "log_loss"
-            losses = np.minimum(losses, self.ceiling) if is_log_loss else mean.loss(losses, y)
-            each.append(UnitLosses(losses.astype(float), y, groups))
+        y, recipe = batch.y_true[rows], METRICS[figure.metric].recipe(means, position)
+        each = [UnitLosses(1.0 * m.loss(m.column[rows], y), y, groups) for m in recipe.means]
         if self.is_weighted:
             return _weighted(each[0], 1.0 if batch.weights is None else batch.weights[rows])
         each = [own.counted() for own in each]
@@ -166,7 +149,7 @@ class Plan(NamedTuple):
     watches: tuple[Watch, ...]
     unwatched: tuple[tuple[str, str], ...]  # each bound, and why
     classes: Classes | None  # None for a regressor
-    cap: float | None = None  # on a regressor's absolute errors
+    cap: float | None = None  # on a regressor's absolute errors, or a classifier's log losses
     clips_to: tuple[float, float] | None = None
 
 
@@ -178,6 +161,8 @@ def plan_for(
     watches: list[Watch] = []
     unwatched: list[tuple[str, str]] = []
     classes, cap, clips_to = _classes(certificate, stated), certificate.loss_cap, None
+    if classes is not None:
+        cap = next((f.cap for _, f, _ in stated if f.cap and not f.comparison), None)
     # The paper's bounds declare a range too, but neither clip nor cap.
     is_bounded = any(claims[0].ceiling < math.inf for _, _, claims in stated)
     if cap is None and certificate.target_range and is_bounded:
@@ -249,25 +234,25 @@ def _watch(
         return _COMPARED[figure.comparison]
     if figure.formula == "itself" and figure.label is None and metric is None:
         return "the certificate does not hold the function of this loss"
-    if figure.metric in _NO_MEAN:
-        return _NO_MEAN[figure.metric]
+    if metric is not None and metric.unwatched:
+        return metric.unwatched
     if metric is None or metric.of_one_class != (figure.label is not None):
         return _UNKNOWN
     is_weighted = figure.max_weight is not None or (metric.is_pooled and grouped)
-    if is_weighted and figure.metric in _OVER_CLASSES:
+    if is_weighted and metric.over_classes:
         return _OF_RATIOS
     expected = _OF_WEIGHTED_MEANS if is_weighted else _OF_PLAIN_MEANS
     if any(part.name not in expected for claim in claims for part in claim.parts):
         return _UNKNOWN
     formula, means, _ = metric.recipe(example, 0 if metric.of_one_class else None)
     is_plain = all(type(mean) is Mean for mean in means) and formula in _INVERSES
-    if not is_plain or (len(means) > 1 and figure.metric not in _OVER_CLASSES):
+    if not is_plain or (len(means) > 1 and not metric.over_classes):
         return _UNKNOWN
     if not figure.claims:  # a Certificate states the mean loss itself
         formula = figure.formula
-    elif figure.formula != formula and (figure.metric, figure.formula) not in _OTHER_ROUTES:
+    elif figure.formula == "itself" != formula:  # a loss of the user's that bears its name
         return _UNKNOWN
-    ceiling = claims[0].ceiling if figure.metric in _OF_SCORES else means[0].ceiling
+    ceiling = claims[0].ceiling if _needs_scores(metric) else means[0].ceiling
     moved = figure.bound + (-tolerance if figure.is_floor else tolerance)
     stated, limit = _INVERSES[formula](figure.bound), _INVERSES[formula](moved)
     if _is_vacuous(stated, ceiling):
@@ -276,6 +261,10 @@ def _watch(
         return "with this tolerance, " + _VACUOUS
     figure = figure._replace(bound=moved, formula=formula)
     return Watch(number, title, figure, limit, ceiling, is_weighted)
+
+
+def _needs_scores(metric: Metric) -> bool:
+    return metric.reads != "predictions"
 
 
 def _is_vacuous(limit: float, ceiling: float) -> bool:
@@ -294,12 +283,14 @@ def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | No
     if len(labels) > 1:
         return Classes(labels, len(labels))
     for _, figure, claims in stated:
-        if figure.metric in _OVER_CLASSES and figure.formula == ONE_MINUS:
+        if (metric := METRICS.get(figure.metric)) is None:
+            continue
+        if metric.over_classes and figure.formula == ONE_MINUS:
             return Classes(labels, len(claims))
         if (
-            (figure.metric == "roc_auc" and figure.label is None)
-            or (figure.metric == "brier_score" and claims[0].ceiling == 1)
-            or figure.formula.endswith("from rates")
+            (metric.is_symmetric and figure.label is None)
+            or (metric.reads == "probabilities" and claims[0].ceiling == 1)
+            or figure.formula == metric.from_rates
         ):
             return Classes(labels, 2)
     return Classes(labels)

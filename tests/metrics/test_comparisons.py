@@ -367,11 +367,14 @@ def test_a_posteriors_mean_is_refused_with_the_remedy(name, options):
         certify_metrics(Classifier(predictor="mean").fit(X, LABELS), X, LABELS, name, **options)
 
 
+@pytest.mark.slow
 def test_the_widths_are_near_those_of_the_normal_approximations():
     rows, y = make_classification(21_000, 6, weights=[0.75], flip_y=0.1, random_state=0)
     model, rival = (LogisticRegression().fit(rows[:n], y[:n]) for n in (1000, 30))
-    accuracy, auc, precision = widths(model, rival, rows[1000:], y[1000:])
-    assert 1 < accuracy[1] / accuracy[2] < 1.1 and 1 < auc[1] / auc[2] < 2.5
+    # The margin of a gain in ROC AUC varies with the deal, and one row fewer gives another.
+    found = [widths(model, rival, rows[start:], y[start:]) for start in range(1000, 1005)]
+    (accuracy, _, precision), auc = found[0], np.mean([each[1][1:] for each in found], axis=0)
+    assert 1 < accuracy[1] / accuracy[2] < 1.1 and 1 < auc[0] / auc[1] < 2.5
     assert 0 < precision[1] < 0.06
 
 

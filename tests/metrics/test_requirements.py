@@ -158,6 +158,12 @@ def test_rows_needed_is_past_the_last_tooth_of_the_power(expected, required, del
     assert chance(needed - 1) < power <= min(map(chance, range(needed, needed + 120)))
 
 
+def test_rows_needed_finds_the_last_tooth_among_millions():
+    sizes = rows_needed(0.5, 0.4995) + np.arange(-1, 3000)
+    power = binom.cdf(binom.ppf(0.05, sizes, 0.5005) - 1, sizes, 0.5)
+    assert power[0] < 0.8 <= power[1:].min()
+
+
 @pytest.mark.parametrize("rates", [(0.9, 0.9), (0.90001, 0.9), (95, 90), (0.9, 1)])
 def test_rows_needed_refuses_what_no_study_could_show(rates):
     with pytest.raises(ValueError, match=r"too close|must be a number"):

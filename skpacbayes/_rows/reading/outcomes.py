@@ -1,52 +1,140 @@
 """True targets beside what a model predicted for them, with no X."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ..._typing import Array
+from ..._typing import Array, Column
 from ..._warnings import warn
+from ..columns import evaluated_now, rowwise, summed
 from ..dask.input import index_hash, is_dask
+from ..labels import plain_label
 from ..places import row_name
 from ..units import Groups
 from .classes import check_discrete
 from .labelled import _labels
+from .matching import matched
 from .missing import refuse_masked
 from .target import check_target
 from .weights import read_weights
 
-
-class Outcomes(NamedTuple):
-    """Columns in memory, of one length, with nothing missing."""
-
-    y_true: Array
-    y_pred: Array
-    y_score: Array | None  # probabilities: a vector, or a column for each class
-    score_names: list[Any]  # of those columns, if they came in a data frame
-    groups: Groups | None
-    by: Groups | None
-    weights: Array | None  # as shares of the largest that a row may have
+# In probability. With three classes or more, a model such as SVC may overrule a narrow lead.
+_ROUNDING, _NARROW_LEAD = 1e-6, 0.2
 
 
-def read_outcomes(*, numeric: bool, max_weight: float | None, **given: Any) -> Outcomes:
-    """Read the arguments of a monitor's ``update``."""
+def lined_up(y_true: Any, *, in_memory: bool = False, **beside: Any) -> dict[str, Column]:
+    """Return y_true and each column that is not None, cut alike if y_true is on Dask."""
+    if is_dask(y_true) and not in_memory:
+        try:
+            y_true, beside = matched(y_true, beside)
+        except ValueError as error:
+            raise ValueError(str(error).replace("X and ", "y_true and ")) from error
+    given = {"y_true": y_true} | {name: each for name, each in beside.items() if each is not None}
     given = {name: each.compute() if is_dask(each) else each for name, each in given.items()}
-    y_true, y_pred = (_vector(name, given[name], numeric) for name in ("y_true", "y_pred"))
-    scores = None if given["y_score"] is None else _probabilities(given["y_score"])
-    for name, values in ("y_pred", y_pred), ("y_score", scores):
-        if values is not None and len(values) != len(y_true):
-            raise ValueError(f"y_true has {len(y_true):,} rows, and {name} has {len(values):,}.")
-    groups, by = (
-        None if given[name] is None else _labels(name, given[name], y_true)
-        for name in ("groups", "by")
-    )
-    weights = read_weights(max_weight, given["sample_weight"], y_true) if max_weight else None
     _warn_of_order(given)
-    names = list(getattr(given["y_score"], "columns", ()))
-    return Outcomes(y_true, y_pred, scores, names, groups, by, weights)
+    return given
 
 
-def _vector(name: str, values: Any, numeric: bool) -> Array:
+def read_vector(given: Mapping[str, Column], name: str, *, numeric: bool) -> Column:
+    """Read labels or numbers, one for each row of y_true."""
+    return _as_long(given, name, rowwise(partial(as_vector, name, numeric=numeric), given[name]))
+
+
+def read_scores(given: Mapping[str, Column], name: str, *, are_probabilities: bool) -> Column:
+    """Read a vector of scores, or a column of them for each class."""
+    return _as_long(given, name, rowwise(partial(_scores, name, are_probabilities), given[name]))
+
+
+def read_beside(
+    given: Mapping[str, Any], y: Array, max_weight: float | None
+) -> tuple[Groups | None, Groups | None, Array | None]:
+    """Read a batch's groups, subgroups and weights. Unlike a sample, it may be one group."""
+    groups, by = (
+        _labels(name, given[name], y) if name in given else None for name in ("groups", "by")
+    )
+    return groups, by, read_weights(max_weight, given["sample_weight"], y) if max_weight else None
+
+
+def by_class(
+    name: str, scores: Column, header: Sequence[Any], labels: Sequence[Any], called: Column | None
+) -> Column:
+    """Return a column for each label, in order, given the position of each ``called`` label.
+
+    A vector is the score of the second of two, and one minus it is the first's.
+    """
+    shape, places = summed(np.shape, scores, combine=max), _named_columns(header, labels)
+    if (shape[1:] or (2,)) != (len(labels),):
+        raise ValueError(
+            f"{name} must have a column for each of the {len(labels)} classes, {some(labels)}, as "
+            f"predict_proba returns it; got {(*shape, 1)[1]}."
+        )
+    if len(places) == len(labels):
+        return rowwise(lambda each: each[:, [places[i] for i in range(len(places))]], scores)
+    if len(shape) == 1:
+        if 0 in places:
+            raise single_score(name, labels)
+        scores = rowwise(lambda each: np.column_stack([1 - each, each]), scores)
+    if called is not None:
+        _check_order(name, scores, called, labels)
+    return scores
+
+
+def single_score(name: str, labels: Sequence[Any]) -> ValueError:
+    return ValueError(
+        f"A single {name} could be the score of {labels[0]!r}, which is named as the positive "
+        f"class or by the column, or of {labels[1]!r}. Pass both columns, as predict_proba does."
+    )
+
+
+def some(labels: Sequence[Any]) -> str:
+    return repr(list(labels[:20])) + (f" and {len(labels) - 20:,} more" if labels[20:] else "")
+
+
+def _as_long(given: Mapping[str, Column], name: str, values: Column) -> Column:
+    values, n_rows = evaluated_now(values), len(given["y_true"])
+    if len(values) != n_rows:
+        raise ValueError(f"y_true has {n_rows:,} rows, and {name} has {len(values):,}.")
+    return values
+
+
+def _named_columns(names: Sequence[Any], labels: Sequence[Any]) -> dict[int, int]:
+    """Map each class to the column that bears its name, or nothing unless all names are classes."""
+    # A CSV file gives its header as text.
+    places = {key: place for place, label in enumerate(labels) for key in (str(label), label)}
+    found = [places.get(name, places.get(str(name), -1)) for name in map(plain_label, names)]
+    # A frame's default names, 0, 1, 2, say nothing of the classes.
+    is_default = all(str(name) == str(place) for place, name in enumerate(names))
+    if -1 in found or (is_default and found != list(range(len(labels)))):
+        return {}
+    return {place: column for column, place in enumerate(found)}
+
+
+def _check_order(name: str, scores: Column, called: Column, labels: Sequence[Any]) -> None:
+    """Refuse columns that run against the predictions, as they do under no threshold or argmax."""
+    size = len(labels)
+    counts = summed(partial(np.bincount, minlength=size + 1), called)[:size]
+    if len(seen := np.flatnonzero(counts)) < 2:
+        return
+
+    def totals(scores: Array, called: Array) -> Array:
+        return np.array([np.bincount(called, scores[:, each], size + 1)[seen] for each in seen])
+
+    means = summed(totals, scores, called) / counts[seen]
+    leads = means.diagonal() - means
+    leads = leads + leads.T
+    if leads.min() < -(_ROUNDING if size == 2 else _NARROW_LEAD):
+        one, other = (labels[seen[each]] for each in divmod(int(leads.argmin()), len(seen)))
+        raise ValueError(
+            f"{name} favours {other!r} more in the rows predicted as {one!r} than in those "
+            f"predicted as {other!r}, so its columns seem to be mixed up. Pass all of "
+            f"predict_proba, in the order {some(labels)}. If the model really is so, pass a data "
+            "frame whose columns are named after the classes."
+        )
+
+
+def as_vector(name: str, values: Any, *, numeric: bool) -> Array:
     """Read numbers or labels as a fit reads y."""
     shape = (len(values),) if isinstance(values, list | tuple) else getattr(values, "shape", ())
     if shape[:1] == (0,):
@@ -61,22 +149,24 @@ def _vector(name: str, values: Any, numeric: bool) -> Array:
     return vector
 
 
-def _probabilities(given: Any) -> Array:
-    refuse_masked("y_score", given)
+def _scores(name: str, are_probabilities: bool, given: Any) -> Array:
+    refuse_masked(name, given)
     try:
-        values = np.asarray(given, dtype=float)
+        # Single precision is kept, since it says where scikit-learn clips a log loss.
+        values = np.asarray(given, dtype=None if np.asarray(given).dtype.kind == "f" else float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"y_score must hold what predict_proba returns: {error}.") from error
+        raise ValueError(f"{name} must hold numbers, as predict_proba returns: {error}.") from error
     if values.ndim not in (1, 2) or not values.size:
-        raise ValueError(f"y_score must have a row for each row; got the shape {values.shape}.")
-    inside = (abs(values - 0.5) <= 0.500001).reshape(len(values), -1).all(axis=1)
-    if not inside.all():
-        row = int(np.argmin(inside))
-        raise ValueError(
-            f"y_score must hold probabilities from 0 to 1, as predict_proba returns them; got "
-            f"{values[row]} in {row_name(row)}."
+        raise ValueError(f"{name} must have a row for each row; got the shape {values.shape}.")
+    is_valid = abs(values - 0.5) <= 0.500001 if are_probabilities else np.isfinite(values)
+    if not is_valid.all():
+        row = int(np.argmin(is_valid.reshape(len(values), -1).all(axis=1)))
+        kind = (
+            "probabilities from 0 to 1 for these metrics" if are_probabilities else "finite numbers"
         )
-    return np.clip(values[:, 0] if values.shape[1:] == (1,) else values, 0, 1)
+        raise ValueError(f"{name} must hold {kind}; got {values[row]} in {row_name(row)}.")
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    return np.clip(values, 0, 1) if are_probabilities else values
 
 
 def _warn_of_order(given: dict[str, Any]) -> None:
