@@ -13,6 +13,7 @@ from .._core.assumptions import sampling
 from .._core.claims import choice_among
 from .._core.fixed_model import BY_HAND, FixedModel
 from .._core.responses import Predictions
+from .._gate.series import judge_series
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.formulas import GAIN
@@ -35,6 +36,7 @@ from .._rows.reading.outcomes import (
 from .._rows.reading.target import check_range
 from .._rows.reading.weights import check_max_weight
 from .._typing import Array, Column
+from ..exceptions import UncertifiableError
 from .metrics import Asked, warn_if_all_vacuous
 
 _ASSUMED = {
@@ -110,6 +112,8 @@ def certify_predictions(
     ------
     ValueError
         If the columns do not match in length, labels or kind, or one that is needed is missing.
+    UncertifiableError
+        If a dated index shows the rows to be a series in time, and no ``groups`` name its periods.
 
     See Also
     --------
@@ -138,11 +142,14 @@ def certify_predictions(
         raise ValueError("labels, y_score and against_score have no meaning for a regressor.")
     if not numeric and any(limits):
         raise ValueError("target_range and loss_cap have no meaning for a classifier.")
-    y = given["y_true"] = read_vector(given, "y_true", numeric=numeric)
+    y = read_vector(given, "y_true", numeric=numeric)
     check_range(y, limits[1])
     beside = {key: given.get(key) for key in beside}
     max_weight = check_max_weight(sample_weight, max_weight)
-    data = read_dataset(None, y, y, numeric=numeric, max_weight=max_weight, **beside)
+    data = read_dataset(None, y, given["y_true"], numeric=numeric, max_weight=max_weight, **beside)
+    doubt, of_series = judge_series(data, *given.values())
+    if doubt:
+        raise UncertifiableError(doubt)
     asked.check_comparisons(data, has_rival=bool(given.keys() & rivals))
     reader = _Reader(given, data, labels, pos_label)
     fixed = FixedModel(
@@ -150,7 +157,7 @@ def certify_predictions(
         certified=rowwise(lambda y: np.ones(len(y), dtype=bool), y),
         responses=reader.read("y_pred", "y_score", y_score, asked.metrics),
         charges=choice_among(BY_HAND, n_candidates),
-        assumptions=sampling(data.groups) | _ASSUMED,
+        assumptions=sampling(data.groups) | _ASSUMED | of_series,
         is_held_out=True,
         delta=check_number("delta", delta, 0, 1),
     )

@@ -108,7 +108,7 @@ class Classification(Means):
 
     @cached_property
     def predicted(self) -> Column:
-        """The position of each prediction. One that is no class is wrong for every row."""
+        """The position of each prediction. One that is no class is wrong, unless y has it too."""
         predictions, size = self.fixed.responses.predictions, len(self.labels)
         found = label_positions(predictions, self.labels, size + 1)
         if not summed(lambda found: int((found < size).sum()), found):
@@ -120,7 +120,11 @@ class Classification(Means):
                     f"classes, {list(self.labels)}. Make predict return the classes, in the type "
                     "of y."
                 )
-        return found
+        if not self.unknown:
+            return found
+        # A rival may know a class that the model lacks.
+        own, true = (label_positions(x, self.unknown, -1) for x in (predictions, self.fixed.data.y))
+        return persisted(rowwise(lambda at, a, b: at - ((a == b) & (b >= 0)), found, own, true))
 
     @cached_property
     def sure(self) -> Column:

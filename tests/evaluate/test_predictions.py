@@ -18,6 +18,7 @@ from skpacbayes import (
     BoundedLoss,
     MetricsCertificate,
     RiskMonitor,
+    UncertifiableError,
     certify_metrics,
     certify_predictions,
     holdout_certificate,
@@ -190,6 +191,26 @@ def test_the_certificate_has_its_page_its_json_and_its_monitor():
     monitor = RiskMonitor(found)
     assert not monitor.update(Y, PREDICTED, y_score=CHANCES).alarm
     assert len(monitor.update(Y[::-1], PREDICTED, y_score=CHANCES).refuted) == 2
+
+
+def test_a_dated_series_is_withheld_unless_its_periods_are_named():
+    y = pd.Series(SIGNAL[1].cumsum(), pd.date_range("2020", periods=600))
+    with pytest.raises(UncertifiableError, match="series in time"):
+        certify_predictions(y, y + X[:, 0], "mae")
+    found = certify_predictions(y, y + X[:, 0], "mae", groups=np.arange(600) // 7)
+    assert any("Later periods" in each for each in found.assumptions)
+
+
+def test_a_rival_is_right_on_a_class_that_the_model_lacks():
+    _, rival, y = fitted("three")
+    lacking = LogisticRegression().fit(FIT, np.minimum(TARGETS["three"][0], 1))
+    predicted, theirs = lacking.predict(X), rival.predict(X)
+    for found in (
+        certify_metrics(lacking, X, y, "accuracy_gain", against=rival, held_out=True),
+        certify_predictions(y, predicted, "accuracy_gain", against=theirs, labels=[0, 1]),
+    ):
+        gain = np.mean(predicted == y) - np.mean(theirs == y)
+        assert found.bound("accuracy_gain") < found.estimate("accuracy_gain") == pytest.approx(gain)
 
 
 class Reordered:

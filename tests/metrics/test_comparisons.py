@@ -372,7 +372,7 @@ def test_the_widths_are_near_those_of_the_normal_approximations():
     rows, y = make_classification(21_000, 6, weights=[0.75], flip_y=0.1, random_state=0)
     model, rival = (LogisticRegression().fit(rows[:n], y[:n]) for n in (1000, 30))
     # The margin of a gain in ROC AUC varies with the deal, and one row fewer gives another.
-    found = [widths(model, rival, rows[start:], y[start:]) for start in range(1000, 1005)]
+    found = [[*widths(model, rival, rows[start:], y[start:])] for start in range(1000, 1005)]
     (accuracy, _, precision), auc = found[0], np.mean([each[1][1:] for each in found], axis=0)
     assert 1 < accuracy[1] / accuracy[2] < 1.1 and 1 < auc[0] / auc[1] < 2.5
     assert 0 < precision[1] < 0.06
