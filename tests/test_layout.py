@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import skpacbayes
+from skpacbayes._metrics.table import METRICS
 
 PACKAGE = Path(skpacbayes.__file__).parent
 LAYERS = [
@@ -22,6 +23,13 @@ ENTRY_POINTS = {
     *("_linear.base", "_linear.classifier", "_linear.regressor", "_wrappers.pipeline"),
     *("_wrappers.base", "plot._refit", "plot._subsets", "plot._thresholds"),
     "_decisions.threshold",
+}
+# These have yet to give up another folder's underscore attributes. None may be added.
+STILL_REACHING = {
+    *("_gate.audit", "_gate.fixed_models", "_gate.seen_rows", "_gate.wrapped"),
+    *("_linear.base", "_linear.gibbs_metrics", "_nesting.layers", "_nesting.wrappers"),
+    *("_storage.fingerprint", "_storage.released.steps", "_wrappers.base", "plot._refit"),
+    "_warnings",
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
@@ -73,6 +81,60 @@ def test_no_underscore_name_is_imported_from_another_folder(module):
             assert not last.startswith("_") or last.endswith("__"), name
 
 
+def part_of(module):
+    return module.split(".")[1]
+
+
+def own_attributes(tree):
+    """Yield the names that a module's classes declare, or set on self."""
+    for kind in (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)):
+        for node in kind.body:
+            targets = getattr(node, "targets", [getattr(node, "target", None)])
+            yield from (getattr(node, "name", ""), *(getattr(each, "id", "") for each in targets))
+        for node in ast.walk(kind):
+            is_set = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            if is_set and ast.unparse(node.value) == "self":
+                yield node.attr
+
+
+def foreign_attributes(tree, own):
+    """Return the underscore attributes that code reads or writes, and that are not its own."""
+    found = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            if ast.unparse(node.value) not in ("self", "cls", "super()"):
+                found.add(node.attr)
+        elif isinstance(node, ast.Call) and node.args and ast.unparse(node.args[0]) != "self":
+            function = ast.unparse(node.func)
+            if function in ("getattr", "hasattr", "setattr", "delattr"):
+                found.add(str(getattr(node.args[1], "value", "")))
+            elif function in ("replace", "amended"):
+                found.update(each.arg or "" for each in node.keywords)
+    allowed = {*own, "_replace", "_asdict", "_fields", "_make"}
+    return {name for name in found - allowed if name[:1] == "_" and not name.endswith("__")}
+
+
+def test_no_underscore_attribute_of_another_folder_is_read_or_written():
+    trees = {module: ast.parse(path.read_text("utf-8")) for module, path in FILES.items()}
+    own = {part_of(module): set() for module in FILES}
+    for module, tree in trees.items():
+        own[part_of(module)].update(own_attributes(tree))
+    found = {
+        module.removeprefix("skpacbayes."): names
+        for module, tree in trees.items()
+        if (names := foreign_attributes(tree, own[part_of(module)]))
+    }
+    assert set(found) == STILL_REACHING, found
+
+
+def test_a_foreign_attribute_is_noticed():
+    tree = ast.parse(
+        "class A:\n _a: int\n def _b(self, x): self._c = x._a, x._b, x._c, x._replace, self._d\n"
+        "x._read; x._written = 1; getattr(x, '_got', 0); replace(x, _set=1); x.__doc__"
+    )
+    assert foreign_attributes(tree, own_attributes(tree)) == {"_read", "_written", "_got", "_set"}
+
+
 @pytest.mark.parametrize("module", [name for name in FILES if "._rows." not in name])
 def test_only_the_rows_know_about_dask(module):
     tree = ast.parse(FILES[module].read_text("utf-8"))
@@ -81,6 +143,18 @@ def test_only_the_rows_know_about_dask(module):
     if module.removeprefix("skpacbayes.") in ENTRY_POINTS:
         asked = [name for name in asked if name.endswith(("DaskColumn", "DaskTable", "DaskGroups"))]
     assert asked == []
+
+
+def test_no_report_or_plot_knows_a_metric_by_its_name():
+    knowing = {
+        module.removeprefix("skpacbayes.")
+        for module, path in FILES.items()
+        if part_of(module) in ("_certificate", "plot")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and node.value in METRICS
+    }
+    # The table of risks names their entries, and one display is of precision and recall alone.
+    assert knowing == {"_certificate.fields", "plot._thresholds"}
 
 
 def own_modules(module):

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn, Self
@@ -52,7 +51,7 @@ from .._rows.dataset import Dataset
 from .._rows.labels import plain_labels
 from .._storage.labels import write_label
 from .._typing import Array
-from .._warnings import warn
+from .._warnings import muted, warn
 from .._wrappers.base import inner_has
 from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from ..exceptions import UncertifiableError, VacuousBoundWarning
@@ -311,9 +310,7 @@ class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, Gated[Me
             )
         if not (held_out or is_frozen):
             self.estimator_ = model = clone(model)
-            with warnings.catch_warnings():
-                # Its own bound is about another threshold.
-                warnings.simplefilter("ignore", VacuousBoundWarning)
+            with muted(VacuousBoundWarning):  # its own bound is about another threshold
                 params = {} if groups is None else {_groups_parameter(model): groups}
                 fitted_on_copy(model, X, y, **params)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._certificate.body import amended, identified
+from .._certificate.access import about_no_model
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_count, check_limits, check_number
 from .._core.assumptions import sampling
@@ -168,9 +168,9 @@ def certify_predictions(
     )
     if gains := [each for each in asked.metrics if each.comparison == GAIN]:
         means.rival = reader.read("against", "against_score", against_score, gains)
-    found = identified(asked.certificate(means, n_candidates, _OF_RIVAL if gains else {}, []), None)
+    found = asked.certificate(means, n_candidates, _OF_RIVAL if gains else {}, [])
     warn_if_all_vacuous(found, "More rows or fewer metrics")
-    return amended(found, model=name or "model", _estimator="", _steps=())
+    return about_no_model(found, name or "model")
 
 
 def _are_values(listed: list[Any], given: Mapping[str, Column], *, has_classes: bool) -> bool:

@@ -20,12 +20,12 @@ from .._gate.seen_thresholds import chosen_on
 from .._nesting.layers import final_estimator
 from .._rows.containers import indexable, take_rows
 from .._rows.dataset import Dataset
-from .._warnings import held_warnings, warn
+from .._warnings import muted, warn
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.fit_parameters import FitParameters
 from .._wrappers.learner import check_splitters, fresh_learner
 from .._wrappers.regressor import CertifiedRegressor
-from ..exceptions import UncertifiableError
+from ..exceptions import UncertifiableError, VacuousBoundWarning
 
 _LONGEST_NAME = 200
 _UNSEEN = (
@@ -119,7 +119,7 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     parameters = FitParameters.of(wrapper, len(data), groups, {})
     if not GIVEN_FOLD.keys() & fixed.assumptions.keys():
         fold = dealt_order(fold, data.groups, fixed.dealer.deal("order", len(fold), ()).generator())
-    with held_warnings():  # if the rival is one of ours, nobody will read its own bound
+    with muted(VacuousBoundWarning):  # one of ours has a bound of its own, which nobody will read
         return parameters.fit(fresh_learner(rival), indexable(data.X), data.y, fold), len(fold)
 
 

@@ -6,9 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._certificate.metrics import MetricsCertificate
-from .._certificate.views import ALTERED, as_html, as_text
+from .._certificate.page import as_html
+from .._certificate.report import ALTERED
+from .._certificate.views import as_text
 from .._checks import check_number, check_size
 from .._rows.reading.outcomes import lined_up, read_beside, read_vector
 from .._rows.reading.target import check_range
@@ -18,7 +21,7 @@ from .._warnings import warn
 from . import document, report
 from .batches import Batch, classifier_batch
 from .state import State, Track, after_batch, fullest
-from .watches import plan_for
+from .watches import Watch, plan_for
 
 _SELDOM_EQUAL = 20  # smaller batches of labels are equal too often for a warning to be of use
 
@@ -270,7 +273,7 @@ class RiskMonitor:
         certificate, plan, known = self.certificate, self._plan, self._contents.classes
         needed = {name for watch in plan.watches for name in watch.needs}
         subgroups = getattr(certificate, "subgroups", ())
-        if certificate._grouped and given["groups"] is None:
+        if (grouped := origin_of(certificate).grouped) and given["groups"] is None:
             raise ValueError("This certificate is about new groups. Pass groups too.")
         max_weight = plan.watches[0].figure.max_weight
         if max_weight and given["sample_weight"] is None:
@@ -294,7 +297,7 @@ class RiskMonitor:
             check_range(y, certificate.target_range)
             batch = Batch(y, y_pred if plan.clips_to is None else np.clip(y_pred, *plan.clips_to))
         groups, by, weights = read_beside(given, batch.y_true, max_weight)
-        if groups is not None and not certificate._grouped and groups.largest > 1:
+        if groups is not None and not grouped and groups.largest > 1:
             raise ValueError(
                 "This certificate is about independent rows, and says nothing of groups. "
                 "Certify the model with groups, or pass one random row of each group."
@@ -303,9 +306,12 @@ class RiskMonitor:
             _warn_of_new_subgroups(by.labels, subgroups)
         for name in sorted(needed.difference(given)):
             warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
-        return replace(
-            batch, groups=groups if certificate._grouped else None, by=by, weights=weights
-        )
+        return replace(batch, groups=groups if grouped else None, by=by, weights=weights)
+
+
+def history_of(monitor: RiskMonitor) -> tuple[tuple[Watch, ...], State, float]:
+    """Return what a monitor watches, what it has seen, and its chance of a false alarm."""
+    return monitor._plan.watches, monitor._contents.state, monitor._contents.false_alarm
 
 
 def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:

@@ -31,7 +31,7 @@ def fingerprint(model: Any) -> str | None:
     if own is None:
         return None
     hashed, behaviour = _with_steps(nest, own)
-    if not _steps(nest) and not behaviour:
+    if not (_steps(nest) or behaviour or any(layer.kind == "fold" for layer in nest)):
         return own
     return _WITH_STEPS + hashed + (json.dumps(behaviour) if behaviour else "")
 

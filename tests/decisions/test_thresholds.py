@@ -43,6 +43,7 @@ from skpacbayes import (
 from skpacbayes._certificate.body import charged
 from skpacbayes._decisions.ordered_tests import fallback_tests, nested_tests
 from skpacbayes._decisions.search import _SPREAD, _STARTS
+from skpacbayes._nesting.layers import innermost
 
 ROWS, LABELS = make_classification(
     2400, 5, n_redundant=0, flip_y=0.03, class_sep=1.3, random_state=1
@@ -113,7 +114,7 @@ def test_requirements_at_one_end_are_free_and_opposed_ones_share():
 def test_the_tests_pay_every_charge_of_the_model(estimator):
     model = CertifiedThresholdClassifier(estimator, {"recall": 0.7}).fit(X, Y)
     inner = getattr(model.estimator_, "best_estimator_", model.estimator_)
-    inner = inner[-1] if hasattr(inner, "steps") else inner
+    inner = innermost(inner)
     issued, rows = certify(model.estimator_), inner.certified_rows_
     nats = issued.kl + sum(issued.charges.values()) + inner._record_.calibration_charge
     assert nats > 0.5
@@ -265,7 +266,9 @@ def test_the_class_that_had_no_say_pays_for_no_threshold(metric, label):
     model, goal = held({metric: 0.9}, pos_label=label), ({"recall", "specificity"} - {metric}).pop()
     other = label if goal == "recall" else 1 - label
     right, wrong = count(model, other, other), count(model, other, 1 - other)
-    assert model.certificate_.bound(goal) == pytest.approx(beta.ppf(0.0025, right, wrong + 1))
+    assert model.certificate_.bound(goal) == pytest.approx(
+        beta.ppf(0.0025 * 0.99, right, wrong + 1)
+    )
     X_other = np.where((other == Y_HELD)[:, None], X_NEW, X_HELD)
     again = held({metric: 0.9}, X=X_other, pos_label=label)
     assert again.threshold_ == pytest.approx(model.threshold_, abs=1e-6)

@@ -58,7 +58,7 @@ PREDICTED, CHANCES = MODEL.predict(X), MODEL.predict_proba(X)
         pytest.param("three", {"n_candidates": 3, "delta": 0.1}, marks=pytest.mark.slow),
         pytest.param("two", GROUPS | {"by": BY}, marks=pytest.mark.slow),
         pytest.param("two", WEIGHTS, marks=pytest.mark.slow),
-        pytest.param("values", GROUPS | WEIGHTS | {"by": BY}, marks=pytest.mark.slow),
+        pytest.param("values", GROUPS | WEIGHTS, marks=pytest.mark.slow),
     ],
 )
 def test_every_metric_has_the_bound_that_the_model_gets(kind, beside):

@@ -98,8 +98,9 @@ def test_a_certified_pipeline_knows_the_raw_rows_of_its_fold():
         polars.DataFrame(table),
     ):
         assert_refused(model, rows[:150], TARGET[:150])
-    assert_refused(model, frame[FIT].assign(id=0), TARGET[FIT])
     assert holdout_certificate(model, frame[FRESH], TARGET[FRESH]).verify()
+    model = make_certified_pipeline(make_column_transformer((SimpleImputer(), ["a"])), Regressor())
+    assert_refused(model.fit(frame[FIT], TARGET[FIT]), frame[FIT].assign(id=0), TARGET[FIT])
 
 
 def test_text_and_dictionaries():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from monitored import labelled, numeric, of_classifier, of_regressor
 
-from skpacbayes import RiskMonitor, certify_predictions
+from skpacbayes import RiskMonitor
 from skpacbayes._monitor import document
 from skpacbayes._monitor.state import fullest
 from skpacbayes._storage import strict_json
@@ -19,24 +19,26 @@ def test_updates_from_four_threads_are_all_kept():
     assert "100 batches (200,000 rows)" in monitor.summary()
 
 
-@pytest.mark.slow
-def test_a_monitor_of_450_subgroups_saves_with_its_history_full():
-    rows, by = numeric(0, 450 * 150), np.arange(450 * 150) % 450
-    monitor = RiskMonitor(certify_predictions(*rows.values(), ["mae", "rmse"], by=by, loss_cap=4))
-    for seed in range(1, 15):
-        monitor.update(**numeric(seed, 900), by=by[:900])
-    assert len(monitor._contents.state.ends) < monitor.n_batches
-    text = monitor.to_json()
-    assert "\n" not in text and document.read(text) == monitor._contents
+def limit_files(monkeypatch, size):
+    """A lower limit stands for the hundreds of subgroups that reach the true one."""
+    for module in document, strict_json:
+        monkeypatch.setattr(module, "MAX_SIZE", size)
+
+
+def test_a_monitor_that_outgrows_its_layout_still_saves(monkeypatch):
+    by = np.arange(1000) % 3
+    monitor = RiskMonitor(of_regressor(["mae", "rmse"], by=by, loss_cap=4))
+    for seed in range(130):
+        monitor.update(**numeric(seed, 30), by=by[:30])
+    limit_files(monkeypatch, len(monitor.to_json()) - 1)
+    text, contents = monitor.to_json(), monitor._contents
+    assert RiskMonitor.from_json(text).summary() == monitor.summary()
+    assert len(text) < len(document.write(contents._replace(state=fullest(contents.state))))
 
 
 def test_a_monitor_that_could_outgrow_its_file_is_refused_at_the_start(monkeypatch):
     certificate = of_classifier()
-    contents = RiskMonitor(certificate)._contents
-    assert len(document.write(contents)) < 20_000
-    assert len(document.write(contents._replace(state=fullest(contents.state)))) > 20_000
-    for module in document, strict_json:
-        monkeypatch.setattr(module, "MAX_SIZE", 20_000)
+    limit_files(monkeypatch, 2 * len(RiskMonitor(certificate).to_json()))
     with pytest.raises(ValueError, match=r"too large.*fewer metrics or subgroups"):
         RiskMonitor(certificate)
 

@@ -24,7 +24,6 @@ from skpacbayes import (
     UncertifiableError,
     certify,
     certify_metrics,
-    make_certified_pipeline,
 )
 
 X, y = make(Classifier, 600)
@@ -55,8 +54,11 @@ def test_parameters_beside_the_rows_are_cut_and_the_others_recorded():
     model = CertifiedClassifier(Spy())
     model.fit(X, y, groups=groups, sample_weight=list(weights), eval_set=[(X_other, y_other)])
     seen, fold = model.estimator_.seen_, ~model.certified_rows_
+    order = np.argsort(X[:, 0])[np.searchsorted(np.sort(X[:, 0]), seen["X"][:, 0])]
+    assert sorted(order) == list(np.flatnonzero(fold)) != list(order)
+    assert np.count_nonzero(np.diff(seen["groups"])) == 99  # whole groups at a time
     for name, whole in {"X": X, "y": y, "sample_weight": weights, "groups": groups}.items():
-        np.testing.assert_array_equal(seen[name], whole[fold])
+        np.testing.assert_array_equal(seen[name], whole[order])
     assert len(seen["eval_set"][0][0]) == 200
     assert assumed(model, "eval_set owes nothing") and assumed(model, "Each row's sample_weight")
     assert not set(groups[fold]) & set(groups[~fold]) and model.certificate_.n_samples == 50
@@ -66,7 +68,7 @@ def test_a_frame_and_its_target_keep_their_index():
     frame = pd.DataFrame(X, index=np.arange(600)[::-1])
     seen = CertifiedClassifier(Spy()).fit(frame, pd.Series(y, frame.index)).estimator_.seen_
     assert seen["X"].index.equals(seen["y"].index)
-    with pytest.warns(UserWarning, match="sample_weight hold the same labels in another order"):
+    with pytest.raises(ValueError, match="sample_weight hold the same labels in another order"):
         CertifiedClassifier(Spy()).fit(frame, y, sample_weight=pd.Series(weights))
 
 
@@ -188,7 +190,6 @@ def test_a_fitted_estimator_warns_and_starts_afresh():
             ValueError,
             "one of the two",
         ),
-        (make_certified_pipeline(PCA(), CertifiedClassifier(SVC())), ValueError, "inside it"),
     ],
 )
 def test_what_cannot_be_certified_is_refused(model, error, words):
@@ -198,7 +199,7 @@ def test_what_cannot_be_certified_is_refused(model, error, words):
 
 
 def test_a_step_that_learnt_outside_the_wrapper_is_refused():
-    with pytest.raises(UncertifiableError, match="Pipeline inside a CertifiedClassifier"):
+    with pytest.raises(UncertifiableError, match="make_certified_pipeline for make_pipeline"):
         certify(make_pipeline(PCA(3), CertifiedClassifier(SVC())).fit(X, y))
 
 

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array, Column
-from ..._warnings import warn
 from ..columns import evaluated_now, rowwise, summed
-from ..dask.input import index_hash, is_dask
+from ..dask.input import is_dask
 from ..labels import plain_label
 from ..places import row_name
 from ..units import Groups
 from .classes import check_discrete
 from .labelled import _labels
-from .matching import matched
+from .matching import matched, refuse_misaligned
 from .missing import refuse_masked
 from .target import check_target
 from .weights import read_weights
@@ -33,7 +32,7 @@ def lined_up(y_true: Any, *, in_memory: bool = False, **beside: Any) -> dict[str
             raise ValueError(str(error).replace("X and ", "y_true and ")) from error
     given = {"y_true": y_true} | {name: each for name, each in beside.items() if each is not None}
     given = {name: each.compute() if is_dask(each) else each for name, each in given.items()}
-    _warn_of_order(given)
+    refuse_misaligned(given)
     return given
 
 
@@ -167,18 +166,3 @@ def _scores(name: str, are_probabilities: bool, given: Any) -> Array:
         raise ValueError(f"{name} must hold {kind}; got {values[row]} in {row_name(row)}.")
     values = values[:, 0] if values.shape[1:] == (1,) else values
     return np.clip(values, 0, 1) if are_probabilities else values
-
-
-def _warn_of_order(given: dict[str, Any]) -> None:
-    indexed = [(name, each) for name, each in given.items() if hasattr(each, "iloc")]
-    for name, values in indexed[1:]:
-        first, reference = indexed[0]
-        if not values.index.equals(reference.index):
-            own, other = index_hash(values), index_hash(reference)
-            if own and other and own.unordered == other.unordered and own != other:
-                warn(
-                    f"The indexes of {first} and {name} hold the same labels in another order. "
-                    "Rows are matched by position, so unless one index was reset, they do not "
-                    "line up. Take both from the same frame.",
-                    UserWarning,
-                )
