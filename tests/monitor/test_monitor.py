@@ -296,9 +296,9 @@ def test_labels_of_any_type_survive_storage(classes):
     assert len(monitor.update(**labelled(0, 500, 0.5, classes)).refuted) == 3
 
 
-def test_a_shuffled_index_gives_a_warning():
+def test_a_shuffled_index_is_refused():
     y = pd.Series(labelled(0)["y_true"])
-    with pytest.warns(UserWarning, match="y_true and y_pred hold the same labels in another order"):
+    with pytest.raises(ValueError, match="y_true and y_pred hold the same labels in another order"):
         RiskMonitor(RISK).update(y, y.sample(frac=1, random_state=0))
 
 

@@ -25,6 +25,7 @@ def limit_files(monkeypatch, size):
         monkeypatch.setattr(module, "MAX_SIZE", size)
 
 
+@pytest.mark.slow
 def test_a_monitor_that_outgrows_its_layout_still_saves(monkeypatch):
     by = np.arange(1000) % 3
     monitor = RiskMonitor(of_regressor(["mae", "rmse"], by=by, loss_cap=4))
