@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from .._core.claims import Claim
 from .._core.losses import CappedError
 from .._metrics.requirements import Requirements
-from .body import AnyBody, Body, amended
+from .body import AnyBody, Body, amended, identified
 from .certificate import Certificate
 from .fields import RISKS
 from .figures import Line
@@ -39,6 +39,11 @@ def origin_of(certificate: Body) -> Origin:
 def with_origin(certificate: AnyBody, **changes: Any) -> AnyBody:
     """Return the certificate `amended`, in fields that are named as in `Origin`."""
     return amended(certificate, **{f"_{name}": value for name, value in changes.items()})
+
+
+def about_no_model(certificate: AnyBody, name: str) -> AnyBody:
+    """Return the certificate `identified`, where nothing is known of the model but its name."""
+    return amended(identified(certificate, None), model=name, _estimator="", _steps=())
 
 
 def lines_of(certificate: Body) -> list[Line]:
