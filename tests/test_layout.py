@@ -24,13 +24,6 @@ ENTRY_POINTS = {
     *("_wrappers.base", "plot._refit", "plot._subsets", "plot._thresholds"),
     "_decisions.threshold",
 }
-# These have yet to give up another folder's underscore attributes. None may be added.
-STILL_REACHING = {
-    *("_gate.audit", "_gate.fixed_models", "_gate.seen_rows", "_gate.wrapped"),
-    *("_linear.base", "_linear.gibbs_metrics", "_nesting.layers", "_nesting.wrappers"),
-    *("_storage.fingerprint", "_storage.released.steps", "_wrappers.base", "plot._refit"),
-    "_warnings",
-}
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
     for path in sorted(PACKAGE.rglob("*.py"))
@@ -112,6 +105,10 @@ def foreign_attributes(tree, own):
             elif function in ("replace", "amended"):
                 found.update(each.arg or "" for each in node.keywords)
     allowed = {*own, "_replace", "_asdict", "_fields", "_make"}
+    allowed |= {
+        "_estimator_type",
+        "_get_filters",
+    }  # of a user's own model, and of Python's warnings
     return {name for name in found - allowed if name[:1] == "_" and not name.endswith("__")}
 
 
@@ -125,7 +122,7 @@ def test_no_underscore_attribute_of_another_folder_is_read_or_written():
         for module, tree in trees.items()
         if (names := foreign_attributes(tree, own[part_of(module)]))
     }
-    assert set(found) == STILL_REACHING, found
+    assert found == {}
 
 
 def test_a_foreign_attribute_is_noticed():

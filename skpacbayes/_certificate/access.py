@@ -20,6 +20,7 @@ class Origin(NamedTuple):
     units: str  # "rows" or "groups"
     labels: tuple[Any, ...]  # a classifier's classes, and then any other label in y
     seed: int | None
+    n_rows: int | None
     n_fitted_rows: int | None
     n_certified_rows: int | None
     data_fingerprint: str | None

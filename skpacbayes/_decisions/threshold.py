@@ -45,6 +45,7 @@ from .._metrics.names import check_metrics
 from .._metrics.requirements import Requirements, read_requirements
 from .._metrics.table import METRICS
 from .._nesting.layers import innermost, join, layers
+from .._nesting.own import OwnThreshold
 from .._nesting.wrappers import Threshold
 from .._rows.dask.input import is_dask
 from .._rows.dataset import Dataset
@@ -66,7 +67,9 @@ _REMEDIES = Remedies(
 )
 
 
-class CertifiedThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, Gated[MetricsCertificate]):
+class CertifiedThresholdClassifier(
+    ClassifierMixin, MetaEstimatorMixin, OwnThreshold, Gated[MetricsCertificate]
+):
     """A binary classifier with the best threshold that certifies every requirement.
 
     The probability that ``fit`` ships a threshold which misses a requirement on new rows, or that

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._certificate.body import amended, charged, identified
+from .._certificate.access import with_origin
+from .._certificate.body import charged, identified
 from .._certificate.certificate import Certificate
 from .._core.assumptions import GIVEN_FOLD, NO_LEAK, Assumptions, picked_by_hand, without
 from .._core.claims import choice_among
@@ -101,7 +102,7 @@ def audit(
         assumptions = without(assumptions, *(GIVEN_FOLD if drew_fold else ())) | _ROW_BY_ROW
         # The estimator saw transformed rows, so its digest of them gives way to its pipeline's.
         if sketches := stored_sketches(layer.model):
-            certificate = amended(certificate, _data_fingerprint=sketches["rows"]["digest"])
+            certificate = with_origin(certificate, data_fingerprint=sketches["rows"]["digest"])
     return Audit(route, certificate, assumptions | _NOTHING_OUTSIDE, n_candidates, verdict)
 
 

@@ -1,6 +1,6 @@
 """What every estimator that certifies its own fit shares."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._certificate.access import with_origin
 from .._certificate.body import Body, charged, identified
 from .._certificate.certificate import Certificate
 from .._core.assumptions import GIVEN_FOLD, KNOWN_LABELS, NO_LEAK, Assumptions, sampling
@@ -18,6 +19,7 @@ from .._core.sides import Side
 from .._printing import rounded, rounded_up
 from .._rows.dataset import Dataset
 from .._rows.sketch import sketch_rows
+from .._storage.fingerprint import Fingerprinted
 from .._storage.masks import recalled_mask, stored_mask
 from .._storage.pickling import Stored
 from .._storage.released.estimators import open_certificate
@@ -32,7 +34,7 @@ _OWN_PREDICT = (
 )
 
 
-class Gated(Stored, BaseEstimator, Generic[Issued]):
+class Gated(Stored, BaseEstimator, Fingerprinted, Generic[Issued]):
     """An estimator whose certificate can be read only if the gate had no doubt of its fit."""
 
     # A certificate that ignored the groups would be false, so routing delivers them unasked.
@@ -55,7 +57,7 @@ class Gated(Stored, BaseEstimator, Generic[Issued]):
         open_certificate(self.__dict__)
 
 
-class CertifiedEstimator(Gated[Certificate], ABC):
+class CertifiedEstimator(Gated[Certificate]):
     _PLAIN: ClassVar[dict[str, type]] = {**Gated._PLAIN, "_record_": FitRecord}
     _IS_LINEAR: ClassVar[bool] = False
 
@@ -84,14 +86,6 @@ class CertifiedEstimator(Gated[Certificate], ABC):
             )
         mask: Array = recalled_mask(self._record_.certified_rows, self._record_.sketch["n_rows"])
         return mask
-
-    @abstractmethod
-    def _hashed_state(self) -> dict[str, Any]:
-        """Return plain data that decides what it predicts. Its form may never change."""
-
-    def _behaviour(self) -> list[list[float]]:
-        """Return how any code of another library in it responds to made-up rows."""
-        return []
 
     def _for_point_mass(self) -> list[str]:
         """Return the settings with which it would ship one fixed model, if it does not."""
@@ -175,21 +169,25 @@ def adopt_certificate(estimator: Gated[Issued], certificate: Issued, verdict: Ve
     estimator._verdict_, estimator._certificate_ = verdict, identified(certificate, estimator)
 
 
-def fit_fields(data: Dataset, side: Side, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return what a fit's record, and its certificate, say of the rows."""
-    record = {
+def recorded_rows(data: Dataset, side: Side) -> dict[str, Any]:
+    """Return what a fit's record says of the rows."""
+    return {
         "sketch": data.sketch,
         "certified_rows": stored_mask(side),
         "groups_digest": data.groups_digest,
     }
-    certificate = {
-        "_seed": seed,
-        "_grouped": data.groups is not None,
-        "_n_rows": len(data),
-        "_n_certified_rows": side.certified.n_rows,
-        "_data_fingerprint": data.fingerprint,
-    }
-    return record, certificate
+
+
+def with_rows(certificate: Certificate, data: Dataset, side: Side, **origin: Any) -> Certificate:
+    """Return a fit's certificate with what it says of the rows."""
+    return with_origin(
+        certificate,
+        grouped=data.groups is not None,
+        n_rows=len(data),
+        n_certified_rows=side.certified.n_rows,
+        data_fingerprint=data.fingerprint,
+        **origin,
+    )
 
 
 def fit_assumptions(data: Dataset, own: Assumptions) -> Assumptions:

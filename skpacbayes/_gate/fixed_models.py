@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
+from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._checks import check_limits
 from .._core.assumptions import sampling
@@ -172,7 +173,7 @@ def on_fitted_rows(
         assumptions=checked.assumptions | evidence.assumptions,
         origin={name: getattr(own, name) for name in _ORIGIN},
         delta=own.delta,
-        seed=own._seed or 0,
+        seed=origin_of(own).seed or 0,
     )
     return fixed, checked
 

@@ -16,6 +16,7 @@ from sklearn.ensemble import (
 )
 from sklearn.frozen import FrozenEstimator
 
+from .._certificate.access import origin_of
 from .._core.fixed_model import record_of
 from .._core.responses import Responses
 from .._nesting.layers import final_estimator, is_certified_pipeline, layers, parts
@@ -128,8 +129,8 @@ def _fitted_group_sizes(model: Any) -> Iterator[float]:
     for part in parts(model):
         last = final_estimator(part)
         certificate = record_of(last) and unjudged_certificate(last)
-        if certificate and certificate._grouped:
-            yield (certificate._n_certified_rows or 0) / certificate.n_samples
+        if certificate and origin_of(certificate).grouped:
+            yield (origin_of(certificate).n_certified_rows or 0) / certificate.n_samples
 
 
 def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> Iterator[bool]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._certificate.access import with_claim
 from .._certificate.certificate import Certificate, risk_fields
 from .._core.assumptions import Assumptions
 from .._core.caps import CAP
@@ -75,15 +76,8 @@ def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -
     """Return the certificate of what the wrapper predicts, from the counts that the fit kept."""
     make = _thresholded if wrapper.kind == "threshold" else _transformed
     claim, risk, fields = make(inner, wrapper.model, record)
-    return replace(
-        inner,
-        **fields,
-        _claim=claim,
-        _gibbs_claim=claim,
-        empirical_risk=risk,
-        empirical_gibbs_risk=risk,
-        estimated_risk=None,
-    ).with_delta(inner.delta)
+    risks = {"empirical_risk": risk, "empirical_gibbs_risk": risk, "estimated_risk": None}
+    return with_claim(replace(inner, **fields, **risks), claim)
 
 
 def _thresholded(

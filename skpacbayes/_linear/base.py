@@ -22,8 +22,9 @@ from .._gate.estimator import (
     adopt_certificate,
     adopt_verdict,
     fit_assumptions,
-    fit_fields,
+    recorded_rows,
     unfitted_on_failure,
+    with_rows,
 )
 from .._gate.evidence import Evidence
 from .._gate.surroundings import Surroundings
@@ -180,20 +181,21 @@ class LinearEstimator(CertifiedEstimator):
                 result = self._paper_fit(next(sides), settings, dealer)
         assert result.certificate is not None
         assumed = within_range(settings.target_range) | result.assumptions | evidence.assumptions
-        of_record, of_certificate = fit_fields(data, result.side, dealer.seed)
         self._adopt(
             result,
             data,
             settings,
-            **of_record,
+            **recorded_rows(data, result.side),
             assumptions=fit_assumptions(data, assumed),
             counts=wrapper_counts(result, settings),
         )
-        certificate = replace(
+        certificate = with_rows(
             result.certificate,
-            **of_certificate,
-            _labels=() if data.classes is None else tuple(plain_labels(data.classes)),
-            _n_fitted_rows=result.n_fitted_rows,
+            data,
+            result.side,
+            seed=dealer.seed,
+            labels=() if data.classes is None else tuple(plain_labels(data.classes)),
+            n_fitted_rows=result.n_fitted_rows,
         )
         verdict = around.verdict(self._record_)
         for mask in result.halves or [result.side.mask]:

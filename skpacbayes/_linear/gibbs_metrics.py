@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
 from .._core.caps import Cap
 from .._core.claims import Claim
@@ -85,12 +86,16 @@ class GibbsClassification(Classification):
 
     def _claim(self, position: int | None, scope: Scope) -> Claim:
         if scope.members is None and position is None:
-            return self.certificate._claim
+            return claims_of(self.certificate).risk
         if scope.members is None and position is not None:
             # Each class has its own share of δ here.
-            return self.certificate._class_claims[position].each_part(
-                lambda part: replace(
-                    part, charges=tuple(each for each in part.charges if each[0] != ALL_CLASSES)
+            return (
+                claims_of(self.certificate)
+                .classes[position]
+                .each_part(
+                    lambda part: replace(
+                        part, charges=tuple(each for each in part.charges if each[0] != ALL_CLASSES)
+                    )
                 )
             )
         rows, posterior = _subgroup(scope), self.estimator.posterior_
@@ -99,7 +104,7 @@ class GibbsClassification(Classification):
         with block_threads():
             errors = gibbs_errors(rows, posterior._coordinates, posterior._gaussian)
         total, count = errors[:, 0 if position is None else 1 + position]
-        (part,) = self.certificate._claim.parts
+        (part,) = claims_of(self.certificate).risk.parts
         charges = {reason: nats for reason, nats in part.charges if reason != "rate"}
         return catoni_claim(total, count, part.kl, charges, self.fixed.delta).times(part.weight)
 
@@ -140,7 +145,7 @@ class GibbsRegression(Regression):
 
     def _errors(self, power: int) -> Mean:
         def claim(scope: Scope) -> Claim:
-            claim, cap = self.certificate._claim, self.cap.value
+            claim, cap = claims_of(self.certificate).risk, self.cap.value
             if scope.members is not None:
                 claim = self._on_rows(claim, _subgroup(scope))
             if power > self._power:

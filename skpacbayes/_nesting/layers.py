@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from .own import OwnPipeline, wrapper_of
+from .own import OwnPipeline, OwnThreshold, wrapper_of
 
 # By name, because importing the halving searches would switch them on for the whole process.
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
@@ -30,7 +30,7 @@ class Layer:
         if self.kind in ("pipeline", "fold", "search"):
             return is_pipeline(self.model) or is_search(self.model)
         if is_own_threshold(self.model):
-            return "_threshold_rule" in vars(type(self.model))
+            return OwnThreshold in type(self.model).__bases__
         return type(self.model) in (FrozenEstimator, TransformedTargetRegressor, *_THRESHOLDS)
 
     @property
@@ -89,6 +89,12 @@ def final_estimator(model: Any) -> Any:
     return next(layer.model for layer in layers(model) if layer.kind in ends)
 
 
+def last_step(model: Any) -> Any:
+    """Return the `final_estimator`, but of a `CertifiedPipeline` its own last step's."""
+    folds = [layer.model for layer in layers(model) if layer.kind == "fold"]
+    return last_step(folds[0].steps[-1][1]) if folds else final_estimator(model)
+
+
 def shipped_by(model: Any) -> Any:
     """Return the model that any searches around it chose."""
     return next(layer.model for layer in layers(model) if not is_search(layer.model))
@@ -99,7 +105,7 @@ def is_certified_pipeline(model: Any) -> bool:
 
 
 def is_own_threshold(model: Any) -> bool:
-    return hasattr(type(model), "_threshold_rule")
+    return isinstance(model, OwnThreshold)
 
 
 def is_pipeline(model: Any) -> bool:

@@ -12,6 +12,13 @@ class OwnPipeline(Pipeline):
     _wrapper_: Any  # the `CertifiedClassifier` or `CertifiedRegressor` that fitted the steps
 
 
+class OwnThreshold:
+    """The base of `CertifiedThresholdClassifier`."""
+
+    def _threshold_rule(self) -> tuple[float, bool, int]:
+        raise NotImplementedError
+
+
 def wrapper_of(model: Any) -> Any:
     """Return what fitted a `CertifiedPipeline`, or None unless it still has those very steps."""
     wrapper = vars(model).get("_wrapper_") if isinstance(model, OwnPipeline) else None

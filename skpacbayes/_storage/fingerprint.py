@@ -6,6 +6,7 @@ arrays go in, in one byte order: a computed one could differ from one BLAS to th
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,16 @@ from .strict_json import canonical, digest
 
 # Starts a fingerprint that covers a pipeline's steps. Any other is of the final estimator alone.
 _WITH_STEPS = "steps:"
+
+
+class Fingerprinted(ABC):
+    @abstractmethod
+    def _hashed_state(self) -> dict[str, Any]:
+        """Return plain data that decides what it predicts. Its form may never change."""
+
+    def _behaviour(self) -> list[list[float]]:
+        """Return how any code of another library in it responds to made-up rows."""
+        return []
 
 
 def fingerprint(model: Any) -> str | None:

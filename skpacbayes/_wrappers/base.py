@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
 from .._checks import check_number, check_verbose
 from .._core.assumptions import Assumptions
@@ -27,9 +28,10 @@ from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
     fit_assumptions,
-    fit_fields,
+    recorded_rows,
     unfitted_on_failure,
     verdict_on_bound,
+    with_rows,
 )
 from .._gate.evidence import Evidence
 from .._gate.refits import total_losses
@@ -243,19 +245,17 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             raise
         self.estimator_, side, certificate, assumed, losses = best.fitted
         self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:100]))
-        of_record, of_certificate = fit_fields(data, side, seed)
         self._record_ = replace(
             self._record_,
-            **of_record,
+            **recorded_rows(data, side),
             assumptions=fit_assumptions(data, assumed | assumptions),
             counts=self._counts(data, side),
             losses=losses,
         )
         # Each side may have its own cap.
-        estimate = best.estimate and min(best.estimate, certificate._claim.ceiling)
-        certificate = replace(
-            certificate, **of_certificate, estimated_risk=estimate, _n_fitted_rows=side.fold.n_rows
-        )
+        estimate = best.estimate and min(best.estimate, claims_of(certificate).risk.ceiling)
+        certificate = replace(certificate, estimated_risk=estimate)
+        certificate = with_rows(certificate, data, side, seed=seed, n_fitted_rows=side.fold.n_rows)
         verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
         adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
 

@@ -15,7 +15,7 @@ from .._checks import check_count
 from .._linear.base import LinearEstimator
 from .._linear.distribution import coordinates_of
 from .._linear.trusted.coordinates import Coordinates
-from .._nesting.layers import final_estimator
+from .._nesting.layers import last_step
 from .._printing import label_text
 from .._typing import Array
 from ._drawing import BOUND, REFERENCE, axes, literal, pyplot
@@ -91,7 +91,7 @@ class CoefficientDisplay:
             The display, drawn.
         """
         pyplot()
-        final: Any = final_estimator(estimator)
+        final: Any = last_step(estimator)
         check_is_fitted(estimator)
         if not isinstance(final, LinearEstimator):
             raise ValueError(f"A {type(final).__name__} has no posterior to draw.")
@@ -197,7 +197,7 @@ def _short(names: Sequence[Any]) -> list[str]:
 
 
 def _names(model: Any) -> list[str]:
-    final = final_estimator(model)
+    final = last_step(model)
     if hasattr(final, "feature_names_in_"):
         names = list(final.feature_names_in_)
         return names if final is model else _short(names)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from .._certificate.certificate import Certificate
 from .._core.fixed_model import SEARCH
 from .._linear.base import LinearEstimator
-from .._nesting.layers import final_estimator
+from .._nesting.layers import last_step
 from .._printing import cap_text, rounded_up
 from ._drawing import OBSERVED, Display, axes, caps, level, pyplot, risk_label
 from ._refit import check_search_groups, other_choices, refit_to_compare
@@ -200,7 +200,7 @@ class BoundGridDisplay(Display):
 
 def _keys(estimator: Any) -> list[str]:
     """Return the names by which ``set_params`` reaches the two parameters."""
-    final = final_estimator(estimator)
+    final = last_step(estimator)
     if not isinstance(final, LinearEstimator):
         raise ValueError(
             f"The grid needs a skpacbayes estimator, or a pipeline that ends in one; got "

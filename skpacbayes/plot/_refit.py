@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
+from .._certificate.access import origin_of
 from .._certificate.body import charged
 from .._certificate.certificate import Certificate
 from .._core.claims import choice_among
@@ -100,4 +101,6 @@ def _fit(
         return certificate, None
     # Many steps have a seed that they never use, and some are random without one.
     behaviour = responses(steps, estimator.n_features_in_)
-    return certificate, state_digest([steps, behaviour, route.certificate._data_fingerprint])
+    return certificate, state_digest(
+        [steps, behaviour, origin_of(route.certificate).data_fingerprint]
+    )

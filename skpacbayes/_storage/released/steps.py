@@ -43,11 +43,11 @@ def gives_stored_scales(estimator: Any, X: Any) -> bool:
         X = as_numbers(X)
     except TypeError:
         return False  # the rows cannot be gathered
-    n_fold, seed = X.shape[0] - estimator._certificate_.n_samples, estimator.random_state
+    n_fold, seed = X.shape[0] - vars(estimator)["_certificate_"].n_samples, estimator.random_state
     if n_fold < _MIN_DISTINCT or not isinstance(seed, Integral):
         return False
     fold = X[np.random.RandomState(int(seed)).permutation(X.shape[0])[:n_fold]]
-    stored = estimator.posterior_._coordinates
+    stored = vars(estimator.posterior_)["_coordinates"]
     if not np.allclose(fold.astype(float).mean(axis=0), stored.centre, 1e-12, 1e-9 * stored.scale):
         return False
     for index in range(X.shape[1]):
