@@ -76,7 +76,11 @@ def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -
     """Return the certificate of what the wrapper predicts, from the counts that the fit kept."""
     make = _thresholded if wrapper.kind == "threshold" else _transformed
     claim, risk, fields = make(inner, wrapper.model, record)
-    risks = {"empirical_risk": risk, "empirical_gibbs_risk": risk, "estimated_risk": None}
+    risks: dict[str, Any] = {
+        "empirical_risk": risk,
+        "empirical_gibbs_risk": risk,
+        "estimated_risk": None,
+    }
     return with_claim(replace(inner, **fields, **risks), claim)
 
 
