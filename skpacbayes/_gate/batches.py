@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
-from .._rows.labels import model_target
 from .._rows.passes import spread_out
+from .._rows.raw import as_target
 from .._typing import Array
 from .._warnings import anything_may_fail
 
@@ -45,6 +45,6 @@ def batch_doubt(model: Any, X: Any) -> str | None:
 def _responses(model: Any, rows: Any) -> Array:
     """Return the predictions, and after them the finest response that the model has."""
     methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
-    labels = model_target(model, np.ravel(model.predict(own_copy(rows))))
+    labels = as_target(np.ravel(model.predict(own_copy(rows))))
     scores = [getattr(model, name)(rows) for name in methods[:1]]
     return np.clip(np.column_stack([labels, *scores]).astype(float), -1e150, 1e150)

@@ -93,7 +93,8 @@ def selection(
     if all(is_linear(final) and final.bound == "tight" for final in finals):
         for final in finals:
             final.set_params(**{name: None for name in FREE_PARAMETERS if hasattr(final, name)})
-    for final in filter(is_linear, finals):
+    lasts = (_unsearched(model, into_folds=True)[-1].model for model in candidates)
+    for final in filter(is_linear, lasts):
         final.set_params(**dict.fromkeys(counted_apart))
     for model in candidates:
         _drop_threshold(model)

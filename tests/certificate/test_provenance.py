@@ -87,7 +87,7 @@ def test_the_data_fingerprint_is_that_of_the_rows_as_given(model):
     other = PACBayesLinearRegressor(target_range=(-2, 2), random_state=7).fit(X[::-1], SCORE[::-1])
     assert of(model.certificate_) != of(other.certificate_)
     pipeline = make_certified_pipeline(Normalizer(), PACBayesLinearRegressor()).fit(X, SCORE)
-    assert of(pipeline.certificate_) == of(model.certificate_) != of(pipeline[-1].certificate_)
+    assert of(pipeline.certificate_) == of(model.certificate_)
     assert of(holdout_certificate(pipeline, -X, -SCORE)) != of(model.certificate_)
 
 

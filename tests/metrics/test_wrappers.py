@@ -274,7 +274,7 @@ def test_a_search_over_the_threshold_is_free():
 def test_a_search_pays_for_a_threshold_in_an_earlier_step_and_for_having_none():
     def count(model, grid):
         search = GridSearchCV(model, grid, cv=2).fit(X, Y)
-        return selection(search, "search", ships_tight=True).n_candidates
+        return selection(search, "search").n_candidates
 
     votes = VotingClassifier([("one", Fixed(GaussianNB()))])
     grid = {"votingclassifier__one__threshold": [0.3, 0.7]}

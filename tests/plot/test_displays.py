@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.random_projection import GaussianRandomProjection
 
 from skpacbayes import (
@@ -168,7 +168,8 @@ def test_grid_of_a_search_refits_each_cell():
     display = BoundGridDisplay.from_search(search, X, SCORE)
     assert (display.alphas, display.prior_variances) == ([0.5, 1.0], [0.1, "auto"])
     assert display.bounds_[display.chosen] == search.best_estimator_.generalisation_bound_
-    cell = clone(pipeline).set_params(**{f"{name}__alpha": 0.5}).fit(X, SCORE).certificate_
+    cell = clone(pipeline).set_params(**{f"{name}__alpha": 0.5}).fit(X, SCORE)
+    cell = certify(cell, n_candidates=4)
     assert texts(display)[1] == f"{rounded_up(cell.bound)}\ncap {cap_text(cell.loss_cap)}"
 
 
@@ -186,14 +187,14 @@ def test_grid_shows_infinite_cells(variances):
     ("step", "params", "n_fits"),
     [
         (GaussianRandomProjection(3, random_state=0), {}, 1),
-        (PCA(3), {}, 1),  # it has no seed, and needs none
+        (Normalizer(), {}, 1),  # it has no seed, and needs none
         (GaussianRandomProjection(3), {}, 4),
         ("passthrough", {"random_state": None}, 4),
         ("passthrough", PAPER, 4),
     ],
 )
 def test_grid_pays_for_its_cells_unless_one_event_covers_them(step, params, n_fits):
-    model = make_certified_pipeline(step, PACBayesLinearRegressor(**params))
+    model = make_pipeline(step, PACBayesLinearRegressor(**params))
     grid = {"alphas": [0.5, 0.6], "prior_variances": [0.001, 0.002]}
     display = BoundGridDisplay.from_estimator(model, X, SCORE, **grid)
     charges = [each.charges.get("search", 0) for row in display.certificates for each in row]

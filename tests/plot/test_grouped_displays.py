@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, GroupKFold, train_test_split
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.random_projection import GaussianRandomProjection
 from synthetic import Classifier, Regressor, make, may_be_vacuous
@@ -83,9 +83,9 @@ def test_a_grid_follows_certify_on_groups():
             BoundGridDisplay.from_search(search, X, y, groups=other)
 
 
-@pytest.mark.parametrize(("step", "n_fits"), [(PCA(3), 1), (GaussianRandomProjection(3), 4)])
-def test_a_grid_over_sides_is_free_unless_the_steps_are_random(step, n_fits):
-    model = make_certified_pipeline(step, Classifier(split_prior=True))
+@pytest.mark.parametrize(("make", "n_fits"), [(make_pipeline, 1), (make_certified_pipeline, 4)])
+def test_a_grid_over_sides_is_free_unless_each_cell_is_a_fit_to_the_fold(make, n_fits):
+    model = make(GaussianRandomProjection(3, random_state=0), Classifier(split_prior=True))
     grid = {"alphas": [0.1, 1], "prior_variances": [0.01, 10]}
     display = BoundGridDisplay.from_estimator(model, X, TARGET > 0, groups=GROUPS, **grid)
     charges = [each.charges.get("search", 0) for row in display.certificates for each in row]

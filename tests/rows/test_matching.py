@@ -14,7 +14,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, TargetEncoder
+from sklearn.preprocessing import Normalizer, OneHotEncoder
 from synthetic import Classifier, Regressor, may_be_vacuous
 
 from skpacbayes import (
@@ -142,13 +142,13 @@ def test_the_same_values_in_another_memory_layout_are_the_fits_rows(container):
 
 def test_a_column_that_the_pipeline_drops_may_change_its_type():
     frame = pd.DataFrame(X, columns=list("abc")).assign(id=np.arange(600), site=np.arange(600) % 7)
-    steps = make_column_transformer((PCA(), list("abc")), (TargetEncoder(), ["site"]))
+    steps = make_column_transformer((Normalizer(), list("abc")), (OneHotEncoder(), ["site"]))
     model, again = (
-        make_certified_pipeline(steps, Classifier()).fit(frame, Y),
+        make_pipeline(steps, Classifier()).fit(frame, Y),
         frame.astype({"id": str}),
     )
     assert certify_metrics(model, again, Y, "recall") == certify_metrics(model, frame, Y, "recall")
-    other = Y ^ (np.arange(600) == np.argmin(model.certified_rows_))
+    other = Y ^ (np.arange(600) == np.argmin(model[-1].certified_rows_))
     for rows, y in (again.assign(a=-frame.a), Y), (again, other):
         with pytest.raises(UncertifiableError, match="not the 600 rows"):
             certify_metrics(model, rows, y, "recall")

@@ -156,7 +156,7 @@ def test_errors_name_the_row():
 
 
 def test_a_learnt_step_is_refused():
-    with pytest.raises(ValueError, match="fits its steps in memory"):
+    with pytest.raises(ValueError, match="fitted in memory"):
         make_certified_pipeline(StandardScaler(), Classifier()).fit(chunked(X), Y)
 
 
