@@ -10,6 +10,7 @@ from ._evaluate.holdout import holdout_certificate
 from ._evaluate.metrics import certify_metrics
 from ._evaluate.predictions import certify_predictions
 from ._evaluate.scoring import bound_scorer
+from ._evaluate.transfer import transfer_certificate
 from ._linear.classifier import PACBayesLogisticClassifier
 from ._linear.distribution import WeightDistribution
 from ._linear.regressor import PACBayesLinearRegressor
@@ -49,6 +50,7 @@ __all__ = [
     "plot",
     "read_certificate",
     "rows_needed",
+    "transfer_certificate",
 ]
 
 _released_names.restore_old_names()

@@ -16,6 +16,7 @@ from .origin import (
     model_section,
 )
 from .report import Report, Section, bounds_table
+from .transfer_report import transfer_section
 
 _GIBBS = (
     "The fit also learns a posterior: a Gaussian spread of weights. The Gibbs risk is the mean "
@@ -28,11 +29,14 @@ def describe(terms: RiskFields, lines: list[Line]) -> Report:
     estimate, rows = _estimate(terms), describe_rows(terms, terms.n_samples)
     header, clean = ("term", "value"), readings(terms._claim)[1:]
     copies = describe_copies(clean[0].n_samples if clean else None)
+    # Bad news comes straight after the claim.
+    opening = (*((verdict, estimate) if warns else (estimate, verdict)), rows, *copies)
+    transfer = transfer_section(terms)
     return Report(
         statement=_statement(terms),
-        # Bad news comes straight after the claim.
-        opening=(*((verdict, estimate) if warns else (estimate, verdict)), rows, *copies),
+        opening=(verdict,) if transfer else opening,
         sections=(
+            *filter(None, [transfer]),
             model_section(terms),
             replace(bounds_table("Bound", lines[:1], terms._units), repeats_opening=True),
             _classes(terms, lines[1:]),

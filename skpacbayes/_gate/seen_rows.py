@@ -28,6 +28,7 @@ from .._rows.dataset import Dataset
 from .._rows.labels import model_target
 from .._rows.raw import as_numbers, as_target
 from .._rows.sketch import SAMPLE_SIZE, Sketch, row_keys, sketch_rows
+from .._rows.unlabelled import no_targets
 from .._storage.released.pipelines import stored_sketches
 from .._storage.released.steps import gives_stored_scales
 from .._typing import Array, Column
@@ -90,6 +91,16 @@ def has_seen(model: Any, data: Dataset, *, all_and_only: bool = False) -> bool:
 
     def compare(sketch: Sketch, X: Column, y: Column) -> bool:
         return (not all_and_only or sketch["n_rows"] == len(y)) and overlaps(sketch, X, y, size)
+
+    return any(_matches(model, data.X, data.y, compare))
+
+
+def has_seen_features(model: Any, data: Dataset) -> bool:
+    """Say what `has_seen` does, of rows whose true targets are not known."""
+    size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
+
+    def compare(sketch: Sketch, X: Column, y: Column) -> bool:
+        return "features" in sketch and overlaps(sketch["features"], X, no_targets(y), size)
 
     return any(_matches(model, data.X, data.y, compare))
 
