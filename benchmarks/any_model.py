@@ -2,35 +2,33 @@
 
 python -m benchmarks.any_model [data folder]
 
-The folder is as for `benchmarks.tightness`. The hold-outs' figures are in rivals.csv. A ratio is
-the geometric mean over the data sets. The last table sets a fit's time against its plain fits'.
+Both sides fit on half of the training rows. A ratio is the geometric mean over the data sets.
 """
 
-import time
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn import ensemble
-from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
-from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
-from threadpoolctl import threadpool_limits
 
-from skpacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesLogisticClassifier
+from skpacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    PACBayesLinearRegressor,
+    PACBayesLogisticClassifier,
+    holdout_certificate,
+)
 
-from .holdout import GRID
-from .tightness import arguments, geometric_mean, load, split, test_error
+from .data_sets import geometric_mean, measured, parser, split
+from .tables import print_header, print_row
 
-RIVALS = pd.read_csv(Path(__file__).with_name("rivals.csv"), index_col="dataset")
-FRACTIONS = {"½": 1 / 2, "⅔": 2 / 3}
+FAMILIES = ["linear", "boosting", "trees", "svm"]
 SVM_ROWS = 9000  # from here up, a kernel machine is left out of the stack
 
 
@@ -49,87 +47,41 @@ def stack(regression: bool, n_rows: int, seed: int) -> Any:
     return getattr(ensemble, f"Stacking{kind}")(chosen, last, cv=3)
 
 
+def hold_outs(X: Any, y: Any, regression: bool, seed: int, fit: Any, held: Any) -> dict[str, float]:
+    """Return the bounds of the stack and of each family. The stack has fitted three of those."""
+    whole = stack(regression, len(fit), seed).fit(X[fit], y[fit])
+    linear = (PACBayesLinearRegressor if regression else PACBayesLogisticClassifier)(
+        random_state=seed
+    )
+    models = {**whole.named_estimators_, "linear": linear.fit(X[fit], y[fit]), "stack": whole}
+    return {
+        name: holdout_certificate(each, X[held], y[held]).bound for name, each in models.items()
+    }
+
+
 def measure(X: Any, y: Any, regression: bool, seed: int) -> dict[str, float]:
     """Return the figures of one 80/20 split."""
     warnings.simplefilter("ignore")  # on haberman no bound beats guessing, and lbfgs may stop early
-    train, test = split(len(y), seed)
-    wrapper = CertifiedRegressor if regression else CertifiedClassifier
-    models = {
-        name: wrapper(stack(regression, share * len(train), seed), prior_fraction=share)
-        for name, share in FRACTIONS.items()
-    }
-    if not regression:
-        search = GridSearchCV(PACBayesLogisticClassifier(random_state=seed), GRID, cv=3)
-        models["search"] = CertifiedClassifier(search, prior_fraction=0.5)
-        models["untuned"] = PACBayesLogisticClassifier(split_prior=True)
-    figures = {}
-    for name, model in models.items():
-        figures[name] = (
-            model.set_params(random_state=seed).fit(X[train], y[train]).certificate_.bound
-        )
-        figures[f"{name} error"] = test_error(model, X[test], y[test], regression)
-    return figures
-
-
-def time_ratio(estimator: Any, X: Any, y: Any, repeats: int = 5) -> float:
-    """Return the processor time of a fit, over that of its three plain fits and predictions."""
-    wrapper = CertifiedRegressor if y.dtype.kind == "f" else CertifiedClassifier
-
-    def plain() -> None:
-        for fold, rest in KFold(3, shuffle=True, random_state=0).split(X):
-            clone(estimator).fit(X[fold], y[fold]).predict(X[rest])
-
-    def seconds(function: Any) -> float:
-        start = time.process_time()
-        function()
-        return time.process_time() - start
-
-    pairs = [
-        (seconds(lambda: wrapper(estimator).fit(X, y)), seconds(plain)) for _ in range(repeats)
-    ]
-    ours, theirs = np.min(pairs, axis=0)
-    return float(ours / theirs)
-
-
-@threadpool_limits.wrap(limits=1)  # threads that wait for each other would count as work
-def print_times() -> None:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(100_000, 20))
-    target = X[:, 0] * X[:, 1] + np.sin(X[:, 2]) + X[:, 3] + 0.3 * rng.normal(size=len(X))
-    labels = (target > 0).astype(int)
-    print("\n| 100,000 × 20 | time ÷ the plain fits' |\n| --- | --- |")
-    for estimator, y in (
-        (ensemble.HistGradientBoostingClassifier(early_stopping=False), labels),
-        (ensemble.HistGradientBoostingRegressor(early_stopping=False), target),
-        (ensemble.ExtraTreesClassifier(10, random_state=0), labels),
-        (LogisticRegression(), labels),
-    ):
-        print(f"| `{type(estimator).__name__}` | {time_ratio(estimator, X, y):.2f} |", flush=True)
+    train, _ = split(len(y), seed)
+    halves = np.array_split(train, 2)
+    rivals = [hold_outs(X, y, regression, seed, *each) for each in (halves, halves[::-1])]
+    ours = (CertifiedRegressor if regression else CertifiedClassifier)(
+        stack(regression, len(train) // 2, seed), prior_fraction=0.5, random_state=seed
+    )
+    return {"ours": ours.fit(X[train], y[train]).certificate_.bound, **pd.DataFrame(rivals).mean()}
 
 
 def main() -> None:
-    options, rows = arguments(__doc__), {}
-    print(f"| data set | ½ | ⅔ | best of four | boosting | stack |\n|{' --- |' * 6}")
-    for name, rival in RIVALS.iterrows():
-        if (data := load(name, options.folder)) is None:
-            continue
-        n_seeds = 5 if len(data[1]) < 2000 else 2 if len(data[1]) < 8000 else 1
-        runs = Parallel(options.jobs)(
-            delayed(measure)(*data, rival.task == "regression", seed) for seed in range(n_seeds)
-        )
-        row = rows[name] = pd.DataFrame(runs).mean()
-        cells = [*row[list(FRACTIONS)], *rival[["best", "boosting", "stack"]]]
-        print(f"| {name} | {' | '.join(f'{each:.3g}' for each in cells)} |", flush=True)
-    table = pd.DataFrame(rows).T
-    print("\n| the stack's bound ÷ a 50% hold-out's of | at ½ | at ⅔ |\n| --- | --- | --- |")
-    for rival in ("best", "boosting", "stack"):
-        ratios = (geometric_mean(table[name] / RIVALS[rival][table.index]) for name in FRACTIONS)
-        print(f"| {rival} | {' | '.join(f'{each:.3f}' for each in ratios)} |")
-    erring = table[(table["½ error"] > 0) & (table["⅔ error"] > 0)]
-    print(f"\nTest error at ⅔ ÷ at ½: {geometric_mean(erring['⅔ error'] / erring['½ error']):.3f}")
-    searched = (table["search"] / table["untuned"]).dropna()
-    print(f"A 3 × 3 search inside ÷ the untuned split bound: {geometric_mean(searched):.3f}")
-    print_times()
+    table = measured(measure, parser(__doc__).parse_args(), ["ours", "stack", *FAMILIES])
+    rivals = {
+        "the same stack": table["stack"],
+        "the best of the four, in hindsight": table[FAMILIES].min(axis=1),
+        "boosted trees": table["boosting"],
+    }
+    print_header("our bound on the stack ÷ a hold-out's on", "ratio", "above 1")
+    for name, bounds in rivals.items():
+        ratios = table["ours"] / bounds
+        print_row(name, f"{geometric_mean(ratios):.3f}", f"{(ratios > 1).sum()} of {len(ratios)}")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ class Population:
     n_units: int
     weights: Any = None
     groups: Any = None  # in ascending order from 0
-    fit: Callable[[Any, Any], Any] | None = None  # makes the model, in the place of a hold-out
+    fit: Callable[..., Any] | None = None  # makes the model, in the place of a hold-out
 
     @property
     def by(self) -> Any:
@@ -79,9 +79,9 @@ class Population:
         return np.digitize(self.X[first, 1], [-0.7, 0, 0.7])
 
     def draw(self, rng: np.random.Generator) -> tuple[Any, Any]:
-        """Return a sample's rows, and their groups."""
+        """Return a sample's rows, and their groups. Repeats are real draws, and no copies."""
         if self.groups is None:
-            return rng.integers(len(self.y), size=self.n_units), None
+            return rng.integers(len(self.y), size=self.n_units), range(self.n_units)
         sizes = np.bincount(self.groups)
         units = rng.integers(len(sizes), size=self.n_units)
         starts = (np.cumsum(sizes) - sizes)[units]
@@ -132,10 +132,12 @@ class Sample:
 def _two_bounds(sample: Sample, metric: str, rival: Any) -> Any:
     """Subtract the rival's pessimistic end from the model's."""
     base, model, rows = _parts(metric)[0], sample.model, sample.rows
+    groups = sample.options["groups"]
     if sample.world.fit:
         model, rows = model.estimator_, rows[model.certified_rows_]
+        groups = range(len(rows))
     own, other = (
-        replace(sample, model=each, rows=rows).bounds(base, held_out=True)
+        replace(sample, model=each, rows=rows).bounds(base, held_out=True, groups=groups)
         for each in (model, rival)
     )
     return other - own if base in LOSSES else own - other
@@ -154,7 +156,7 @@ def _no_weights(sample: Sample, metric: str, _: Any) -> Any:
 
 
 def _no_groups(sample: Sample, metric: str, _: Any) -> Any:
-    return sample.bounds(metric, groups=None)
+    return sample.bounds(metric, groups=range(len(sample.rows)))
 
 
 def _as_a_rate(sample: Sample, metric: str, _: Any) -> Any:
@@ -179,9 +181,9 @@ def _certified(model: Any) -> Any:
     return (model.estimator if is_wrapped else model).certified_rows_
 
 
-def _tuned(X: Any, y: Any) -> Any:
+def _tuned(X: Any, y: Any, groups: Any) -> Any:
     """The worst case: a threshold that is tuned on the certified rows, and on those alone."""
-    model = PACBayesLogisticClassifier(split_prior=True).fit(X, y)
+    model = PACBayesLogisticClassifier(split_prior=True).fit(X, y, groups=groups)
     tuner = TunedThresholdClassifierCV(FrozenEstimator(model), cv="prefit", refit=False)
     return tuner.fit(X[model.certified_rows_], y[model.certified_rows_])
 
@@ -202,7 +204,9 @@ def cases() -> list[tuple[Population, str, str]]:
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     ties = replace(scarce, name="rare class, tied scores", model=clone(tree).fit(X, rare))
     sides = replace(labels, name="sides, rival on the fold", rival=GaussianNB(), n_units=1200)
-    sides = replace(sides, fit=lambda *rows: CertifiedClassifier(tree).fit(*rows))
+    sides = replace(
+        sides, fit=lambda *rows, groups: CertifiedClassifier(tree).fit(*rows, groups=groups)
+    )
     tuned = replace(sides, name="tuned threshold, rival on the fold", fit=_tuned)
 
     def heavy(world: Population, is_bad: Any) -> Population:
@@ -261,7 +265,7 @@ def trials(world: Population, metric: str, control: str, repeats: int) -> Iterat
         if world.y.dtype.kind == "f":
             options["loss_cap"] = _CAP
         if world.fit:
-            model = world.fit(world.X[rows], world.y[rows])
+            model = world.fit(world.X[rows], world.y[rows], groups=groups)
             fold = rows[~_certified(model)]
             rival = clone(rival).fit(world.X[fold], world.y[fold])
         sample = Sample(world, model, rows, options)
@@ -322,7 +326,7 @@ def compare_on_table(path: str) -> int:
     """Print the widths for boosting against logistic regression, over five halves of a table."""
     import pandas as pd
 
-    table = pd.read_csv(path, keep_default_na=False)
+    table = pd.read_csv(path, keep_default_na=False).drop_duplicates()
     y = np.unique(table.pop("target"), return_inverse=True)[1]
     X, figures = pd.get_dummies(table).to_numpy(dtype=float), []
     for seed in range(5):

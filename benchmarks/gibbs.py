@@ -3,18 +3,23 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr
+from sklearn.pipeline import Pipeline
 
 
-def gibbs_losses(model: Any, X: Any, y: Any) -> Any:
-    """Return that mean for each row."""
+def gibbs_losses(model: Any, X: Any, y: Any, cap: float | None = None) -> Any:
+    """Return that mean for each row. The cap is by default that of the model's certificate."""
+    if type(model) is Pipeline:
+        model, X = model[-1], model[:-1].transform(X)
+        X = X.toarray() if sparse.issparse(X) else X
     posterior = model.posterior_
     X = np.column_stack([X, np.ones(len(y))])[:, : posterior.mean.shape[-1]]
     mean = posterior.mean @ X.T
     std = np.sqrt(np.sum(X @ posterior.covariance() * X, axis=-1))
     if hasattr(model, "classes_"):
         return _error_rates(mean, std, y, model.classes_)
-    cap = model.certificate_.loss_cap
+    cap = cap or model.certificate_.loss_cap
     if model.bound == "tight" and model.target_range:
         limits = model.target_range[0] - y, model.target_range[1] - y
     else:

@@ -16,11 +16,12 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from .grouped_worlds import few_large_groups, grouped_worlds
-from .learners import LEARNERS
-from .modes import FITS, HOLD_OUTS, MODES, PAPER, SIDES, ByPosition, Mode
-from .sorted_worlds import SEEDS, reshuffled, sorted_worlds, worlds_of_little_variety
+from .learners import FIRST_MET, IN_TABLE_ORDER, LEARNERS
+from .modes import ENCODED, FITS, HOLD_OUTS, MODES, PAPER, SIDES, ByPosition, Mode
+from .sorted_worlds import SEEDS, ranked_sites, reshuffled, sorted_worlds, worlds_of_little_variety
+from .tables import print_header, print_row
 from .tally import CLAIMS, DELTAS, NO_GROUPS, Counts, exceeds, false_too_often, tally
-from .worlds import World, coin_flips, worlds
+from .worlds import World, coin_flips, rare_categories, worlds
 
 # Each choice, and the mode in which a control makes it without paying.
 CHOICES = {
@@ -52,10 +53,10 @@ class Simulation:
     def modes(self) -> Iterator[str]:
         """Independent rows. The control is the same certificate with KL and the charges at 0."""
         control, fooled = "nothing paid", set()
-        _header("mode", "samples", *_columns(DELTAS))
+        print_header("mode", "samples", *_columns(DELTAS))
         for name, mode in MODES.items():
             cells = self._cells([mode], worlds(), self.repeats // mode.effort, [control])
-            _row(name, _samples(cells), *_shares(cells, control))
+            print_row(name, _samples(cells), *_shares(cells, control))
             fooled |= _fooled(cells, control)
             yield from _failures(name, cells)
         if fooled != set(DELTAS):
@@ -63,47 +64,73 @@ class Simulation:
 
     def choices(self) -> Iterator[str]:
         """Coin flips. The control makes the same choice, and does not pay for it."""
-        _header("mode", "control", "samples", *_columns(DELTAS))
+        print_header("mode", "control", "samples", *_columns(DELTAS))
         runs = self.parallel(
             delayed(tally)(MODES[name], coin_flips(), 5 * self.repeats, controls=[control])
             for control, name in CHOICES.items()
         )
         for (control, name), counts in zip(CHOICES.items(), runs, strict=True):
-            _row(name, control, _samples([counts]), *_shares([counts], control))
+            print_row(name, control, _samples([counts]), *_shares([counts], control))
             yield from _failures(name, [counts], control)
 
     def groups(self) -> Iterator[str]:
         """Grouped rows. The control is the same fit without `groups`."""
-        _header("mode", "samples", *_columns(DELTAS))
+        print_header("mode", "samples", *_columns(DELTAS))
         for name, mode in {**FITS, **HOLD_OUTS, **PAPER}.items():
             # A hold-out is quick and exact, so it gets the most samples.
             repeats = self.repeats if name in HOLD_OUTS else self.repeats // 5
             repeats = min(repeats, max(6, repeats // mode.effort))
             each = [*few_large_groups(), *grouped_worlds()]
             cells = self._cells([mode], each, repeats, [NO_GROUPS])
-            _row(name, _samples(cells), *_shares(cells, NO_GROUPS))
+            print_row(name, _samples(cells), *_shares(cells, NO_GROUPS))
             yield from _failures(f"{name}, with groups", cells, NO_GROUPS)
 
     def learners(self) -> Iterator[str]:
         """Any model, at δ = 0.05 / 0.5: on rows, on groups, and on coin flips with its controls."""
-        _header("inside", "rows", "groups", NO_GROUPS, "coin flips", "side unpaid")
+        print_header("inside", "rows", "groups", NO_GROUPS, "coin flips", "side unpaid")
         for name, mode in LEARNERS.items():
             cells = self._cells([mode], worlds(), self.repeats)
             grouped = self._cells([mode], grouped_worlds(), self.repeats // 3, [NO_GROUPS])
             flips = self._cells([mode], [coin_flips()], 5 * self.repeats, ["side unpaid"])
             columns = [(cells, CLAIMS), (grouped, CLAIMS), (grouped, [NO_GROUPS])]
             columns += [(flips, CLAIMS), (flips, ["side unpaid"])]
-            _row(name, *(_both_levels(*each) for each in columns))
+            print_row(name, *(_both_levels(*each) for each in columns))
             yield from _failures(name, cells + grouped)
             yield from _failures(name, flips, "" if mode.only else "side unpaid")
+
+    def encoders(self) -> Iterator[str]:
+        """A learnt encoder and scalers in a plain pipeline, at δ = 0.05 / 0.5.
+
+        The control merges rare categories, which is withheld unless the user vouches for it.
+        """
+        print_header("mode", "world", "false", "control")
+        for (name, mode), world in product(ENCODED.items(), rare_categories()):
+            ours, control = self._cells([mode, mode.merging()], [world], self.repeats)
+            print_row(name, world.name, _both_levels([ours]), _both_levels([control], ["bound"]))
+            yield from _failures(f"{name}, {world.name}", [ours])
+            if not _fooled([control], "bound"):
+                yield f"{name}, {world.name}: the control passes"
+
+    def order(self) -> Iterator[str]:
+        """Coin flips sorted by each site's mean label, at δ = 0.05 / 0.5.
+
+        An encoder numbers sites as it meets them. The control's fold is in the table's order.
+        """
+        modes = FIRST_MET, IN_TABLE_ORDER
+        ours, control = self._cells(modes, [ranked_sites()], 5 * self.repeats)
+        print_header("samples", "false", "control")
+        print_row(_samples([ours]), _both_levels([ours]), _both_levels([control]))
+        yield from _failures("sites in order", [ours])
+        if not _fooled([control], "bound"):
+            yield "the fold in the table's order passes"
 
     def sorted(self) -> Iterator[str]:
         """Sorted rows, at δ = 0.05 / 0.5. The parts `shuffled` and `fresh` hold the control."""
         modes = {**DEALT, "hold-out": HOLD_OUTS["hold-out"]}
-        _header("sorted by", *modes)
+        print_header("sorted by", *modes)
         for world in sorted_worlds().values():
             cells = self._cells(modes.values(), [world], self.repeats)
-            _row(world.name, *(_both_levels([counts]) for counts in cells))
+            print_row(world.name, *(_both_levels([counts]) for counts in cells))
             for name, counts in zip(modes, cells, strict=True):
                 yield from _failures(f"{name}, sorted by {world.name}", [counts])
 
@@ -113,14 +140,16 @@ class Simulation:
         The control deals by position, and has half as many samples.
         """
         fooled, known = set(), sorted_worlds()
-        _header("sorted by", "worst seed", "all seeds", "control, worst seed", "control fails at")
+        print_header(
+            "sorted by", "worst seed", "all seeds", "control, worst seed", "control fails at"
+        )
         for name in SHUFFLED:
             each = [reshuffled(known[name], seed) for seed in SEEDS]
             cells = self._cells([TWO_SIDES], each, self.repeats)
             control = self._cells([BY_POSITION], each, self.repeats // 2)
             failing = [s for s, one in zip(SEEDS, control, strict=True) if false_too_often([one])]
             shares = map(_both_levels, (cells, [sum(cells, Counter())], control))
-            _row(name, *shares, ", ".join(map(str, failing)))
+            print_row(name, *shares, ", ".join(map(str, failing)))
             fooled |= _fooled(control, "bound")
             yield from _failures(f"sorted by {name}, then shuffled", cells)
         if fooled != set(DELTAS):
@@ -131,8 +160,8 @@ class Simulation:
         modes = [mode.with_params(random_state=None) for mode in (TWO_SIDES, BY_POSITION)]
         world = sorted_worlds()["site and then label"]
         ours, control = self._cells(modes, [world], 25 * self.repeats)
-        _header("samples", "false", "control")
-        _row(_samples([ours]), _both_levels([ours]), _both_levels([control]))
+        print_header("samples", "false", "control")
+        print_row(_samples([ours]), _both_levels([ours]), _both_levels([control]))
         yield from _failures("random_state=None", [ours])
 
     def variety(self) -> Iterator[str]:
@@ -141,13 +170,13 @@ class Simulation:
         Samples that share a digest share a deal, so a fixed seed need not hold. `None` must.
         """
         mode = TWO_SIDES.with_params(prior_fraction=0.4)  # no side's charge hides a bad fold
-        _header("features", "worst seed", "all seeds", "`random_state=None`")
+        print_header("features", "worst seed", "all seeds", "`random_state=None`")
         for world in worlds_of_little_variety():
             each = [reshuffled(world, seed) for seed in SEEDS]
             cells = self._cells([mode], each, 4 * self.repeats)
             fresh = self._cells([mode.with_params(random_state=None)], each, self.repeats)
             pooled = ([sum(counts, Counter())] for counts in (cells, fresh))
-            _row(world.name, _both_levels(cells), *map(_both_levels, pooled))
+            print_row(world.name, _both_levels(cells), *map(_both_levels, pooled))
             yield from _failures(f"random_state=None, {world.name}", fresh)
 
     def _cells(
@@ -165,7 +194,10 @@ class Simulation:
 
 PARTS: dict[str, Callable[[Simulation], Iterator[str]]] = {
     name: getattr(Simulation, name)
-    for name in ("modes", "choices", "groups", "learners", "sorted", "shuffled", "fresh", "variety")
+    for name in (
+        *("modes", "choices", "groups", "learners", "encoders"),
+        *("order", "sorted", "shuffled", "fresh", "variety"),
+    )
 }
 
 
@@ -205,15 +237,6 @@ def _columns(deltas: Sequence[float]) -> list[str]:
 
 def _samples(cells: list[Counts]) -> int:
     return sum(counts["bound", DELTAS[0], "issued"] for counts in cells)
-
-
-def _header(*columns: str) -> None:
-    _row(*columns)
-    _row(*["---"] * len(columns))
-
-
-def _row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def main() -> None:

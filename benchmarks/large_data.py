@@ -18,6 +18,13 @@ def correlated(n_rows: int, n_features: int, *, labels: bool) -> Data:
     return X, noisy_target(X, rng, labels=labels)
 
 
+def categorical(n_rows: int, n_features: int) -> Data:
+    """Return independent rows of columns with two to five levels. Many repeat, by chance."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(2 + np.arange(n_features) % 4, size=(n_rows, n_features)).astype(float)
+    return X, noisy_target(X - X.mean(axis=0), rng, labels=True)
+
+
 def scattered(n_rows: int, n_features: int, per_row: int) -> Data:
     rng = np.random.default_rng(0)
     positions = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from sklearn import neighbors, tree
@@ -12,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 
 from skpacbayes import CertifiedClassifier, CertifiedRegressor
 
-from .modes import Mode
-from .worlds import World
+from .modes import Certified, Mode
+from .worlds import Sample, World
 
 
 class Oversampled(BaseEstimator):
@@ -48,6 +49,17 @@ class HillClimbing(Oversampled):
         return self.estimator_.predict(X[:, self.columns_])
 
 
+class FirstMet(BaseEstimator):
+    """Numbers the sites of the first column as it first meets them."""
+
+    def fit(self, X: Any, y: Any) -> "FirstMet":
+        self.numbers_ = {site: number for number, site in enumerate(dict.fromkeys(X[:, 0]))}
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return np.array([[self.numbers_.get(site, -1)] for site in X[:, 0]])
+
+
 def _nearest(labels: bool) -> Any:
     return (neighbors.KNeighborsClassifier if labels else neighbors.KNeighborsRegressor)(1)
 
@@ -75,6 +87,18 @@ class AnyModel(Mode):
         return kind(self.learner(world.has_labels), delta=delta, **self.declared(world))
 
 
+class InTableOrder(AnyModel):
+    """A control for sorted rows: the learner gets its fold in the order of the table."""
+
+    def run(self, world: World, delta: float, sample: Sample) -> Certified:
+        with patch("skpacbayes._wrappers.base.dealt_order", lambda rows, *_: rows):
+            return super().run(world, delta, sample)
+
+
+def _first_met(labels: bool) -> Any:
+    return make_pipeline(FirstMet(), _tree(labels).set_params(max_depth=1))
+
+
 def _oversampling(labels: bool) -> Any:
     return Oversampled(_nearest(labels))
 
@@ -83,6 +107,7 @@ def _climbing(labels: bool) -> Any:
     return HillClimbing(_tree(labels))
 
 
+FIRST_MET, IN_TABLE_ORDER = AnyModel(learner=_first_met), InTableOrder(learner=_first_met)
 LEARNERS = {
     "one nearest neighbour": AnyModel(learner=_nearest),
     "a deep tree": AnyModel(),

@@ -86,10 +86,12 @@ def trial(mode: str, world: World, seed: int, *, alone: bool) -> Iterator[tuple[
     rng = np.random.default_rng([seed, *world.name.encode()])
     model, metrics = (CLASSIFIERS if world.has_labels else REGRESSORS)[mode]
     X, y = world.sample(rng)
-    model, options = clone(model).fit(X, y), {"delta": DELTAS[0], "held_out": mode == "held out"}
+    options = {"delta": DELTAS[0], "held_out": mode == "held out", "groups": range(len(y))}
     if mode == "held out":
-        X, y = world.sample(rng)
-    elif mode == "tuned threshold":
+        model, (X, y) = clone(model).fit(X, y), world.sample(rng)
+    else:
+        model = clone(model).fit(X, y, groups=options["groups"])
+    if mode == "tuned threshold":
         # The worst case: tuned on the certified rows, and on those alone.
         rows, tuner = model.certified_rows_, TunedThresholdClassifierCV(FrozenEstimator(model))
         model = tuner.set_params(cv="prefit", refit=False)
@@ -115,10 +117,10 @@ def grouped_trial(mode: str, world: World, seed: int, *, alone: bool) -> Iterato
     X, y, groups = world.draw(np.random.default_rng([seed, *world.name.encode()]))
     model, metrics = (CLASSIFIERS if world.has_labels else REGRESSORS)[GROUPED_MODES[mode]]
     metrics = [metric for metric in metrics if metric not in ("f1", "roc_auc", "r2")]
-    for kind, given in ("jointly", groups), ("control", None):
+    for kind, given in ("jointly", groups), ("control", range(len(y))):
         fitted = clone(model).fit(X, y, groups=given)
         truth, options = Truth(world, fitted), {"delta": DELTAS[0], "groups": given}
-        for metric in metrics if alone and given is not None else ():
+        for metric in metrics if alone and given is groups else ():
             found = certify_metrics(fitted, X, y, metric, **options)
             yield found.metrics[0], truth.refutes(found)
         joint = certify_metrics(fitted, X, y, metrics, by=subgroups(X), **options)
@@ -184,7 +186,7 @@ def certify_table(path: str) -> int:
     """Print how far each bound lies from its estimate, over five fits to 80% of a table."""
     import pandas as pd
 
-    table = pd.read_csv(path, keep_default_na=False)
+    table = pd.read_csv(path, keep_default_na=False).drop_duplicates()
     y, X = table.pop("target").to_numpy(), pd.get_dummies(table).to_numpy(dtype=float)
     metrics, figures = [*RATES, "roc_auc", "brier_score"], []
     for seed in range(5):

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+from sklearn import config_context, pipeline
+from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import check_random_state
 
 from skpacbayes import (
@@ -60,7 +63,7 @@ class Mode:
         return kind(delta=delta, **self.declared(world))
 
     def run(self, world: World, delta: float, sample: Sample) -> Certified:
-        model = self.estimator(world, delta).fit(sample.X, sample.y, **_groups(sample))
+        model = self.estimator(world, delta).fit(sample.X, sample.y, groups=sample.units)
         return Certified(model, model.certificate_)
 
 
@@ -75,11 +78,39 @@ class Pipeline(Mode):
         return make_certified_pipeline(select, super().estimator(world, delta))
 
 
+@dataclass(frozen=True)
+class Encoded(Mode):
+    """A plain pipeline, whose encoder and scalers learn from every row."""
+
+    encoder: dict[str, Any] = field(default_factory=dict)
+    vouched: tuple[str, ...] = ()
+
+    def merging(self) -> "Encoded":
+        """Return the control, which gives rare categories one column and vouches for that.
+
+        Certified rows then have that column set, and new rows with a new category do not.
+        """
+        return replace(self, encoder={"min_frequency": 2}, vouched=("columns",))
+
+    def run(self, world: World, delta: float, sample: Sample) -> Certified:
+        encoder = OneHotEncoder(handle_unknown="ignore", **self.encoder)
+        steps = {
+            "columns": make_column_transformer((encoder, [0]), (StandardScaler(), [1])),
+            "scale": StandardScaler(with_mean=False),
+            "model": self.estimator(world, delta),
+        }
+        model = pipeline.Pipeline([*steps.items()])
+        model.fit(sample.X, sample.y, model__groups=sample.units)
+        if self.vouched:
+            return Certified(model, certify(model, assume_fixed=self.vouched))
+        return Certified(model, model[-1].certificate_)
+
+
 class HoldOut(Mode):
     """The whole sample is held out from a model that was fitted on other rows."""
 
     def run(self, world: World, delta: float, sample: Sample) -> Certified:
-        model, options = _fixed_model(world), {**self.declared(world), **_groups(sample)}
+        model, options = _fixed_model(world), {**self.declared(world), "groups": sample.units}
         certificate = holdout_certificate(model, sample.X, sample.y, delta=delta, **options)
         return Certified(model, certificate)
 
@@ -122,13 +153,10 @@ class Search(Mode):
             cv=[(everything, everything)],
             error_score="raise",
         )
-        model = search.fit(sample.X, sample.y).best_estimator_
+        with config_context(enable_metadata_routing=True):
+            model = search.fit(sample.X, sample.y, groups=sample.units).best_estimator_
         certificate = certify(search) if self.through_certify else model.certificate_
         return Certified(model, certificate, tuple(rivals))
-
-
-def _groups(sample: Sample) -> dict[str, Any]:
-    return {} if sample.groups is None else {"groups": sample.groups}
 
 
 @lru_cache(maxsize=1)
@@ -186,6 +214,12 @@ PAPER = {
     "Theorem 3.3, split_prior": Mode({"bound": "sbc", **_SPLIT, **_DECLARED}, "regressor"),
     "Theorem 5.1": Mode({"bound": "closed_form", **_DECLARED}, "regressor"),
     "Theorem 4.1": Mode({"bound": "softened", **_DECLARED}, "regressor"),
+}
+ENCODED = {
+    "one-hot": Encoded(),
+    "one-hot, split_prior": Encoded(_SPLIT),
+    'one-hot, drop="first"': Encoded(encoder={"drop": "first"}),
+    'one-hot, drop="first", split_prior': Encoded(_SPLIT, encoder={"drop": "first"}),
 }
 _POSTERIORS = {"alpha": [0.6, 1.0, 1.3], "prior_variance": [0.01, 100.0]}
 SEARCHES = {

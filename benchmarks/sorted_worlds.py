@@ -39,6 +39,22 @@ class SortedGroups(GroupedWorld):
         return Sample(X[index], y[index], groups[index])
 
 
+class RankedSites(World):
+    """Sites come in order of their mean label in the sample, so the order tells of the labels."""
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        X, y = self.sample(rng)
+        site = np.unique(X[:, 0], return_inverse=True)[1]
+        index = np.lexsort((site, (np.bincount(site, y) / np.bincount(site))[site]))
+        return Sample(X[index], y[index])
+
+
+def ranked_sites() -> World:
+    """Return 2,000 coin flips from 100 sites."""
+    position = np.arange(200)
+    return RankedSites("each site's mean label", 1.0 * (position[:, None] // 2), position % 2, 2000)
+
+
 def _shuffled(index: Any, seed: int | None) -> Any:
     return index if seed is None else shuffle(index, random_state=seed)
 

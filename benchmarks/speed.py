@@ -2,6 +2,7 @@
 
 python -m benchmarks.speed [word ...]    runs the cases whose names contain every word
 python -m benchmarks.speed --brief       runs the split, sparse and two-thread cases alone
+python -m benchmarks.speed gate          runs the cost of the checks behind every bound
 """
 
 import argparse
@@ -13,17 +14,19 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.datasets import load_digits
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import HuberRegressor, LogisticRegression, QuantileRegressor, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,13 +34,16 @@ from threadpoolctl import threadpool_limits
 
 from skpacbayes import (
     BoundedLoss,
+    CertifiedClassifier,
     PACBayesLinearRegressor,
     PACBayesLogisticClassifier,
     VacuousBoundWarning,
     certify_metrics,
 )
+from skpacbayes._gate.evidence import Evidence
+from skpacbayes._gate.surroundings import Surroundings
 
-from .large_data import correlated, hashed_text, many_classes, scattered, wide
+from .large_data import categorical, correlated, hashed_text, many_classes, scattered, wide
 
 Data = tuple[Any, Any]
 Job = Callable[[Any, Any], object]
@@ -62,16 +68,19 @@ TIGHT_MODES = [
 clock = time.perf_counter
 
 
-def seconds(jobs: list[Callable[[], object]]) -> list[float]:
+def seconds(
+    jobs: list[Callable[[], object]], timer: Callable[[], float] | None = None, rounds: int = 3
+) -> list[float]:
     """Return each job's best time. The jobs take turns, so that they share any disturbance."""
     times: list[list[float]] = []
+    timer = timer or clock
     # A round that takes long is steady enough by itself.
-    while np.sum(times) < (15 if len(times) < 3 else 2) and len(times) < 30:
+    while np.sum(times) < (15 if len(times) < rounds else 2) and len(times) < 30:
         times.append([])
         for job in jobs:
-            start = clock()
+            start = timer()
             job()
-            times[-1].append(clock() - start)
+            times[-1].append(timer() - start)
     return np.min(times, axis=0).tolist()
 
 
@@ -177,6 +186,64 @@ def more_losses() -> tuple[float, float]:
     return many, few
 
 
+def wrapper_ratio(estimator: Any) -> tuple[float, float]:
+    X, y = correlated(100_000, 20, labels=True)
+
+    def plain() -> None:
+        for fold, rest in KFold(3, shuffle=True, random_state=0).split(X):
+            clone(estimator).fit(X[fold], y[fold]).predict(X[rest])
+
+    ours, theirs = seconds([partial(CertifiedClassifier(estimator).fit, X, y), plain])
+    return ours, theirs
+
+
+@contextmanager
+def no_gate() -> Iterator[None]:
+    """Leave out the looks at the estimators around a fit, at its rows, and at a model's batches."""
+    with (
+        patch.object(Surroundings, "of", lambda *_, **__: Surroundings()),
+        patch.object(Evidence, "of", lambda *_, **__: Evidence(None, {}, ())),
+        patch("skpacbayes._wrappers.base.batch_doubt", lambda *_: None),
+    ):
+        yield
+
+
+def gate_ratio(data: Callable[[], Data], job: Job) -> tuple[float, float]:
+    """A few percent show only in processor time, on one thread, and over more rounds."""
+    X, y = data()
+
+    def run(context: Callable[[], Any]) -> None:
+        with context():
+            job(X, y)
+
+    with threadpool_limits(1):
+        on, off = seconds([partial(run, nullcontext), partial(run, no_gate)], time.process_time, 15)
+    return on, off
+
+
+def gate_cases() -> dict[tuple[str, str], Measure]:
+    models = {name: MODELS[name] for name in ("classifier", "split classifier")}
+    tables = {
+        "1,000,000 × 20": partial(correlated, 1_000_000, 20, labels=True),
+        "categorical 1,000,000 × 12": partial(categorical, 1_000_000, 12),
+    }
+    fitted = models | {"wrapped `LogisticRegression`": CertifiedClassifier(LogisticRegression())}
+    jobs = {
+        f"{name}, {shape}": (data, model.fit)
+        for shape, data in tables.items()
+        for name, model in fitted.items()
+    }
+    for name, model in models.items():
+        jobs[f"5-fold CV of a scaler and {name}, 1,000 × 20"] = (
+            partial(correlated, 1000, 20, labels=True),
+            partial(cross_val_score, make_pipeline(StandardScaler(), model)),
+        )
+    return {
+        (f"with the gate: {name}", "itself without"): partial(gate_ratio, *job)
+        for name, job in jobs.items()
+    }
+
+
 def fit_cases() -> dict[tuple[str, str], Measure]:
     classifier, split, regressor, squared = MODELS.values()
     validated, once = "`LogisticRegression`, fit and 5-fold CV", "`LogisticRegression`"
@@ -242,7 +309,10 @@ def fit_cases() -> dict[tuple[str, str], Measure]:
 
 
 def cases() -> dict[tuple[str, str], Measure]:
-    found = fit_cases()
+    found = fit_cases() | gate_cases()
+    for inner in HistGradientBoostingClassifier(early_stopping=False), LogisticRegression():
+        work = f"wrapper around `{type(inner).__name__}`, 100,000 × 20"
+        found[work, "three plain fits and predictions"] = partial(wrapper_ratio, inner)
     for name, peer in (("classifier", LogisticRegression()), ("regressor", Ridge())):
         found[f"{name} `predict`, 1,000,000 × 50", f"`{type(peer).__name__}`"] = partial(
             predict_ratio, MODELS[name], peer

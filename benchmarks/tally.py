@@ -9,8 +9,14 @@ from typing import TypeAlias
 import numpy as np
 from scipy.stats import binom
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
-from skpacbayes import Certificate, VacuousBoundWarning
+from skpacbayes import (
+    Certificate,
+    PACBayesLinearRegressor,
+    PACBayesLogisticClassifier,
+    VacuousBoundWarning,
+)
 
 from .modes import Certified, Mode
 from .worlds import World
@@ -50,6 +56,7 @@ def tally(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", VacuousBoundWarning)
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "Found unknown categories")
             certified = mode.run(world, level, sample)
             verdicts = list(_verdicts(world, certified, deltas))
             for name in controls:
@@ -93,7 +100,10 @@ def _verdicts(
 ) -> Iterator[tuple[str, float, bool]]:
     model, issued, _ = certified
     losses = _losses(world, certified)
-    gibbs_risk = world.gibbs_risk(model) if hasattr(model, "posterior_") else None
+    # A model that is fitted on a fold has no bound on its draws.
+    own = model[-1] if type(model) is Pipeline else model
+    is_linear = isinstance(own, PACBayesLinearRegressor | PACBayesLogisticClassifier)
+    gibbs_risk = world.gibbs_risk(model, issued.loss_cap) if is_linear else None
     for delta in deltas:
         certificate = issued if delta == issued.delta else issued.with_delta(delta)
         yield "bound", delta, world.risk(losses) > _SLACK * certificate.bound

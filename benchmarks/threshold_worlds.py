@@ -63,9 +63,9 @@ class World:
         cells = np.repeat(rng.choice(len(chances), self.n_units, p=chances), self.copies)
         y, places = np.divmod(cells, len(self.scores))
         X, estimator = np.asarray(self.scores)[places, None], GivenChance()
+        groups = np.arange(len(y)) // self.copies  # named always, since other repeats are real
         if not self.held_out:
-            estimator = PACBayesLogisticClassifier(split_prior=True).fit(X, y)
-        groups = np.arange(len(y)) // self.copies if self.copies > 1 else None
+            estimator = PACBayesLogisticClassifier(split_prior=True).fit(X, y, groups=groups)
         return Trial(X, y, groups, FrozenEstimator(estimator), delta)
 
     def fit(self, trial: Trial) -> Any:
@@ -124,7 +124,7 @@ def _side_unpaid(world: World, trial: Trial) -> Any:
 
 
 def _groups_left_out(world: World, trial: Trial) -> Any:
-    return world.called(world.fit(trial._replace(groups=None)))
+    return world.called(world.fit(trial._replace(groups=range(len(trial.y)))))
 
 
 _SMOOTH, _FEW = np.linspace(0.01, 0.99, 300), [0.1, 0.5, 0.9]

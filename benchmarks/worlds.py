@@ -1,7 +1,9 @@
 """Distributions on which every model's true risk is known exactly.
 
 Each is uniform over a finite population, so a risk is a plain mean over it, taken with the model's
-own `predict`. Samples are drawn with replacement, and are exactly i.i.d.
+own `predict`. Samples are drawn with replacement, and are exactly i.i.d. Their repeats are
+real draws, and `groups=range(n)` says so: a bound that allowed for copies would be larger, and
+would hide a fault in the inequality.
 """
 
 from dataclasses import dataclass
@@ -18,6 +20,11 @@ class Sample(NamedTuple):
     X: Any
     y: Any
     groups: Any = None
+
+    @property
+    def units(self) -> Any:
+        """What to pass as ``groups``."""
+        return range(len(self.y)) if self.groups is None else self.groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +65,9 @@ class World:
         """Return the risk from the rows' losses, or the risk ``among`` a mask of the rows."""
         return float(losses[among].mean())
 
-    def gibbs_risk(self, model: Any) -> float:
+    def gibbs_risk(self, model: Any, cap: float | None) -> float:
         """Return the mean risk of a draw from an estimator's ``posterior_``."""
-        return self.risk(gibbs_losses(model, self.X, self.y))
+        return self.risk(gibbs_losses(model, self.X, self.y, cap))
 
 
 def worlds() -> list[World]:
@@ -93,3 +100,22 @@ def coin_flips() -> World:
     rotation = np.linalg.qr(rng.normal(size=(32, 32)))[0]
     X = rng.normal(size=(500, 32)) / np.arange(1, 33) ** 2 @ rotation
     return World("coin flips", np.repeat(X, 2, axis=0), np.arange(1000) % 2, 500)
+
+
+def rare_categories() -> list[World]:
+    """Return labels and a target that follow a category, of which a sample meets only some.
+
+    Half of the rows share 20 categories, a tenth share 100, and each of the rest has its own.
+    Those last have high outcomes, so it matters what a model does with a category that is new.
+    """
+    rng, position = np.random.default_rng(20200623), np.arange(SIZE)
+    category = np.r_[position[:2000] % 20, 20 + position[:400] % 100, 120 + position[:1600]]
+    effect = np.where(category < 120, rng.normal(size=SIZE)[category] - 3, 2.0)
+    size = rng.normal(size=SIZE)
+    # In no order, so that a rare category may be the first, and be dropped.
+    X = np.column_stack([rng.permutation(SIZE)[category], 50 * size])
+    target = effect + 0.5 * size + 0.5 * rng.normal(size=SIZE)
+    return [
+        World("rare categories, labels", X, (target > 0).astype(int), 600),
+        World("rare categories, target", X, target, 600),
+    ]

@@ -1,4 +1,4 @@
-"""A quick run of the simulation in benchmarks/guarantee.py."""
+"""Quick runs of the simulations in benchmarks/guarantee.py and copies.py."""
 
 from collections import Counter
 from dataclasses import replace
@@ -7,15 +7,17 @@ import numpy as np
 import pytest
 from synthetic import Regressor, may_be_vacuous
 
+from benchmarks import copies
+from benchmarks.copied_worlds import COPIED, REAL_REPEATS
 from benchmarks.gibbs import gibbs_losses
 from benchmarks.grouped_worlds import GroupedWorld, few_large_groups, grouped_worlds
 from benchmarks.guarantee import BY_POSITION, CHOICES, DEALT, TWO_SIDES
-from benchmarks.learners import LEARNERS
-from benchmarks.modes import FITS, HOLD_OUTS, MODES, PAPER, SEARCHES
-from benchmarks.sorted_worlds import reshuffled, sorted_worlds
+from benchmarks.learners import FIRST_MET, IN_TABLE_ORDER, LEARNERS
+from benchmarks.modes import ENCODED, FITS, HOLD_OUTS, MODES, PAPER, SEARCHES
+from benchmarks.sorted_worlds import ranked_sites, reshuffled, sorted_worlds
 from benchmarks.tally import DELTAS, NO_GROUPS, can_exceed, exceeds, false_too_often, tally
-from benchmarks.worlds import coin_flips, worlds
-from skpacbayes._gate import audit
+from benchmarks.worlds import coin_flips, rare_categories, worlds
+from skpacbayes._gate import audit, estimator
 
 WORLDS, GROUPED, SORTED = worlds(), grouped_worlds(), sorted_worlds()
 # Overfitting is what makes a careless certificate false, so these get the most samples.
@@ -118,6 +120,26 @@ def test_any_model_must_pay_for_its_side_and_know_its_groups():
     assert exceeds(counts, NO_GROUPS, LOW)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("world", rare_categories(), ids=name_of)
+@pytest.mark.parametrize("name", ENCODED)
+def test_a_learnt_encoder_in_a_plain_pipeline(name, world):
+    assert_true_often_enough([tally(ENCODED[name], world, 4, [LOW])], [LOW])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("world", rare_categories(), ids=name_of)
+@pytest.mark.parametrize("name", ["one-hot", "one-hot, split_prior"])
+def test_an_encoder_that_merges_rare_categories_fails(name, world):
+    assert exceeds(tally(ENCODED[name].merging(), world, 5, [LOW]), "bound", LOW)
+
+
+@pytest.mark.slow
+def test_the_folds_order_tells_nothing_of_the_certified_labels():
+    assert_true_often_enough([tally(FIRST_MET, ranked_sites(), 20)], DELTAS)
+    assert exceeds(tally(IN_TABLE_ORDER, ranked_sites(), 6), "bound", LOW)
+
+
 def search_over_seeds():
     return [tally(SEARCHES["search over 10 seeds"], coin_flips(), 25, [0.2, HIGH])]
 
@@ -129,7 +151,8 @@ def test_a_search_over_seeds_is_charged_enough():
 
 @pytest.mark.slow
 def test_the_same_check_fails_without_the_searchs_charge(monkeypatch):
-    monkeypatch.setattr(audit, "charged", lambda certificate, charges: certificate)
+    for module in estimator, audit:  # the fit pays for the search, and certify for what is left
+        monkeypatch.setattr(module, "charged", lambda certificate, charges: certificate)
     assert "bound" in dict(false_too_often(search_over_seeds()))
 
 
@@ -190,3 +213,36 @@ def test_the_papers_bounds_hold_with_groups_and_fail_without(name):
     cells = [tally(PAPER[name], world, 5, [LOW], [NO_GROUPS]) for world in few_large_groups()]
     assert_true_often_enough(cells, [LOW])
     assert exceeds(sum(cells, Counter()), NO_GROUPS, LOW)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "route"),
+    [
+        ("join, coin flips", "wrapper"),
+        ("join, coin flips", "hold-out, ours"),
+        ("join that follows a feature", "wrapper"),
+        ("overlapping exports", "metric"),
+        ("bootstrap", "threshold"),
+        ("mild oversampling", "metric"),
+        ("join, text", "wrapper"),
+        ("join, sparse rows", "linear"),
+        ("heavy atoms", "linear"),
+        ("heavy atoms", "hold-out, foreign"),
+    ],
+)
+def test_repeated_rows_get_a_true_bound_where_one_reading_alone_fails(name, route):
+    ours, control = copies.tally((COPIED | REAL_REPEATS)[name], route, 8, [LOW])
+    assert_true_often_enough([ours], [LOW])
+    assert not ours["bound", LOW, "withheld"]
+    assert exceeds(control, "bound", LOW)
+
+
+def test_heavy_oversampling_is_withheld_where_trusting_it_fails():
+    ours, control = copies.tally(COPIED["heavy oversampling"], "wrapper", 4, [LOW])
+    assert ours["bound", LOW, "withheld"] == 4 and exceeds(control, "bound", LOW)
+
+
+@pytest.mark.parametrize("is_one_hot", [False, True])
+def test_a_categorical_table_keeps_its_bounds(is_one_hot):
+    assert copies.categorical_ratios(3, 4, 0.2, is_one_hot) == [1, 1, 1]
