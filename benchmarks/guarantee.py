@@ -103,13 +103,17 @@ class Simulation:
 
         The control merges rare categories, which is withheld unless the user vouches for it.
         """
-        print_header("mode", "world", "false", "control")
-        for (name, mode), world in product(ENCODED.items(), rare_categories()):
-            ours, control = self._cells([mode, mode.merging()], [world], self.repeats)
-            print_row(name, world.name, _both_levels([ours]), _both_levels([control], ["bound"]))
-            yield from _failures(f"{name}, {world.name}", [ours])
-            if not _fooled([control], "bound"):
-                yield f"{name}, {world.name}: the control passes"
+        print_header("mode", "labels", "control", "target", "control")
+        for name, mode in ENCODED.items():
+            ours, control = (
+                self._cells([each], rare_categories(), self.repeats)
+                for each in (mode, mode.merging())
+            )
+            pairs = zip(ours, control, strict=True)
+            print_row(name, *(_both_levels([each]) for pair in pairs for each in pair))
+            yield from _failures(name, ours)
+            if not _fooled(control, "bound"):
+                yield f"{name}: the control passes"
 
     def order(self) -> Iterator[str]:
         """Coin flips sorted by each site's mean label, at δ = 0.05 / 0.5.
