@@ -266,6 +266,7 @@ def main() -> None:
     arguments.add_argument("--repeats", type=int, default=100, help="samples at each level")
     arguments.add_argument("--only", nargs="+", choices=PARTS)
     options, failures = arguments.parse_args(), []
+    warnings.simplefilter("ignore", UserWarning)  # that a bound does not beat guessing
     for name in options.only or PARTS:
         print(f"{PARTS[name].__doc__}\n")
         failures += PARTS[name](options)
