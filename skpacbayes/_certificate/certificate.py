@@ -18,6 +18,7 @@ from .._storage.codecs import Entry
 from . import risk_report
 from .body import Body
 from .fields import RISK_ENTRIES, RiskFields
+from .figures import Line, risk_lines
 from .report import Report
 
 
@@ -99,8 +100,11 @@ class Certificate(RiskFields, Body):
     def _bounds(self) -> Iterable[float]:
         return self.bound, self.gibbs_bound, *self._class_bounds
 
+    def _lines(self) -> list[Line]:
+        return list(risk_lines(self))
+
     def _report(self) -> Report:
-        return risk_report.describe(self)
+        return risk_report.describe(self, self._lines())
 
     def _headline(self) -> str:
         return risk_report.headline(self)
@@ -155,9 +159,8 @@ def risk_certificate(
             clean = count(scope.clean.certified).claims(fixed.kl, charges)
             claims = with_clean_classes(claims, clean)
         claim, by_class = claims
-        # A label that the model lacks is bounded by 1, which cannot fail and takes no share of δ.
         fields["_labels"] = (*means.labels, *means.unknown)
-        fields["_class_claims"] = by_class + (Claim((), 1.0),) * len(means.unknown)
+        fields["_class_claims"] = by_class + means.unknown_claims(scope)
         guess = constant_risk(scope.certified_of(fixed.data.table))
     return issue(
         claim,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import get_tags
 
+from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._checks import check_limits
 from .._core.assumptions import sampling
@@ -39,6 +40,10 @@ from .wrapped import calibration_charges, prior_mass, threshold_cell
 _UNSEEN = {
     "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts "
     "every row by itself."
+}
+_NO_TWINS = {
+    "no twins": "No held-out row has a copy among the rows of the model's fit. A table with copies "
+    "that was split at random does not meet this."
 }
 _NEW_GROUPS = {"new groups": "No held-out group had a row in the model's fit."}
 _OWN_GROUPS = {
@@ -91,8 +96,9 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
     _ = responses.predictions  # a model that cannot take these rows says so best itself
     refuse_seen_rows(model, data)
     seen, known = known_again(model, data)
-    evidence = Evidence.of(data, seen=seen, known=known)
+    evidence = Evidence.of(model, data, seen=seen, known=known)
     assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions
+    assumptions |= _NO_TWINS if evidence.copies and seen is None else {}
     # Groups in the fit are no evidence against these rows, which may each be from a new group.
     if "groups" in data.given:
         assumptions |= _NEW_GROUPS
@@ -149,8 +155,8 @@ def on_fitted_rows(
     checked = replace(checked, verdict=checked.verdict.doubting(*(text for _, text in doubts)))
     kl, charges = prior_mass(own)
     shipped = inner if wrapper is None else responses_on(model, data)
-    if wrapper is not None and kind == "target" and hasattr(inner, "worst_predictions"):
-        inverse = wrapper.transformer_.inverse_transform
+    if route.wrapper and kind == "target" and hasattr(inner, "worst_predictions"):
+        inverse = route.wrapper.model.transformer_.inverse_transform
         shipped.predictions = inner.worst_predictions(data.y, inverse)
     fixed = FixedModel(
         data=data,
@@ -167,7 +173,7 @@ def on_fitted_rows(
         assumptions=checked.assumptions | evidence.assumptions,
         origin={name: getattr(own, name) for name in _ORIGIN},
         delta=own.delta,
-        seed=own._seed or 0,
+        seed=origin_of(own).seed or 0,
     )
     return fixed, checked
 
@@ -179,7 +185,7 @@ def _evidence_again(route: Route, data: Dataset, inner: Responses, y: Column) ->
         given.setdefault("groups", None)
     X = data.X if route.stored_pipelines else inner.X
     seen = replace(data, X=X, y=y, target=y if data.classes is None else data.target, given=given)
-    return Evidence.of(seen, data.X)
+    return Evidence.of(route.estimator, seen, data.X)
 
 
 def _own_cap(own: Certificate, record: FitRecord) -> Cap | None:

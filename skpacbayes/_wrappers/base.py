@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
 from .._checks import check_number, check_verbose
 from .._core.assumptions import Assumptions
@@ -27,9 +28,10 @@ from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
     fit_assumptions,
-    fit_fields,
+    recorded_rows,
     unfitted_on_failure,
     verdict_on_bound,
+    with_rows,
 )
 from .._gate.evidence import Evidence
 from .._gate.refits import total_losses
@@ -37,7 +39,7 @@ from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, explained
 from .._printing import progress
 from .._rows.columns import rowwise
-from .._rows.containers import indexable, is_per_row, library, take_rows
+from .._rows.containers import indexable, is_pandas, is_per_row, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
@@ -228,7 +230,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         if doubts and refuses:
             raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
         doubts = [(name.removeprefix("estimator__"), text) for name, text in doubts]
-        evidence, seed = Evidence.of(data, *around.tables), draw_seed(self.random_state)
+        evidence, seed = Evidence.of(self, data, *around.tables), draw_seed(self.random_state)
         sides = (replace(s, copies=evidence.copies) for s in sides_with_folds(data, fraction, seed))
         self._record_ = self._begin(data)
         if groups is not None and not is_per_row(groups, len(data)):
@@ -243,19 +245,17 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             raise
         self.estimator_, side, certificate, assumed, losses = best.fitted
         self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:100]))
-        of_record, of_certificate = fit_fields(data, side, seed)
         self._record_ = replace(
             self._record_,
-            **of_record,
+            **recorded_rows(data, side),
             assumptions=fit_assumptions(data, assumed | assumptions),
             counts=self._counts(data, side),
             losses=losses,
         )
         # Each side may have its own cap.
-        estimate = best.estimate and min(best.estimate, certificate._claim.ceiling)
-        certificate = replace(
-            certificate, **of_certificate, estimated_risk=estimate, _n_fitted_rows=side.fold.n_rows
-        )
+        estimate = best.estimate and min(best.estimate, claims_of(certificate).risk.ceiling)
+        certificate = replace(certificate, estimated_risk=estimate)
+        certificate = with_rows(certificate, data, side, seed=seed, n_fitted_rows=side.fold.n_rows)
         verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
         adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
 
@@ -267,7 +267,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         fold, rest, y = np.flatnonzero(~side.mask), np.flatnonzero(side.mask), data.y
         name = f"side {side.hand[1] + 1 if side.hand else 1} of {side.n_sides}"
         progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
-        if library(given := data.given["y"]) == "pandas" and given.ndim == 1:
+        if is_pandas(given := data.given["y"]) and given.ndim == 1:
             y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
         if side.hand is not None:
             fold = dealt_order(fold, data.groups, side.hand[0].generator(0, side.hand[1]))
