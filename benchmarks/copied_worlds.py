@@ -1,7 +1,7 @@
 """Tables with repeated rows: copies of an i.i.d. sample's rows, or real draws that are equal.
 
 The chance of each label is a known function of the features. So a model's risk is its mean chance
-of erring on 20,000 new rows, which has a standard error below 0.003.
+of erring on 20,000 new rows, which has a standard error of at most about 0.004.
 """
 
 from collections.abc import Callable
@@ -42,8 +42,8 @@ def _join(X: Any, y: Any, rng: np.random.Generator) -> Any:
     return 1 + rng.poisson(1, len(y))
 
 
-def _join_by_feature(X: Any, y: Any, rng: np.random.Generator) -> Any:
-    return 1 + rng.poisson(0.7 * (X[:, 1] > 0))
+def _join_by_feature(sign: int) -> Callable[..., Any]:
+    return lambda X, y, rng: 1 + rng.poisson(0.7 * (sign * X[:, 1] > 0))
 
 
 def _exports(X: Any, y: Any, rng: np.random.Generator) -> Any:
@@ -136,7 +136,8 @@ class RepeatedWorld:
 COPIED = {
     "join, coin flips": RepeatedWorld(_coin_flips, _join),
     "join": RepeatedWorld(_hard_half, _join),
-    "join that follows a feature": RepeatedWorld(_hard_half, _join_by_feature),
+    "join of the hard half": RepeatedWorld(_hard_half, _join_by_feature(1)),
+    "join of the easy half": RepeatedWorld(_hard_half, _join_by_feature(-1)),
     "overlapping exports": RepeatedWorld(_rare_class, _exports),
     "bootstrap": RepeatedWorld(_hard_half, _bootstrap),
     "mild oversampling": RepeatedWorld(_rare_class, _oversampling(0.5)),

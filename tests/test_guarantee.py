@@ -224,7 +224,7 @@ def test_the_papers_bounds_hold_with_groups_and_fail_without(name):
     [
         ("join, coin flips", "wrapper"),
         ("join, coin flips", "hold-out, ours"),
-        ("join that follows a feature", "wrapper"),
+        ("join of the hard half", "wrapper"),
         ("overlapping exports", "metric"),
         ("bootstrap", "threshold"),
         ("mild oversampling", "metric"),
