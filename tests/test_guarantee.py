@@ -133,7 +133,7 @@ def test_a_learnt_encoder_in_a_plain_pipeline(name, world):
     ("name", "world"), [("one-hot", 0), ("one-hot, split_prior", 0), ("one-hot, split_prior", 1)]
 )
 def test_an_encoder_that_merges_rare_categories_fails(name, world):
-    counts = tally(ENCODED[name].merging(), rare_categories()[world], 5, [LOW])
+    counts = tally(ENCODED[name].merging(), rare_categories()[world], 12, [LOW])
     assert exceeds(counts, "bound", LOW)
 
 
