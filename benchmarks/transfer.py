@@ -2,8 +2,8 @@
 
 python -m benchmarks.transfer [data folder]
 
-The folder is as for `benchmarks.tightness`. Each classification set of over 1,000 rows, but
-mushroom, gives at most 12,000 training rows, and half of them have their labels hidden.
+Each classification set of over 1,000 rows, but mushroom,
+gives at most 12,000 training rows, and half of them have their labels hidden.
 """
 
 import warnings
@@ -11,8 +11,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -26,7 +24,8 @@ from skpacbayes import (
     transfer_certificate,
 )
 
-from .tightness import arguments, geometric_mean, load, split, test_error
+from .data_sets import geometric_mean, mean_error, measured, parser, split
+from .tables import print_header, print_row
 
 SETS = ("banknote", "krvskp", "spambase", "adult", "digits", "segment", "satimage")
 Predict = Callable[[Any], Any]
@@ -89,7 +88,7 @@ def _first_column(model: Any) -> Any:
     return make_pipeline(make_column_transformer(("passthrough", [0])), model)
 
 
-def measure(X: Any, y: Any, seed: int) -> dict[str, float]:
+def measure(X: Any, y: Any, regression: bool, seed: int) -> dict[str, float]:
     warnings.simplefilter("ignore", UserWarning)
     train, test = split(len(y), seed)
     labelled, hidden = np.array_split(train[:12_000], 2)
@@ -107,34 +106,28 @@ def measure(X: Any, y: Any, seed: int) -> dict[str, float]:
             f"{name} split": first.generalisation_bound_,
             f"{name} own": getattr(refit, "generalisation_bound_", np.nan),
             f"{name} transfer": transfer_certificate(first, refit, X[hidden]).bound,
-            f"{name} split error": test_error(first, X[test], y[test], False),
-            f"{name} refit error": test_error(refit, X[test], y[test], False),
+            f"{name} split error": mean_error(first, X[test], y[test], regression),
+            f"{name} refit error": mean_error(refit, X[test], y[test], regression),
         }
     return figures
 
 
 def main() -> None:
-    options, rows = arguments(__doc__), {}
-    for name in SETS:
-        if (data := load(name, options.folder)) is not None:
-            seeds = range(5 if len(data[1]) < 2000 else 2)
-            runs = Parallel(options.jobs)(delayed(measure)(*data, seed) for seed in seeds)
-            rows[name] = pd.DataFrame(runs).mean()
-    table = pd.DataFrame(rows).T.dropna(axis=1)
-    print(table.round(4).to_string(), "\n")
+    kinds = "split", "transfer", "split error", "refit error"
+    columns = ["linear own", *(f"{name} {kind}" for name in ("linear", "trees") for kind in kinds)]
+    table = measured(measure, parser(__doc__).parse_args(), columns, SETS).dropna(axis=1)
     ratios = ("transfer", "own"), ("transfer", "split"), ("refit error", "split error")
     for name in "linear", "trees":
         for top, bottom in ratios:
             if f"{name} {bottom}" in table:
                 ratio = geometric_mean(table[f"{name} {top}"] / table[f"{name} {bottom}"])
                 print(f"{name} {top} ÷ {bottom}: {ratio:.3f}")
-    print(
-        "\n| the model that ships | δ | false | the first bound alone |\n| --- | --- | --- | --- |"
-    )
+    print()
+    print_header("the model that ships", "δ", "false", "the first bound alone")
     for name in OTHERS:
         for delta in 0.05, 0.5:
             ours, control = false_shares(name, 200, delta)
-            print(f"| {name} | {delta} | {ours:.3f} | {control:.3f} |", flush=True)
+            print_row(name, delta, f"{ours:.3f}", f"{control:.3f}")
 
 
 if __name__ == "__main__":

@@ -225,6 +225,7 @@ def test_the_papers_bounds_hold_with_groups_and_fail_without(name):
         ("join, coin flips", "wrapper"),
         ("join, coin flips", "hold-out, ours"),
         ("join of the hard half", "wrapper"),
+        ("join of the hard half", "hold-out, ours"),
         ("overlapping exports", "metric"),
         ("bootstrap", "threshold"),
         ("mild oversampling", "metric"),

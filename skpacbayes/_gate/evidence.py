@@ -1,6 +1,6 @@
 """What the rows themselves show against a certificate: copies, or a series in time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,11 @@ from sklearn.compose import ColumnTransformer
 from .._core.assumptions import Assumptions
 from .._nesting.layers import is_placeholder, layers
 from .._rows.containers import count_rows, take_rows
-from .._rows.copies import Copies, TooManyRowsError
+from .._rows.copies import Copies, Seen, TooManyRowsError
 from .._rows.dataset import Dataset
 from .._rows.raw import column_names
 from .._storage.step_state import is_ours
-from .._typing import Array, Column
+from .._typing import Column
 from .._warnings import anything_may_fail
 from .series import judge_series
 
@@ -31,25 +31,13 @@ class Evidence:
     _doubts: tuple[str | None, ...]
 
     @classmethod
-    def of(
-        cls,
-        model: Any,
-        data: Dataset,
-        *tables: Any,
-        seen: Array | None = None,
-        known: Array | bool = True,
-    ) -> "Evidence":
-        """Look at a model's rows, and at any ``tables`` that they were made from.
-
-        Held-out rows may have been ``seen`` in a fit, which is ``known`` only of some.
-        """
+    def of(cls, model: Any, data: Dataset, *tables: Any, seen: Seen | None = None) -> "Evidence":
+        """Look at a model's rows, and at any ``tables`` that they were made from."""
         series, assumptions = judge_series(data, *tables)
         try:
             copies = data.copies(seen, _columns_read(model, data.X))
         except TooManyRowsError as error:
             return cls(None, assumptions, (series, str(error)))
-        if copies is not None and not np.all(copies.is_unseen):
-            copies = replace(copies, is_unseen=copies.is_unseen & known)
         return cls(copies, assumptions | (_EITHER_READING if copies else {}), (series,))
 
     def doubts(self, certified: Column) -> tuple[str | None, ...]:

@@ -95,8 +95,7 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
     responses = responses_on(model, data)
     _ = responses.predictions  # a model that cannot take these rows says so best itself
     refuse_seen_rows(model, data)
-    seen, known = known_again(model, data)
-    evidence = Evidence.of(model, data, seen=seen, known=known)
+    evidence = Evidence.of(model, data, seen=(seen := known_again(model, data)))
     assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions
     assumptions |= _NO_TWINS if evidence.copies and seen is None else {}
     # Groups in the fit are no evidence against these rows, which may each be from a new group.

@@ -23,7 +23,7 @@ from .._nesting.layers import final_estimator, is_certified_pipeline, layers, pa
 from .._nesting.wrappers import transformed_target
 from .._rows.columns import evaluated_now, fetched, rowwise
 from .._rows.containers import indexable, memory_layouts, own_copy, take_rows
-from .._rows.copies import can_be_sorted_out
+from .._rows.copies import Seen, can_be_sorted_out
 from .._rows.dataset import Dataset
 from .._rows.labels import model_target
 from .._rows.raw import as_numbers, as_target
@@ -105,23 +105,25 @@ def has_seen_features(model: Any, data: Dataset) -> bool:
     return any(_matches(model, data.X, data.y, compare))
 
 
-def known_again(model: Any, data: Dataset) -> tuple[Array | None, Array | bool]:
-    """Return which rows equal one of a model's fit, if enough do, and of which rows that is known.
+def known_again(model: Any, data: Dataset) -> Seen | None:
+    """Return which rows equal some of a model's fit, if enough do.
 
     A sketch has the rows with the smallest keys, so it can tell of all that have a key as small.
     """
-    found: list[tuple[Array, Array]] = []
+    found: list[Seen] = []
 
     def compare(sketch: Sketch, X: Column, y: Column) -> bool:
         keys, is_whole = fetched(rowwise(row_keys, X, y)), len(sketch["keys"]) < SAMPLE_SIZE
         seen, known = np.isin(keys, sketch["keys"]), is_whole | (keys <= sketch["keys"][-1])
         if seen.sum() >= (1 if is_whole else max(_FEWEST_SEEN, _LEAST_SEEN * known.sum())):
-            found.append((seen, known))
+            places = np.searchsorted(sketch["keys"], keys)
+            counts = seen * np.take(sketch["counts"], places, mode="clip")
+            found.append(Seen(counts, known, sketch["n_rows"]))
         return False
 
     if "groups" not in data.given and can_be_sorted_out(data.y):
         list(_matches(model, data.X, data.y, compare))
-    return found[0] if found else (None, True)
+    return found[0] if found else None
 
 
 def refuse_seen_rows(model: Any, data: Dataset) -> None:

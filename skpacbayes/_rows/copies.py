@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -34,6 +35,14 @@ _REMEDY = (
 )
 
 
+class Seen(NamedTuple):
+    """What a model that was fitted elsewhere remembers of each held-out row."""
+
+    counts: Array  # of its copies in that fit
+    is_known: Array  # whether that count can be trusted to be whole
+    n_fitted: int
+
+
 @dataclass(frozen=True, eq=False)
 class Copies:
     """Each array has an entry for each row, on the client. The masks lie beside ``like``."""
@@ -43,6 +52,7 @@ class Copies:
     is_unseen: Array | bool = True  # by a model that was fitted elsewhere
     cells: tuple[Array, ...] = ()  # by the target, and then by columns, which copying may follow
     luck: Array | float = 0.0  # uniform numbers, for thinning
+    seen: Seen | None = None
 
     @property
     def count(self) -> int:
@@ -86,14 +96,12 @@ class Copies:
 
     def _clean(self, certified: Array) -> tuple[Array, str | None]:
         """Return the mask, and what the copying follows too closely to be made up for."""
-        size, sample = len(certified), _some_originals(self.first)
-        in_fold = np.bincount(self.first[~certified], minlength=size) > 0
+        in_fold = np.bincount(self.first[~certified], minlength=len(certified)) > 0
         clean = self._is_first & ~in_fold & self.is_unseen
-        # A row with k copies is clean only if all k are certified, so much copied kinds are scarce.
-        chances = certified.mean() ** np.bincount(self.first)[sample]
+        sample, chances = self._chances(float(certified.mean()))
         options = [
             (shares[cells[sample]] @ chances / chances.sum(), number, shares)
-            for number, cells in enumerate(self.cells)
+            for number, cells in enumerate(self.cells if chances.any() else ())
             if (shares := _evening_out(cells, sample, chances, _LEAST_CELL if number else 0))
             is not None
         ]
@@ -104,6 +112,21 @@ class Copies:
         return clean & (self.luck < shares[self.cells[number]]), (
             followed if kept < _LEAST_KEPT else None
         )
+
+    def _chances(self, share: float) -> tuple[Array, Array]:
+        """Return a fair sample of the originals, and the chance that each had of being clean.
+
+        A row with k copies is clean only if all k are certified, so much copied kinds are scarce.
+        """
+        sample, counts = _some_originals(self.first), np.bincount(self.first)
+        if self.seen is None:
+            return sample, share ** counts[sample]
+        held = len(self.first) / (len(self.first) + self.seen.n_fitted)
+        counts = counts[sample] + self.seen.counts[sample]
+        # A much copied original is likelier to be among held-out rows at all, so fewer are kept.
+        luck = (np.asarray(self.luck)[sample] * 2**20) % 1
+        is_kept = self.seen.is_known[sample] & (luck * (1 - (1 - held) ** counts) < held)
+        return sample[is_kept], (share * held) ** counts[is_kept]
 
 
 def _some_originals(first: Array) -> Array:
@@ -116,12 +139,11 @@ class TooManyRowsError(Exception):
 
 
 def find_copies(
-    X: Column, y: Column, hashes: Array | None, *, has_classes: bool, seen: Array | None = None
+    X: Column, y: Column, hashes: Array | None, *, has_classes: bool, seen: Seen | None = None
 ) -> Copies | None:
     """Return the copies among rows of numbers, if chance does not explain their repeats.
 
-    ``hashes`` are the `feature_hashes`, if they are at hand. ``seen`` marks rows that occur once
-    more, in a model's own fit.
+    ``hashes`` are the `feature_hashes`, if they are at hand.
     """
     n_rows = len(y)
     features = rowwise(feature_hashes, X) if hashes is None else hashes
@@ -149,15 +171,18 @@ def find_copies(
     rows, first = fetched(rowwise(row_hashes, features, y)), np.arange(n_rows)
     if seen is not None or share < 1:
         repeats = look(1.0)
-        again = 0 if seen is None else np.isin(repeats.hashes[:, 0], rows[seen])
+        again = 0 if seen is None else np.isin(repeats.hashes[:, 0], rows[seen.counts > 0])
         copied = repeats._replace(counts=repeats.counts + again).beyond_chance(1.0)
     if not len(places := np.flatnonzero(is_copied := np.isin(rows, copied))):
         return None
     _, starts, numbers = np.unique(rows[places], return_index=True, return_inverse=True)
     first[places] = places[starts][numbers]
     cells = _cells(fetched(rowwise(_some_columns, X)), fetched(y), first, has_classes)
-    is_unseen = True if seen is None else ~(seen & is_copied)
-    return Copies(first, y, is_unseen, tuple(cells), mix(mix(rows) + np.uint64(1)) / 2.0**64)
+    luck = mix(mix(rows) + np.uint64(1)) / 2.0**64
+    if seen is None or not (counts := seen.counts * is_copied).any():
+        return Copies(first, y, True, tuple(cells), luck)
+    is_unseen = seen.is_known & (counts == 0)
+    return Copies(first, y, is_unseen, tuple(cells), luck, seen._replace(counts=counts))
 
 
 def can_be_sorted_out(y: Column) -> bool:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from .._typing import Array, Column
 from .columns import evaluated_now, rowwise
-from .copies import Copies, find_copies
+from .copies import Copies, Seen, find_copies
 from .dask.column import DaskColumn
 from .dask.input import is_dask
 from .dask.order import watched
@@ -66,7 +66,7 @@ class Dataset:
         """What identifies these rows, in their order."""
         return self._hashed[0]
 
-    def copies(self, seen: Array | None = None, columns: list[int] | None = None) -> Copies | None:
+    def copies(self, seen: Seen | None = None, columns: list[int] | None = None) -> Copies | None:
         """Find the rows that seem to be copies. Named groups say what the draws are."""
         if "groups" in self.given or not self.fingerprint:
             return None
