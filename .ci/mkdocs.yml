@@ -32,16 +32,17 @@ plugins:
 nav:
   - Guide:
       - index.md
-      - how_it_works.md
       - fitting.md
       - meaning.md
-      - groups.md
       - metrics.md
       - requirements.md
+      - intervals.md
+      - abstention.md
       - reporting.md
       - deployment.md
       - monitoring.md
   - Reference:
+      - reference/how_it_works.md
       - reference/any_model.md
       - reference/settings.md
       - reference/pipelines.md
@@ -49,7 +50,6 @@ nav:
       - reference/plots.md
       - reference/formats.md
       - reference/benchmarks.md
-      - reference/glossary.md
       - reference/api.md
       - changelog.md
   - Proofs:
