@@ -8,6 +8,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.stats import rankdata
 
@@ -48,13 +49,25 @@ def judge_series(data: Dataset, *tables: Any) -> tuple[str | None, Assumptions]:
     ``tables`` are the same rows as they were before, perhaps with dates that have since been lost.
     """
     judge = partial(_is_series, data.classes is not None)
-    is_series = summed(judge, data.target, data.given["y"], data.X, combine=max)
-    if isinstance(data.target, np.ndarray) and not is_series:
+    columns = data.target, data.given["y"], data.X
+    if isinstance(data.target, np.ndarray):
         alike = (each for each in tables if getattr(each, "shape", ())[:1] == (len(data),))
-        is_series = judge(data.target, *{id(each): each for each in alike}.values())
+        is_series = judge(*columns, *{id(each): each for each in alike}.values())
+    else:  # each chunk may be one day's, so the chunks are compared too
+        chunks = summed(lambda *rows: [(judge(*rows), *_some(len(data), *rows))], *columns)
+        verdicts, targets, *frames = zip(*chunks, strict=True)
+        whole = (nw.concat(map(nw.from_native, each)).to_native() for each in frames)
+        is_series = any(verdicts) or judge(np.concatenate(targets), *whole)
     if not is_series:
         return None, {}
     return (None, _LIKE_LATER) if "groups" in data.given else (_SERIES, {})
+
+
+def _some(n_rows: int, target: Array, *tables: Any) -> list[Any]:
+    """Return a chunk's share of a sample: its targets, and what may hold their dates."""
+    rows = spread_out(len(target), math.ceil(len(target) * _ROWS / n_rows))
+    frames = (each.to_frame() if each.ndim == 1 else each for each in tables if is_pandas(each))
+    return [target[rows], *(each.iloc[rows].select_dtypes(exclude="number") for each in frames)]
 
 
 def _is_series(has_classes: bool, target: Array, *tables: Any) -> bool:

@@ -77,6 +77,14 @@ def test_wherever_the_rows_come_in():
         holdout_certificate(Ridge().fit(frame[:200], y[:200]), frame[200:], y[200:])
 
 
+def test_a_series_that_shows_only_across_chunks():
+    level = np.repeat(np.cumsum(RNG.normal(size=12)), 30) + RNG.normal(size=360) / 10
+    frame = pd.DataFrame({"x": RNG.normal(size=360), "y": level}, np.repeat(DAYS[:12], 30))
+    daily = dd.from_pandas(frame, chunksize=30)
+    assert_withheld(Regressor(split_prior=True).fit(daily[["x"]], daily["y"]))
+    assert Regressor(split_prior=True).fit(daily[["x"]], daily["x"] * 2).generalisation_bound_
+
+
 def test_a_panel_that_is_sorted_by_date():
     walks = np.cumsum(RNG.normal(size=(81, 5)), axis=0) + np.array([0, 40, 10, 30, 20])
     frame = pd.DataFrame({"last": walks[:-1].ravel()}, np.repeat(DAYS[:80], 5))
