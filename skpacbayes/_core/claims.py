@@ -18,6 +18,8 @@ from ..bounds._weighted import weighted_tail_bound
 
 Pairs: TypeAlias = tuple[tuple[str, Any], ...]
 Charges: TypeAlias = Mapping[str, float]  # from each choice that is paid for, to its nats
+# The charges for the shares of δ of a transfer's terms. The second is on rows of its own.
+FIRST_MODEL, DIFFERENCE = "the first model's share", "the difference's share"
 
 
 def choice_among(reason: str, count: int) -> dict[str, float]:
@@ -168,11 +170,26 @@ class Claim:
     clean: tuple[Inequality, ...] | None = None
 
     def evaluate(self, delta: float) -> float:
+        if len(tables := self.by_table()) > 1:
+            return min(self.ceiling, math.fsum(each.evaluate(delta) for each in tables))
         readings = [self.parts] if self.clean is None else [self.parts, self.clean]
         if not all(readings):
             return self.ceiling
         sums = (math.fsum(part.evaluate(delta) for part in parts) for parts in readings)
         return min(self.ceiling, max(sums))
+
+    def by_table(self) -> list["Claim"]:
+        """Return the claim on each set of rows. One set's repeats may be copies, and not both."""
+
+        def among(parts: tuple[Inequality, ...], kind: bool) -> tuple[Inequality, ...]:
+            return tuple(part for part in parts if (DIFFERENCE in dict(part.charges)) == kind)
+
+        if not (among(self.parts, False) and among(self.parts, True)):
+            return [self]
+        return [
+            Claim(among(self.parts, kind), math.inf, self.clean and among(self.clean, kind))
+            for kind in (False, True)
+        ]
 
     def or_clean(self, other: "Claim") -> "Claim":
         """Return the claim that also holds if repeats are copies, given that of the clean rows."""

@@ -1,8 +1,9 @@
 """The certificate of another model, from how often it differs from a certified one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,23 @@ import numpy as np
 from .._certificate.access import about_no_model, claims_of, loss_of, origin_of, with_origin
 from .._certificate.body import identified
 from .._certificate.certificate import Certificate, issue, risk_fields
-from .._certificate.transfer_report import DIFFERENCE, FIRST_MODEL
 from .._checks import check_number
 from .._core.assumptions import Assumptions
-from .._core.claims import Claim
-from .._core.fixed_model import FixedModel, Scope
+from .._core.claims import DIFFERENCE, FIRST_MODEL, Claim, choice_among
+from .._core.fixed_model import BY_HAND, FixedModel, Scope
 from .._core.losses import CappedError
 from .._core.responses import Predictions
 from .._gate.batches import batch_doubt
 from .._gate.calls import responses_on
 from .._gate.evidence import Evidence
-from .._gate.seen_rows import has_seen_features
+from .._gate.fixed_models import NEW_GROUPS, NO_TWINS
+from .._gate.seen_rows import has_seen, known_again
 from .._gate.verdict import Verdict, explained
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
 from .._nesting.layers import shipped_by
 from .._rows.columns import rowwise
+from .._rows.copies import Seen
 from .._rows.dataset import Dataset
 from .._rows.unlabelled import read_unlabelled, with_targets
 from ..exceptions import UncertifiableError
@@ -44,7 +46,14 @@ class _Function:
 
 
 def transfer_certificate(
-    certified: Any, model: Any, X: Any, *, groups: Any = None, delta: float | None = None
+    certified: Any,
+    model: Any,
+    X: Any,
+    *,
+    groups: Any = None,
+    delta: float | None = None,
+    n_candidates: int = 1,
+    assume_fixed: Iterable[str] = (),
 ) -> Certificate:
     """Certify a refit, an export or any other model, by comparing it with a certified one.
 
@@ -65,6 +74,10 @@ def transfer_certificate(
         groups may have had a row in either fit.
     delta : float, default=None
         The probability that the certificate is false. None is that of ``certified``.
+    n_candidates : int, default=1
+        The number of pairs of models that were compared by hand, listed in advance.
+    assume_fixed : iterable of str, default=()
+        Steps of ``certified`` that you vouch for, as in `certify`.
 
     Returns
     -------
@@ -97,13 +110,13 @@ def transfer_certificate(
     >>> transfer_certificate(certified, refit, X[2000:]).bound < 0.1
     True
     """
-    first = certify(certified)
+    first = certify(certified, n_candidates=n_candidates, assume_fixed=assume_fixed)
     delta = first.delta if delta is None else check_number("delta", delta, 0, 1)
     if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
         raise TypeError(f"model must have predict, or be a function of the rows; got {model!r}.")
     other = model if hasattr(model, "predict") else _Function(model)
     fixed, assumed = _compared(certified, other, read_unlabelled(X, groups), first)
-    loss = _capped_loss(first)
+    fixed, loss = replace(fixed, charges=choice_among(BY_HAND, n_candidates)), _capped_loss(first)
     means = Classification(fixed) if loss is None else Regression(fixed, loss.cap)
     mean = means.error(loss.power) if loss and isinstance(means, Regression) else means.errors
     scope = Scope(fixed, means.table)
@@ -117,7 +130,8 @@ def transfer_certificate(
     one, two = map(Claim.times, terms, weights)
     has_copies = one.clean is not None or two.clean is not None
     clean = (*(one.clean or one.parts), *(two.clean or two.parts)) if has_copies else None
-    claim = Claim((*one.parts, *two.parts), mean.ceiling, clean)
+    is_known = all(each.parts and each.clean != () for each in terms)
+    claim = Claim((*one.parts, *two.parts), mean.ceiling, clean if is_known else ())
 
     seen = float(np.dot(weights, [first.empirical_risk, mean.estimate(scope.certified) or 0.0]))
     certificate = issue(
@@ -157,18 +171,16 @@ def _compared(
     classes = certified.classes_ if first.risk == "error rate" else None
     data = with_targets(data, responses_on(certified, data).predictions, numeric=classes is None)
     predictions = responses_on(other, data).predictions
-    if has_seen_features(certified, data) or has_seen_features(other, data):
+    if any(has_seen(each, data, labelled=False) for each in (certified, other)):
         raise UncertifiableError(
             "One of the two models was fitted on some or all of these rows, where they may agree "
             "more than on new ones. Pass rows that neither has seen. They need no labels."
         )
-    evidence = Evidence.of(certified, data)
+    twins = [seen for m in (certified, other) if (seen := known_again(m, data, labelled=False))]
+    evidence = Evidence.of(certified, data, seen=reduce(Seen.joined, twins) if twins else None)
     everything = rowwise(lambda y: np.ones(len(y), dtype=bool), data.y)
-    if (
-        doubts := Verdict()
-        .doubting(batch_doubt(other, data.X), *evidence.doubts(everything))
-        .doubts
-    ):
+    causes = batch_doubt(other, data.X), *evidence.doubts(everything)
+    if doubts := Verdict().doubting(*causes).doubts:
         raise UncertifiableError(explained(doubts))
     fixed = FixedModel(
         data=data,
@@ -177,7 +189,8 @@ def _compared(
         responses=Predictions(classes, predictions=predictions),
         is_held_out=True,
     )
-    return fixed, _UNSEEN | evidence.assumptions
+    assumed = _UNSEEN | evidence.assumptions | (NEW_GROUPS if "groups" in data.given else {})
+    return fixed, assumed | (NO_TWINS if evidence.copies and not twins else {})
 
 
 def _capped_loss(first: Certificate) -> CappedError | None:

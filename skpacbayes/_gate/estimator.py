@@ -19,7 +19,7 @@ from .._core.sides import Side
 from .._printing import rounded, rounded_up
 from .._rows.dataset import Dataset
 from .._rows.sketch import sketch_rows
-from .._rows.unlabelled import feature_sketch
+from .._rows.unlabelled import remembered
 from .._storage.fingerprint import Fingerprinted
 from .._storage.masks import recalled_mask, stored_mask
 from .._storage.pickling import Stored
@@ -173,7 +173,7 @@ def adopt_certificate(estimator: Gated[Issued], certificate: Issued, verdict: Ve
 def recorded_rows(data: Dataset, side: Side) -> dict[str, Any]:
     """Return what a fit's record says of the rows."""
     return {
-        "sketch": data.sketch | {"features": feature_sketch(data)},
+        "sketch": remembered(data),
         "certified_rows": stored_mask(side),
         "groups_digest": data.groups_digest,
     }

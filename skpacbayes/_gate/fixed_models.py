@@ -41,11 +41,11 @@ _UNSEEN = {
     "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts "
     "every row by itself."
 }
-_NO_TWINS = {
+NO_TWINS = {
     "no twins": "No held-out row has a copy among the rows of the model's fit. A table with copies "
     "that was split at random does not meet this."
 }
-_NEW_GROUPS = {"new groups": "No held-out group had a row in the model's fit."}
+NEW_GROUPS = {"new groups": "No held-out group had a row in the model's fit."}
 _OWN_GROUPS = {
     "new groups": "The model was fitted on rows that come in groups, and no groups were given "
     "here: each held-out row is the only one of its group, and that group had no row in the fit."
@@ -97,10 +97,10 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
     refuse_seen_rows(model, data)
     evidence = Evidence.of(model, data, seen=(seen := known_again(model, data)))
     assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions
-    assumptions |= _NO_TWINS if evidence.copies and seen is None else {}
+    assumptions |= NO_TWINS if evidence.copies and seen is None else {}
     # Groups in the fit are no evidence against these rows, which may each be from a new group.
     if "groups" in data.given:
-        assumptions |= _NEW_GROUPS
+        assumptions |= NEW_GROUPS
     elif was_grouped(model) or grouped_splitter(model) is not None:
         assumptions |= _OWN_GROUPS
     limits = getattr(record_of(final_estimator(model)), "clips_to", None)

@@ -85,27 +85,21 @@ def transformed(X: Column, step: Any) -> Column:
     return rowwise(lambda rows: step.transform(own_copy(rows)), X)
 
 
-def has_seen(model: Any, data: Dataset, *, all_and_only: bool = False) -> bool:
+def has_seen(
+    model: Any, data: Dataset, *, all_and_only: bool = False, labelled: bool = True
+) -> bool:
     """Say whether a model shows that it was fitted on some of these rows, or on just these."""
     size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
 
     def compare(sketch: Sketch, X: Column, y: Column) -> bool:
         return (not all_and_only or sketch["n_rows"] == len(y)) and overlaps(sketch, X, y, size)
 
-    return any(_matches(model, data.X, data.y, compare))
+    return any(
+        _matches(model, data.X, data.y, compare if labelled else _by_features(compare, data))
+    )
 
 
-def has_seen_features(model: Any, data: Dataset) -> bool:
-    """Say what `has_seen` does, of rows whose true targets are not known."""
-    size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
-
-    def compare(sketch: Sketch, X: Column, y: Column) -> bool:
-        return "features" in sketch and overlaps(sketch["features"], X, no_targets(y), size)
-
-    return any(_matches(model, data.X, data.y, compare))
-
-
-def known_again(model: Any, data: Dataset) -> Seen | None:
+def known_again(model: Any, data: Dataset, *, labelled: bool = True) -> Seen | None:
     """Return which rows equal some of a model's fit, if enough do.
 
     A sketch has the rows with the smallest keys, so it can tell of all that have a key as small.
@@ -122,8 +116,24 @@ def known_again(model: Any, data: Dataset) -> Seen | None:
         return False
 
     if "groups" not in data.given and can_be_sorted_out(data.y):
-        list(_matches(model, data.X, data.y, compare))
+        list(_matches(model, data.X, data.y, compare if labelled else _by_features(compare, data)))
     return found[0] if found else None
+
+
+def _by_features(compare: Callable[..., bool], data: Dataset) -> Callable[..., bool]:
+    """Compare rows whose targets are only predictions."""
+
+    def compared(sketch: Sketch, X: Column, y: Column) -> bool:
+        if "features" in sketch:
+            return compare(sketch["features"], X, no_targets(y))
+        if data.classes is None:
+            raise UncertifiableError(
+                "This regressor was stored by an earlier release, and cannot tell without labels "
+                "whether it was fitted on these rows. Fit it again."
+            )
+        return compare(sketch, X, y)  # most of a classifier's predictions are the true labels
+
+    return compared
 
 
 def refuse_seen_rows(model: Any, data: Dataset) -> None:

@@ -75,6 +75,7 @@ class Surroundings:
     tables: list[Any] = field(default_factory=list)  # the rows, as each outer fit was given them
     # Whether it is the model that one of our wrappers ships, so that its rows are a fold already.
     is_fold_fit: bool = False
+    is_trial: bool = False  # of a search, which scores it and throws it away
     inspection: Inspection = field(default_factory=Inspection)
 
     @classmethod
@@ -123,7 +124,7 @@ class Surroundings:
             self.is_fold_fit = was_fold_fit and inner is outer.steps[-1][1]
             return join(path, outer.steps[place][0])
         elif _is_trial(outer, inner):
-            self.n_candidates = 1  # it is thrown away, and no choice has been made with it yet
+            self.n_candidates, self.is_trial = 1, True  # no choice has been made with it yet
         elif is_search(outer) and caller.results is not None:
             self.is_fold_fit = was_fold_fit
             self._choose(Layer(outer, "search", path), caller.results)

@@ -37,6 +37,7 @@ from .._rows.labels import model_target, plain_labels
 from .._rows.reading.features import check_features, new_features
 from .._rows.table import Table
 from .._rows.threads import block_threads
+from .._rows.unlabelled import remembered
 from .._storage.fingerprint import array_hash
 from .._storage.labels import write_label
 from .._storage.released.estimators import gather_record
@@ -117,7 +118,8 @@ class LinearEstimator(CertifiedEstimator):
                 result = self._fit_and_certify(data, settings, dealer, around, X)
         if hasattr(self, "certificate_"):
             progress(settings.verbose, f"bound {self.generalisation_bound_:.6g}")
-        warn_about_fit(result, getattr(self, "certificate_", None), data.table, settings)
+        shown = None if around.is_trial else getattr(self, "certificate_", None)
+        warn_about_fit(result, shown, data.table, settings)
         return self
 
     # Python's errors about arguments quote this name, and users know no LinearEstimator.
@@ -163,7 +165,7 @@ class LinearEstimator(CertifiedEstimator):
         side = Side(data.table, np.zeros(len(data), dtype=bool))
         with _within_float64():
             result = self._tight_fit(data.table, settings).run_on_fold(side)
-        self._adopt(result, data, settings, sketch=data.sketch, assumptions={})
+        self._adopt(result, data, settings, sketch=remembered(data), assumptions={})
         adopt_verdict(self, around.verdict(self._record_))
 
     def _fit_and_certify(

@@ -42,6 +42,10 @@ class Seen(NamedTuple):
     is_known: Array  # whether that count can be trusted to be whole
     n_fitted: int
 
+    def joined(self, other: "Seen") -> "Seen":
+        counts, is_known = np.maximum(self.counts, other.counts), self.is_known & other.is_known
+        return Seen(counts, is_known, max(self.n_fitted, other.n_fitted))
+
 
 @dataclass(frozen=True, eq=False)
 class Copies:

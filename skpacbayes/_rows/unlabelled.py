@@ -33,7 +33,12 @@ def no_targets(y: Column) -> Column:
     return rowwise(lambda each: np.zeros(len(each)), y)
 
 
-def feature_sketch(data: Dataset) -> Sketch:
+def remembered(data: Dataset) -> Sketch:
+    """Return the sketch by which a fit knows its rows again, with their targets or without."""
+    return data.sketch | {"features": _feature_sketch(data)}
+
+
+def _feature_sketch(data: Dataset) -> Sketch:
     """Return the sketch that the rows would have with `no_targets`, but for its digest."""
     if (hashes := data._hashed[1]) is None:
         return sketch_rows(data.numbers, no_targets(data.y)) | {"digest": ""}

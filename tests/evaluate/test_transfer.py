@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from synthetic import Classifier, Regressor, make
 
 from benchmarks.transfer import OTHERS, false_shares
@@ -119,6 +120,55 @@ def test_groups_and_copies():
         transfer_certificate(FIRST, REFIT, X[NEW], groups=groups[NEW])
     once, often = (transfer_certificate(FIRST, REFIT, np.tile(X[NEW], (n, 1))) for n in (1, 5))
     assert often.bound == pytest.approx(once.bound)
+
+
+def test_twins_of_the_fits_rows_do_not_count_as_fresh():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(5000, 20))
+    labels = rows[:, :2].sum(axis=1) > 0
+    fit, rest = np.split(rng.permutation(np.repeat(np.arange(1000), 3)), 2)
+    first = CertifiedClassifier(LogisticRegression()).fit(rows[fit], labels[fit])
+    by_heart = ExtraTreeClassifier(max_features=1, random_state=0).fit(rows[fit], labels[fit])
+    error = 1 - by_heart.score(rows[1000:], labels[1000:])
+    assert error < transfer_certificate(first, by_heart, rows[rest]).bound < 0.8
+
+
+def test_labelled_repeats_may_be_copies_while_unlabelled_ones_are_real():
+    rng = np.random.default_rng(0)
+    rows, atoms = rng.normal(size=(3000, 3)), rng.normal(size=(20, 3))
+    twice = np.tile(np.arange(600), 2)
+    first = CertifiedClassifier(DecisionTreeClassifier(random_state=0)).fit(X[twice], Y[twice])
+    rows[:900] = atoms[rng.integers(20, size=900)]
+
+    def other(rows):
+        return np.where(np.isin(rows[:, 0], atoms[:, 0]), "no", first.predict(rows))
+
+    differs = other(rows) != first.predict(rows)
+    certificate = read_certificate(transfer_certificate(first, other, rows).to_json())
+    for delta in 0.05, 0.001:
+        own = first.certificate_.with_delta(delta * 2 / 3).bound
+        expected = own + clopper_pearson(differs, delta / 3)
+        assert certificate.with_delta(delta).bound == pytest.approx(expected)
+
+
+def test_candidates_are_paid_for_and_steps_vouched_for():
+    chosen = transfer_certificate(FIRST, REFIT, X[NEW], n_candidates=5)
+    expected = transfer_certificate(FIRST, REFIT, X[NEW], delta=0.01).bound
+    assert chosen.bound == pytest.approx(expected)
+    first = make_pipeline(FunctionTransformer(lambda x: x), Classifier()).fit(X[FIT], Y[FIT])
+    vouched = transfer_certificate(first, REFIT, X[NEW], assume_fixed=["functiontransformer"])
+    assert "functiontransformer" in " ".join(vouched.assumptions)
+
+
+def test_models_that_kept_no_sketch_of_their_features_alone():
+    regressor = CertifiedRegressor(LinearRegression()).fit(X[FIT], TARGET[FIT])
+    classifier = clone(FIRST).fit(X[FIT], Y[FIT])
+    del classifier._record_.sketch["features"], regressor._record_.sketch["features"]
+    assert transfer_certificate(classifier, REFIT, X[NEW]).bound < 1
+    with pytest.raises(UncertifiableError, match="fitted on some or all"):
+        transfer_certificate(classifier, REFIT, X[FIT])
+    with pytest.raises(UncertifiableError, match="Fit it again"):
+        transfer_certificate(regressor, regressor.predict, X[NEW])
 
 
 def test_rows_on_dask():
