@@ -18,6 +18,7 @@ from .claims import choice_among
 from .deal import Deal, Dealer
 
 SIDE, MAX_SIDES = "side", 5
+ENOUGH_FOR_ONE_SIDE = 100_000  # certified units. The best of several is then hardly any better
 Fitted = TypeVar("Fitted")
 
 
@@ -79,7 +80,7 @@ def side_sizes(n_units: int, fraction: float, *, crossed: bool) -> list[int]:
     size = n_units - split_fold_size(n_units, fraction)
     # The allowance lets 0.66 stand for two thirds.
     n_sides = min(int(1.025 / (1 - fraction)), MAX_SIDES, n_units) if crossed else 1
-    n_sides = n_sides if fraction >= 0.5 else 1
+    n_sides = n_sides if fraction >= 0.5 and size < ENOUGH_FOR_ONE_SIDE else 1
     return [min(size, (n_units + n_sides - 1 - side) // n_sides) for side in range(n_sides)]
 
 

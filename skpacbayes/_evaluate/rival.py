@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.assumptions import GIVEN_FOLD, Assumptions
 from .._core.fixed_model import FixedModel
@@ -24,6 +22,7 @@ from .._warnings import muted, warn
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.fit_parameters import FitParameters
 from .._wrappers.learner import check_splitters, fresh_learner
+from .._wrappers.references import has_learnt
 from .._wrappers.regressor import CertifiedRegressor
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 
@@ -35,6 +34,9 @@ _UNSEEN = (
 _ON_THE_FOLD = (
     "Pass it unfitted, as against=sklearn.base.clone(rival), and it is fitted on the model's own "
     "fold."
+)
+_FITTED_ELSEWHERE = (
+    "Pass a model that was fitted on other rows, or a fixed rule inside a FrozenEstimator."
 )
 
 
@@ -54,11 +56,11 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
     if not is_alike:
         kind = "regressor" if data.classes is None else "classifier"
         raise ValueError(f"The model is a {kind}, so against must be one too; got {name}.")
-    if not _is_fitted(against):
+    if not has_learnt(against):
         against, n_rows = _fitted_on_fold(fixed, against)
         how = f"which was fitted on the model's own fold of {n_rows:,} rows"
-    responses = responses_on(against, data)
     try:
+        responses = responses_on(against, data)
         _ = responses.predictions
     except Exception as error:
         error.add_note(f"This came from the rival, against={name}, which must take the same X.")
@@ -80,28 +82,18 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
     return Rival(responses, remark, {"rival": _UNSEEN.format(name, units)})
 
 
-def _is_fitted(model: Any) -> bool:
-    if not (hasattr(model, "fit") and hasattr(model, "__sklearn_tags__")):
-        return True
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
-
-
 def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     """The side was chosen with the certified rows, but the model has paid for that choice."""
-    data, fitted_elsewhere = fixed.data, "Pass a model that was fitted on other rows."
+    data = fixed.data
     if fixed.is_held_out:
         raise ValueError(
             "against is not fitted, and held-out rows have no fold to fit it on. "
-            + fitted_elsewhere
+            + _FITTED_ELSEWHERE
         )
     if not data.table.may_be_copied:
         raise ValueError(
             "against is not fitted, and fitting it would gather the fold's rows from the workers. "
-            + fitted_elsewhere
+            + _FITTED_ELSEWHERE
         )
     fold = np.flatnonzero(~fixed.certified)
     advice = "For a fair comparison, fit the model with split_prior=True."
@@ -120,7 +112,7 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     if not GIVEN_FOLD.keys() & fixed.assumptions.keys():
         fold = dealt_order(fold, data.groups, fixed.dealer.deal("order", len(fold), ()).generator())
     with muted(VacuousBoundWarning):  # one of ours has a bound of its own, which nobody will read
-        return parameters.fit(fresh_learner(rival), indexable(data.X), data.y, fold), len(fold)
+        return parameters.fit(fresh_learner(rival), data, fold), len(fold)
 
 
 def _certified_rows(fixed: FixedModel) -> Dataset:

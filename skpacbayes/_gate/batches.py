@@ -1,12 +1,15 @@
 """A model whose answer for a row depends on the rows that are predicted with it."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from .._nesting.layers import contents
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
 from .._rows.labels import model_target
 from .._rows.passes import spread_out
+from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array
 from .._warnings import anything_may_fail
 
@@ -23,6 +26,8 @@ _MIXES = (
 
 def batch_doubt(model: Any, X: Any) -> str | None:
     """Try a model on some of its rows in memory, together and apart."""
+    if all(map(_goes_row_by_row, contents(model))):
+        return None
     with anything_may_fail():
         X = indexable(X)
         rows = spread_out(count_rows(X), _BATCH)
@@ -42,9 +47,17 @@ def batch_doubt(model: Any, X: Any) -> str | None:
     return None
 
 
+def _goes_row_by_row(value: Any) -> bool:
+    """scikit-learn tests its own models for that. Its decompositions iterate on a whole batch."""
+    if is_sklearn(value) or is_ours(value):
+        return not type(value).__module__.startswith("sklearn.decomposition")
+    return isinstance(value, str | Real | np.ndarray | None)
+
+
 def _responses(model: Any, rows: Any) -> Array:
-    """Return the predictions, and after them the finest response that the model has."""
-    methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
-    labels = model_target(model, np.ravel(model.predict(own_copy(rows))))
-    scores = [getattr(model, name)(rows) for name in methods[:1]]
-    return np.clip(np.column_stack([labels, *scores]).astype(float), -1e150, 1e150)
+    """Return the predictions, and after them the finest response that the model gives."""
+    columns = [model_target(model, np.ravel(model.predict(own_copy(rows))))]
+    for name in ("decision_function", "predict_proba"):
+        with anything_may_fail():
+            columns += [getattr(model, name)(rows)] if len(columns) == 1 else []
+    return np.clip(np.column_stack(columns).astype(float), -1e150, 1e150)

@@ -90,7 +90,7 @@ def own_copy(value: Any) -> Any:
     if isinstance(value, list) or is_pandas(value):
         with suppress(pickle.PicklingError, AttributeError, TypeError):
             return pickle.loads(pickle.dumps(value, protocol=5))
-    with suppress(TypeError):  # it holds a file or a lock
+    with suppress(Exception):  # it holds a file, a lock or a library's own memory
         return copy.deepcopy(value)
     return value
 

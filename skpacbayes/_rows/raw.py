@@ -21,6 +21,12 @@ def column_names(X: Any) -> list[str] | None:
     return [str(name) for name in names] if is_named else None  # type: ignore[union-attr]
 
 
+def column_labels(X: Any) -> list[str]:
+    """Return a frame's labels as text, whatever their types. Any other X has none."""
+    labels = X.columns.tolist() if is_pandas(X) and X.ndim == 2 else column_names(X)
+    return list(map(str, labels or ()))
+
+
 def as_numbers(X: Any, names: Sequence[str] | None = None) -> Matrix:
     """Return a matrix whose rows are equal where those of X are.
 

@@ -24,6 +24,7 @@ from .._core.responses import Responses
 from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
 from .._gate.audit import step_names
 from .._gate.batches import batch_doubt
+from .._gate.calls import InputShape, held_to, shape_at_fit, shape_shown
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
@@ -39,10 +40,11 @@ from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, explained
 from .._printing import progress
 from .._rows.columns import rowwise
-from .._rows.containers import indexable, is_pandas, is_per_row, take_rows
+from .._rows.containers import indexable, is_per_row, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
+from .._rows.places import taken_from
 from .._rows.raw import as_numbers, as_target
 from .._rows.threads import in_parallel
 from .._storage.labels import write_label
@@ -52,13 +54,27 @@ from .._warnings import muted, warn
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .behaviour import Probes, figures_of_fit, hashed_fit, probes_for
 from .fit_parameters import FitParameters, check_same_groups, inner_groups
-from .learner import advise_on_categories, check_kind, check_splitters, fresh_learner, judge_learner
+from .learner import (
+    advise_on_categories,
+    check_all_labelled,
+    check_kind,
+    check_splitters,
+    fresh_learner,
+    judge_learner,
+)
+from .references import remembers_on_disk
 
 ON_THE_FOLD = "for a fit to the fold"
 _VOUCHING = Remedies("assume_fixed={0}.")
 _IN_MEMORY = (
     "The inner estimator is fitted in memory. For data on Dask, fit your model on some of the "
     "rows, and pass the others to holdout_certificate, which leaves them on the workers."
+)
+_OFFSETS = ("init_score", "base_margin", "baseline")  # of LightGBM, XGBoost and CatBoost
+_DROPPED = (
+    "The model was fitted on top of {}, which predict does not add back. The bound is for "
+    "predictions without it, which may be poor. Give the offset as a feature, or for an exposure, "
+    "fit y / exposure with sample_weight=exposure."
 )
 
 
@@ -75,6 +91,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     verbose: int
     estimator_: Any
     _probes_: Probes
+    _shape_: InputShape
 
     def fit(
         self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None, **fit_params: Any
@@ -135,6 +152,13 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         """Return ``estimator_.score_samples(X)``."""
         return self._call("score_samples", X)
 
+    @available_if(inner_has("set_output"))
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Set the container that the estimator's ``transform`` returns."""
+        for each in (self.estimator, getattr(self, "estimator_", self.estimator)):
+            each.set_output(transform=transform)
+        return self
+
     @property
     def n_features_in_(self) -> int:
         """The number of features, if the estimator counts them."""
@@ -180,7 +204,12 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     def _call(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
         refuse_dask(X, f"Apply {method} to each chunk, with map_blocks or map_partitions.")
-        return getattr(self.estimator_, method)(X)
+        return getattr(self.estimator_, method)(self._held(X))
+
+    def _held(self, X: Any) -> Any:
+        """Return X, if it is like the rows of the fit. Release 0.3 kept no record of them."""
+        shape = self._shape_ if hasattr(self, "_shape_") else shape_shown(self.estimator_)
+        return held_to(shape, type(self).__name__, X)
 
     def _fit_or_forget(
         self,
@@ -198,7 +227,10 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         if not hasattr(self, "certificate_"):
             return self
         progress(self.verbose, f"bound {self.generalisation_bound_:.6g}")
-        if verdict := verdict_on_bound(self.certificate_):
+        offsets = [n for n in given if n.split("__")[-1] in _OFFSETS and given[n] is not None]
+        if offsets:
+            warn(_DROPPED.format(offsets[0]), UserWarning)
+        elif verdict := verdict_on_bound(self.certificate_):
             warn(
                 f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
             )
@@ -231,8 +263,12 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
         doubts = [(name.removeprefix("estimator__"), text) for name, text in doubts]
         evidence, seed = Evidence.of(self, data, *around.tables), draw_seed(self.random_state)
-        sides = (replace(s, copies=evidence.copies) for s in sides_with_folds(data, fraction, seed))
-        self._record_ = self._begin(data)
+        # What one side left on disk would show the next its certified rows.
+        dealt = sides_with_folds(
+            data, fraction, seed, crossed=not remembers_on_disk(self.estimator)
+        )
+        sides = (replace(side, copies=evidence.copies) for side in dealt)
+        self._record_, self._shape_ = self._begin(data), {}
         if groups is not None and not is_per_row(groups, len(data)):
             groups = data.groups and data.groups.numbers
         parameters = FitParameters.of(self, len(data), groups, given)
@@ -257,6 +293,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         certificate = replace(certificate, estimated_risk=estimate)
         certificate = with_rows(certificate, data, side, seed=seed, n_fitted_rows=side.fold.n_rows)
         verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
+        self._shape_ = shape_at_fit(self.estimator_, X)
         adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
 
     @muted(VacuousBoundWarning)  # one of our estimators inside has a bound that nobody will read
@@ -264,15 +301,14 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         self, data: Dataset, parameters: FitParameters, side: Side
     ) -> SideFit[tuple[Any, Side, Certificate, Assumptions, list[list[float]]]]:
         """The learner is handed the fold, and nothing of the other rows."""
-        fold, rest, y = np.flatnonzero(~side.mask), np.flatnonzero(side.mask), data.y
+        fold, rest = np.flatnonzero(~side.mask), np.flatnonzero(side.mask)
         name = f"side {side.hand[1] + 1 if side.hand else 1} of {side.n_sides}"
         progress(self.verbose, f"{name}: fitting on {len(fold):,} rows")
-        if is_pandas(given := data.given["y"]) and given.ndim == 1:
-            y = type(given)(y, index=given.index, name=given.name)  # a step may align it with X
         if side.hand is not None:
             fold = dealt_order(fold, data.groups, side.hand[0].generator(0, side.hand[1]))
         model = copy.copy(self)
-        model.estimator_ = parameters.fit(fresh_learner(self.estimator), data.X, y, fold)
+        model.estimator_ = parameters.fit(fresh_learner(self.estimator), data, fold)
+        check_all_labelled(model.estimator_, data, fold)
         rows = read_dataset(
             model,
             take_rows(data.X, rest),
@@ -288,7 +324,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             charges=side.charges,
             delta=float(self.delta),
         )
-        certificate, assumed = model._certify(fixed, data.y[fold])
+        with taken_from(rest):
+            certificate, assumed = model._certify(fixed, data.y[fold])
         estimate = certificate.empirical_risk
         if fixed.copies is not None:
             clean = replace(fixed, certified=fixed.copies.clean(fixed.certified), copies=None)

@@ -14,12 +14,14 @@ from .._core.fixed_model import FitRecord, FixedModel
 from .._core.responses import Responses
 from .._core.sides import Side
 from .._metrics.classification import Classification
-from .._rows.containers import take_rows
+from .._nesting.layers import innermost
+from .._rows.containers import own_rows
 from .._rows.dataset import Dataset
 from .._rows.labels import label_positions, plain_labels
 from .._rows.reading.classes import check_several_classes
 from .._rows.tables import table_of
 from .._typing import Array
+from .._warnings import anything_may_fail
 from .base import ON_THE_FOLD, AnyModel, inner_has
 
 _KNOT_ROWS = 2000  # of the fold: several for each knot
@@ -122,7 +124,8 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
         """Return each row's score for each of ``classes_``, or for the second of two."""
         scores = self._call("decision_function", X)
         if np.ndim(scores) == 2 or self._positions() is None:
-            return self._for_every_class(scores, -np.inf)
+            shape = getattr(innermost(self.estimator_), "decision_function_shape", None)
+            return self._for_every_class(scores, -np.inf, are_pairs=shape == "ovo")
         scores = self._for_every_class(np.column_stack([-scores, scores]), -np.inf)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
@@ -132,11 +135,11 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
         known = np.asarray(getattr(self.estimator_, "classes_", self.classes_))
         return None if plain_labels(known) == labels else label_positions(known, labels, -1)
 
-    def _for_every_class(self, values: Any, absent: float) -> Any:
+    def _for_every_class(self, values: Any, absent: float, *, are_pairs: bool = False) -> Any:
         positions = self._positions()
         if positions is None:
             return values
-        if np.shape(values)[1] != len(positions) or (positions < 0).any():
+        if are_pairs or np.shape(values)[1] != len(positions) or (positions < 0).any():
             raise ValueError(
                 f"The estimator's columns are for the classes {self.estimator_.classes_}, or for "
                 f"pairs of them, while y held {self.classes_}. Ask estimator_ itself."
@@ -153,26 +156,37 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
         return risk_certificate(Classification(fixed), ON_THE_FOLD), {}
 
     def _counts(self, data: Dataset, side: Side) -> dict[str, Any]:
-        """Count the certified rows between knots, on the response that a threshold reads first."""
-        on_probability = hasattr(self, "predict_proba")
-        if len(self.classes_) != 2 or not (on_probability or hasattr(self, "decision_function")):
+        """Count the certified rows between knots, on the response that a threshold reads first.
+
+        The error rate needs no response, so one that fails leaves only a threshold without counts.
+        """
+        methods = [name for name in ("predict_proba", "decision_function") if hasattr(self, name)]
+        if len(self.classes_) != 2 or not methods:
             return {}
 
-        def limits(rows: Array) -> Array:
-            responses = Responses(self, take_rows(data.X, rows), data.y[rows])
+        def limits(rows: Array, on_probability: bool) -> Array:
+            responses = Responses(self, own_rows(data.X, rows), data.y[rows], may_overwrite=False)
             return responses.score_limits(on_probability=on_probability)
 
         fold, certified = np.flatnonzero(~side.mask), np.flatnonzero(side.mask)
         # Evenly from each class, so that a rare one places its knots too.
         members = (fold[data.target[fold] == label] for label in (0, 1))
         fold = np.concatenate([each[:: 1 + 2 * len(each) // _KNOT_ROWS] for each in members])
-        scores = np.clip(limits(fold), -_SURE, _SURE) if on_probability else limits(fold)
+        scores = np.zeros((len(fold), 2))
+        for on_probability in (name == "predict_proba" for name in methods):
+            with anything_may_fail():
+                scores = limits(fold, on_probability)
+                break
+        scores = np.clip(scores, -_SURE, _SURE) if on_probability else scores
         scores = np.nan_to_num(scores, posinf=_SURE, neginf=-_SURE).mean(axis=1)
         # A model that memorises its fold gives it scores unlike those of any new row.
         knots = place_knots(scores, data.target[fold], side.certified.n_units, also_fixed=True)
-        if data.groups is not None:
-            return {"knots": knots}  # a group's loss does not follow from counts of rows
-        table = table_of(limits(certified), data.target[certified])
+        found = None
+        if data.groups is None:  # a group's loss does not follow from counts of rows
+            with anything_may_fail():
+                found = limits(certified, on_probability)
+        if found is None:
+            return {"knots": knots}
         copies = side.copies and side.copies.among(side.mask)
-        scored = Side(table, side.mask[certified], copies=copies)
+        scored = Side(table_of(found, data.target[certified]), side.mask[certified], copies=copies)
         return count_scores(scored, lambda rows: rows.X, knots) | {"on_probability": on_probability}

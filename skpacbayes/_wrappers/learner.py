@@ -20,14 +20,19 @@ from .._gate.verdict import Doubt
 from .._nesting.layers import contents, is_prefitted, is_search, parts
 from .._rows.containers import take_rows
 from .._rows.dataset import Dataset
+from .._rows.labels import plain_labels
+from .._typing import Array
 from .._warnings import anything_may_fail, warn
 from ..exceptions import UncertifiableError
-from .references import is_fitted, models_within
+from .references import has_learnt, models_within
 
 _STARTS = ("init_model", "xgb_model")  # boosters go on from these, which may name a file
 _METHODS = ("fit", "fit_transform", "transform", "predict", "predict_proba", "decision_function")
-_BROUGHT = "holds a model that was fitted elsewhere, perhaps on the certified rows. "
-"Let it be fitted inside."
+_BROUGHT = (
+    "holds a model, weights or trials that may have been fitted elsewhere, perhaps on the "
+    "certified rows. Let them be fitted inside: give a network's class and not an instance, an "
+    "empty folder for checkpoints, and a new study in memory."
+)
 _ITS_ROWS_ALONE = {
     "row by row": "The inner estimator learns from the rows of its fit alone, its settings owe "
     "nothing to the certified rows, and it predicts every row by itself."
@@ -82,6 +87,16 @@ def check_splitters(estimator: Any, *, has_groups: bool) -> None:
         )
 
 
+def check_all_labelled(fitted: Any, data: Dataset, fold: Array) -> None:
+    """Refuse the mark that a semi-supervised learner takes for "no label"."""
+    known = plain_labels(getattr(fitted, "classes_", [-1]))
+    if data.classes is not None and -1 not in known and np.any(data.y[fold] == -1):
+        raise ValueError(
+            f"{type(fitted).__name__} takes −1 in y for a row with no label, but every certified "
+            "row needs one. Fit it yourself, and pass other labelled rows to holdout_certificate."
+        )
+
+
 def fresh_learner(estimator: Any) -> Any:
     """Return an unfitted copy, or else a deep one."""
     return copy.deepcopy(estimator) if _needs_deep_copy(estimator) else clone(estimator)
@@ -114,7 +129,7 @@ def judge_learner(
         (next((path for path in paths if paths[path] is part), type(part).__name__), part)
         for part in _fits_brought(estimator)
     ]
-    is_afresh = not found and is_fitted(estimator)
+    is_afresh = not found and has_learnt(estimator)
     for name, value in given.items():
         if models_within(value) or (name.split("__")[-1] in _STARTS and value is not None):
             found.append((name, value))
@@ -143,12 +158,13 @@ def _fits_brought(estimator: Any) -> Iterator[Any]:
     is_deep, covered = _needs_deep_copy(estimator), set()
     shared = {id(part) for part in parts(fresh_learner(estimator))}  # as a frozen one is
     for part in contents(estimator):
-        is_warm = is_deep and getattr(part, "warm_start", False) and is_fitted(part)
+        is_warm = is_deep and getattr(part, "warm_start", False) and has_learnt(part)
         is_method = hasattr(getattr(part, "__self__", None), "fit")
         is_part = hasattr(part, "get_params") and not isinstance(part, type)
         is_kept = is_part and (id(part) in shared or is_prefitted(part) or is_warm)
         # An estimator loses its own fit, but not that of a model which its code names.
-        code = [getattr(type(part), name, None) for name in _METHODS] if is_part else part
+        is_estimator = is_part and hasattr(part, "fit")
+        code = [getattr(type(part), name, None) for name in _METHODS] if is_estimator else part
         if id(part) not in covered and (is_kept or is_method or models_within(code)):
             covered |= set(map(id, contents(part)))
             yield part

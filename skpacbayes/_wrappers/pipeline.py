@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any, ClassVar, NoReturn, Self
 
-from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
@@ -35,7 +35,9 @@ def _shipping(name: str) -> Any:
 
     def method(self: "CertifiedPipeline", X: Any, *args: Any, **params: Any) -> Any:
         check_is_fitted(self)
-        model = self._plain() if params or not wrapper_of(self) else self._wrapper_
+        model = wrapper_of(self)
+        if params or not model:
+            model, X = self._plain(), model._held(X) if model else X
         return getattr(model, name)(X, *args, **params)
 
     method.__name__, method.__doc__ = name, f"As ``Pipeline.{name}``."
@@ -121,7 +123,7 @@ class CertifiedPipeline(Stored, OwnPipeline):
             wrapper._fit_or_forget(X, y, next(iter(folds), None), groups, params, refuses=False)
         except BaseException:
             self.__dict__.pop("_wrapper_", None)
-            self.steps[-1] = self.steps[-1][0], clone(self.steps[-1][1], safe=False)
+            self.steps[-1] = self.steps[-1][0], _unfitted(self.steps[-1][1])
             raise
         self.steps[:] = _adopted_steps(self.steps, wrapper.estimator_.steps)
         wrapper.estimator_.steps = list(self.steps)
@@ -251,6 +253,10 @@ def _check_steps(steps: Any) -> list[tuple[str, Any]]:
     if not pairs:
         raise ValueError(f"steps must be a non-empty list of (name, step) pairs; got {steps!r}.")
     return pairs
+
+
+def _unfitted(step: Any) -> Any:
+    return fresh_learner(step) if hasattr(step, "get_params") else step
 
 
 def _adopted_steps(own: list[tuple[str, Any]], fitted: list[tuple[str, Any]]) -> Any:

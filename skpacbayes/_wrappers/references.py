@@ -1,31 +1,80 @@
-"""The fitted models that a function or a value refers to, and that no clone forgets."""
+"""What has learnt anything: a model, or what a function or a value refers to."""
 
 import dis
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from inspect import getattr_static
 from itertools import islice
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
-from .._nesting.layers import parts
+from .._nesting.layers import contents, parts
+from .._storage.step_state import is_sklearn
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "pandas", "scipy", "sklearn", "skpacbayes"}
 _MOST_ITEMS = 100  # of a list or a dictionary. A longer one is data
+# How attributes begin that describe the input, or hold settings.
+_NOT_LEARNT = ("n_features_in_", "feature_names_in_", "_metadata_request", "_skl", "_canonized")
+_TO_DISK = ("checkpoint", "dirname", "save_snapshot")  # parameters of skorch's and CatBoost's
 
 
-def is_fitted(estimator: Any) -> bool:
-    if hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit"):
-        with suppress(AttributeError):  # as NotFittedError is
-            check_is_fitted(estimator)
-            return bool(get_tags(estimator).requires_fit)
-    return False
+def has_learnt(value: Any) -> bool:
+    """Say whether an object holds a fit of its own.
+
+    An estimator does if it holds something that a new one with its parameters lacks, or if it
+    needs a fit and says that it has one. ``check_is_fitted`` would pass all that need none.
+    """
+    kind = type(value)
+    if isinstance(value, Pipeline):
+        return bool(value.steps) and has_learnt(value.steps[-1][1])
+    if hasattr(kind, "state_dict") and hasattr(kind, "parameters"):
+        return any(True for _ in value.parameters())  # weights do not show if they were trained
+    if hasattr(kind, "get_trials"):
+        return _is_stored_study(value) or bool(value.get_trials(deepcopy=False))
+    if isinstance(value, FrozenEstimator) or not hasattr(kind, "get_params"):
+        return isinstance(value, FrozenEstimator) or hasattr(kind, "predict")  # as a booster has
+    if not hasattr(kind, "fit"):
+        return _resumes(value)
+    with suppress(AttributeError):
+        if not is_sklearn(value) and value.__sklearn_is_fitted__() and get_tags(value).requires_fit:
+            return True
+    new = settings = value.get_params(deep=False)
+    with suppress(Exception):  # its constructor takes other arguments
+        new = vars(kind(**settings))
+    return any(
+        each is not None and new.get(name) is None and not name.startswith(_NOT_LEARNT)
+        for name, each in getattr(value, "__dict__", {}).items()
+        if name.endswith("_") or not is_sklearn(value)
+    )
+
+
+def remembers_on_disk(estimator: Any) -> bool:
+    """Say whether one fit may leave something for the next, outside the estimator itself."""
+    settings = (part.get_params(deep=False) for part in parts(estimator))
+    writes = any(each.get(name) for each in settings for name in _TO_DISK)
+    return writes or any(map(_is_stored_study, contents(estimator)))
+
+
+def _is_stored_study(value: Any) -> bool:
+    held = vars(value).values() if hasattr(type(value), "get_trials") else None
+    return held is not None and all(type(each).__name__ != "InMemoryStorage" for each in held)
+
+
+def _resumes(callback: Any) -> bool:
+    """Say whether this is a callback of skorch's that will find weights to load."""
+    source = getattr(callback, "checkpoint", None)
+    if not isinstance(name := getattr(source, "f_params", None), str):
+        return source is not None
+    path = Path(getattr(source, "dirname", ""), getattr(source, "fn_prefix", "") + name)
+    return any(path.parent.glob(re.sub(r"\{.*\}", "*", path.name)))
 
 
 def models_within(value: Any) -> list[Any]:
@@ -49,10 +98,7 @@ def models_within(value: Any) -> list[Any]:
 
 
 def _is_model(value: Any) -> bool:
-    if not (hasattr(type(value), "__sklearn_tags__") and hasattr(type(value), "get_params")):
-        return hasattr(type(value), "predict")  # such as a booster, which is born fitted
-    # A pipeline of steps that learn nothing calls itself fitted.
-    return any(is_fitted(p) for p in parts(value) if not isinstance(p, Pipeline | FeatureUnion))
+    return any(map(has_learnt, parts(value) if hasattr(type(value), "get_params") else [value]))
 
 
 def _references(item: Any, names: frozenset[str]) -> Iterator[Any]:
