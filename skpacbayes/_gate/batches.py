@@ -7,8 +7,8 @@ import numpy as np
 
 from .._nesting.layers import contents
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
-from .._rows.labels import model_target
 from .._rows.passes import spread_out
+from .._rows.raw import as_target
 from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array
 from .._warnings import anything_may_fail
@@ -56,7 +56,7 @@ def _goes_row_by_row(value: Any) -> bool:
 
 def _responses(model: Any, rows: Any) -> Array:
     """Return the predictions, and after them the finest response that the model gives."""
-    columns = [model_target(model, np.ravel(model.predict(own_copy(rows))))]
+    columns = [as_target(np.ravel(model.predict(own_copy(rows))))]
     for name in ("decision_function", "predict_proba"):
         with anything_may_fail():
             columns += [getattr(model, name)(rows)] if len(columns) == 1 else []

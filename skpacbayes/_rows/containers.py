@@ -72,6 +72,8 @@ def count_rows(X: Any) -> int:
 def take_rows(X: Any, index: Array) -> Any:
     if isinstance(X, list | tuple):
         return [X[row] for row in index]
+    if type(X) is np.ndarray and X.flags.c_contiguous:
+        return X.take(index, axis=0)  # twice as quick as indexing
     return X.take(index) if hasattr(X, "take") and not isinstance(X, np.ndarray) else X[index]
 
 

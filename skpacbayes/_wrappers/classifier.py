@@ -43,8 +43,9 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
         preprocessing, resampling, a search, early stopping, calibration or stacking.
     prior_fraction : float, default=2/3
         The share of the rows that each fit sees. There are about 1 / (1 − ``prior_fraction``)
-        sides, and so as many fits: one below 0.5, three at 2/3, and at most five. A larger share
-        gives a better model, and leaves fewer rows to certify it.
+        sides, and so as many fits: one below 0.5, three at 2/3, and at most five. There is one
+        if it certifies 100,000 rows. A larger share gives a better model, and leaves fewer rows to
+        certify it.
     delta : float, default=0.05
         The probability that the certificate is false.
     random_state : int, RandomState, Generator or None, default=0
