@@ -53,9 +53,9 @@ def held_to(shape: InputShape, model: str, X: Any) -> Any:
         )
     if (fitted := shape.get("columns")) and (given := column_labels(X)) and given != fitted:
         _check_columns(model, fitted, given, X)
-    if len(size := getattr(X, "shape", ())) == 2 and size[1] != shape.get("width", size[1]):
+    if len(getattr(X, "shape", ())) == 2 and X.shape[1] != shape.get("width", X.shape[1]):
         raise ValueError(
-            f"X has {size[1]} features, but {model} is expecting {shape['width']} features as "
+            f"X has {X.shape[1]} features, but {model} is expecting {shape['width']} features as "
             "input."
         )
     return X

@@ -171,7 +171,11 @@ def _labelled_rows(values: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
     """Yield the evaluation sets: pairs as in ``eval_set``, or two names as X_val and y_val."""
     for name, value in values.items():
         twin = values.get("y".join(name.rsplit("X", 1))) if "X" in name else None
-        pairs = [(value, twin), value, *(value if isinstance(value, list | tuple) else ())]
+        pairs: list[Any] = [
+            (value, twin),
+            value,
+            *(value if isinstance(value, list | tuple) else ()),
+        ]
         if isinstance(value, tuple) and isinstance(twin, tuple):
             pairs += zip(value, twin, strict=False)
         for pair in pairs:

@@ -179,7 +179,7 @@ def test_no_side_resumes_from_a_checkpoint_of_another(tmp_path):
     assert len(model.estimator_.history) == 10
     with pytest.raises(UncertifiableError, match="empty folder for checkpoints"):
         model.fit(NOISE, FLIPS)
-    model.set_params(assume_fixed=["callbacks"]).fit(NOISE[::-1] * 2, FLIPS)
+    model.set_params(assume_fixed=["LoadInitState"]).fit(NOISE[::-1] * 2, FLIPS)
     assert len(model.estimator_.history) == 20
 
 
