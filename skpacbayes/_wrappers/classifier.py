@@ -169,9 +169,9 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
             responses = Responses(self, own_rows(data.X, rows), data.y[rows], may_overwrite=False)
             return responses.score_limits(on_probability=on_probability)
 
-        fold, certified = np.flatnonzero(~side.mask), np.flatnonzero(side.mask)
+        certified = np.flatnonzero(side.mask)
         # Evenly from each class, so that a rare one places its knots too.
-        members = (fold[data.target[fold] == label] for label in (0, 1))
+        members = (np.flatnonzero(~side.mask & (data.target == label)) for label in (0, 1))
         fold = np.concatenate([each[:: 1 + 2 * len(each) // _KNOT_ROWS] for each in members])
         scores = np.zeros((len(fold), 2))
         for on_probability in (name == "predict_proba" for name in methods):

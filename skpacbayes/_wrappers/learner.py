@@ -89,8 +89,8 @@ def check_splitters(estimator: Any, *, has_groups: bool) -> None:
 
 def check_all_labelled(fitted: Any, data: Dataset, fold: Array) -> None:
     """Refuse the mark that a semi-supervised learner takes for "no label"."""
-    known = plain_labels(getattr(fitted, "classes_", [-1]))
-    if data.classes is not None and -1 not in known and np.any(data.y[fold] == -1):
+    is_marked = data.classes is not None and -1 in plain_labels(data.classes) and -1 in data.y[fold]
+    if is_marked and -1 not in plain_labels(getattr(fitted, "classes_", [-1])):
         raise ValueError(
             f"{type(fitted).__name__} takes −1 in y for a row with no label, but every certified "
             "row needs one. Fit it yourself, and pass other labelled rows to holdout_certificate."
