@@ -163,8 +163,8 @@ def _fits_brought(estimator: Any) -> Iterator[Any]:
         is_part = hasattr(part, "get_params") and not isinstance(part, type)
         is_kept = is_part and (id(part) in shared or is_prefitted(part) or is_warm)
         # An estimator loses its own fit, but not that of a model which its code names.
-        is_estimator = is_part and hasattr(part, "fit")
-        code = [getattr(type(part), name, None) for name in _METHODS] if is_estimator else part
+        code = [getattr(type(part), name, None) for name in _METHODS] if is_part else []
+        code += [] if is_part and hasattr(part, "fit") else [part]
         if id(part) not in covered and (is_kept or is_method or models_within(code)):
             covered |= set(map(id, contents(part)))
             yield part

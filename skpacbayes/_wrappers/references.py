@@ -39,10 +39,10 @@ def has_learnt(value: Any) -> bool:
         return any(True for _ in value.parameters())  # weights do not show if they were trained
     if hasattr(kind, "get_trials"):
         return _is_stored_study(value) or bool(value.get_trials(deepcopy=False))
-    if isinstance(value, FrozenEstimator) or not hasattr(kind, "get_params"):
-        return isinstance(value, FrozenEstimator) or hasattr(kind, "predict")  # as a booster has
-    if not hasattr(kind, "fit"):
-        return _resumes(value)
+    if isinstance(value, FrozenEstimator):
+        return True
+    if not (hasattr(kind, "get_params") and hasattr(kind, "fit")):  # a booster is born fitted
+        return hasattr(kind, "predict") or (hasattr(kind, "on_train_begin") and _resumes(value))
     with suppress(AttributeError):
         if not is_sklearn(value) and value.__sklearn_is_fitted__() and get_tags(value).requires_fit:
             return True
@@ -69,7 +69,7 @@ def _is_stored_study(value: Any) -> bool:
 
 
 def _resumes(callback: Any) -> bool:
-    """Say whether this is a callback of skorch's that will find weights to load."""
+    """Say whether a callback of skorch's will find weights to load."""
     source = getattr(callback, "checkpoint", None)
     if not isinstance(name := getattr(source, "f_params", None), str):
         return source is not None
