@@ -56,7 +56,7 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
     if not is_alike:
         kind = "regressor" if data.classes is None else "classifier"
         raise ValueError(f"The model is a {kind}, so against must be one too; got {name}.")
-    if not has_learnt(against):
+    if hasattr(type(against), "get_params") and not has_learnt(against):
         against, n_rows = _fitted_on_fold(fixed, against)
         how = f"which was fitted on the model's own fold of {n_rows:,} rows"
     try:
