@@ -52,6 +52,7 @@ QUOTED = {
         cells(CALIBRATION.step, CALIBRATION.width),
         f"They are {ERRORS.mean}, {ERRORS.std} and {ERRORS.largest}.",
         f"at most {sides.MAX_SIDES}, and one below",
+        f"certifies {sides.ENOUGH_FOR_ONE_SIDE:,} units",
         f"range into {digest._N_CELLS} cells",
         f"by about {digest._ENOUGH_VARIETY} bits",
         f"rung j has {ladders.PENALTY_FACTOR:g}ʲ times",

@@ -128,11 +128,11 @@ _METHODS: dict[str, tuple[str, Callable[[Array, int], Array]]] = {
 
 def _either_side(values: Array) -> Array:
     """A threshold is compared with a response in the response's own precision."""
-    return np.sort(values[:, None] * (1 + np.finfo(values.dtype).eps * np.array([-2.0, 2.0])))
+    return (values * (1 + np.outer([-2.0, 2.0], np.sign(values)) * np.finfo(values.dtype).eps)).T
 
 
 def _log_odds(probabilities: Array) -> Array:
     """A threshold may read either class's column."""
     first, second = (logit(np.minimum(_either_side(each), 1)) for each in probabilities.T[:2])
-    ends = np.hstack([-first, second])
-    return np.column_stack([ends.min(axis=1), ends.max(axis=1)])
+    lower, upper = np.minimum(-first[:, 1], second[:, 0]), np.maximum(-first[:, 0], second[:, 1])
+    return np.column_stack([lower, upper])

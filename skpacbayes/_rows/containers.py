@@ -72,6 +72,8 @@ def count_rows(X: Any) -> int:
 def take_rows(X: Any, index: Array) -> Any:
     if isinstance(X, list | tuple):
         return [X[row] for row in index]
+    if type(X) is np.ndarray and X.flags.c_contiguous:
+        return X.take(index, axis=0)  # twice as quick as indexing
     return X.take(index) if hasattr(X, "take") and not isinstance(X, np.ndarray) else X[index]
 
 
@@ -90,7 +92,7 @@ def own_copy(value: Any) -> Any:
     if isinstance(value, list) or is_pandas(value):
         with suppress(pickle.PicklingError, AttributeError, TypeError):
             return pickle.loads(pickle.dumps(value, protocol=5))
-    with suppress(TypeError):  # it holds a file or a lock
+    with suppress(Exception):  # it holds a file, a lock or a library's own memory
         return copy.deepcopy(value)
     return value
 

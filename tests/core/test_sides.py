@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
 from synthetic import Regressor, make, may_be_vacuous
 
+from skpacbayes import CertifiedRegressor
 from skpacbayes._core.deal import Deal
 from skpacbayes._core.sides import side_sizes
 from skpacbayes._linear.dealing import small_fold_size
@@ -31,6 +33,18 @@ def test_small_fold_sizes():
 )
 def test_number_and_size_of_the_sides(fraction, sizes):
     assert side_sizes(600, fraction, crossed=True) == sizes
+
+
+def test_one_side_is_dealt_once_it_certifies_enough():
+    assert side_sizes(199_998, 0.5, crossed=True) == [99_999] * 2
+    assert side_sizes(200_000, 0.5, crossed=True) == [100_000]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [Regressor(split_prior=True), CertifiedRegressor(Ridge())])
+def test_a_large_fit_pays_for_no_side(model):
+    certificate = model.fit(*make(Regressor, 300_000)).certificate_
+    assert certificate.n_samples >= 100_000 and not certificate.charges.get("side")
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
