@@ -2,6 +2,27 @@
 
 Theorem numbers are those of Haddouche, Guedj, Rivasplata and Shawe-Taylor, "PAC-Bayes unleashed:
 generalisation bounds with unbounded losses" (2020, hal-02872173).
+
+An argument means the same in every function that takes it:
+
+| argument | in the formulas |
+| --- | --- |
+| `n_samples` | m, the number of rows: an integer |
+| `delta` | δ, in (0, 1) |
+| `alpha` | α. A larger value trusts the data more |
+| `empirical_risk` | R_m(Q), or an upper bound on it |
+| `kl` | KL(Q‖P), plus log(1/weight) for each choice from a weighted set, α, σ² and s included |
+| `feature_norm_bound`, `target_bound` | B > 0 and C ≥ 0, in K(h) = B‖h‖ + C |
+| `dimension` | N, the number of weights: an integer |
+| `prior_variance` | σ², of the prior |
+| `posterior_variance` | σ², of the posterior, or an upper bound on it |
+| `centre_norm` | ‖μ‖, for a Gaussian with the mean μ |
+| `loss_cap` | s, the threshold of the softening. Where it may be None, K is then not softened |
+| `softening` | ψ: `"clip"` or `"sqrt"`, as in `soften` |
+| `order` | p, an integer: 1 for `softened_bound`, and 3 for `third_moment_bound` |
+
+A bound on two halves of the rows takes a pair, with an item for each half, for each of `n_samples`,
+`alpha`, `kl` and `log_moment`. A choice that the halves share is charged to both.
 """
 
 from ._binomial import binomial_tail_bound

@@ -24,21 +24,8 @@ def binomial_tail_bound(
     The tail is summed in log space, so the level may be far below the smallest float. The
     result is rounded up, and is never below the empirical error rate.
 
-    Parameters
-    ----------
-    n_errors : int
-        The errors of h on the rows.
-    n_samples : int
-        m.
-    kl : float, default=0.0
-        log(1/p(h)): the KL divergence of a point mass. It is 0 for a hold-out set.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound, in (0, 1].
+    ``n_errors`` counts the errors of h. ``kl`` is log(1/p(h)), the KL divergence of a point mass,
+    and is 0 for a hold-out set. The bound is in (0, 1].
 
     Examples
     --------

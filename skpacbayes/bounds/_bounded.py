@@ -22,25 +22,7 @@ def bounded_loss_bound(
 
         R(Q) ≤ R_m(Q) + (KL(Q‖P) + log(1/δ)) / m^α + C² / (2 m^(1−α))
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), in [0, C].
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set, α included.
-    n_samples : int
-        m.
-    alpha : float
-        α. A larger value trusts the data more.
-    max_loss : float, default=1.0
-        C.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound. It is not clipped to C.
+    ``max_loss`` is C. ``empirical_risk`` must be in [0, C], but the bound is not clipped to C.
 
     Examples
     --------
@@ -74,28 +56,8 @@ def split_bounded_loss_bound(
 
         R(Q) ≤ R_m(Q) + Σᵢ (mᵢ/m) [(KL(Q‖Pᵢ) + log(2/δ)) / mᵢ^αᵢ + C² / (2 mᵢ^(1−αᵢ))]
 
-    The paper states the case m₁ = m₂.
-
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), over all m rows, in [0, C].
-    kl : pair of float
-        KL(Q‖Pᵢ), plus log(1/weight) for each choice made from a weighted set. A choice that
-        the halves share is charged to both.
-    n_samples : pair of int
-        m₁ and m₂.
-    alpha : pair of float
-        α₁ and α₂.
-    max_loss : float, default=1.0
-        C.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound. It is not clipped to C.
+    The paper states the case m₁ = m₂. ``max_loss`` is C. ``empirical_risk`` is over all m rows and
+    must be in [0, C], but the bound is not clipped to C.
 
     Examples
     --------
@@ -133,21 +95,8 @@ def optimal_alpha(
     Proposition A.1 needs α to be fixed in advance. If ``kl`` comes from a fitted posterior,
     `bounded_loss_bound` at α₀ is **not a certificate**: choose α from a grid, and charge for it.
 
-    Parameters
-    ----------
-    kl : float
-        KL(Q‖P), finite.
-    n_samples : int
-        m, at least 2: for m = 1 every α gives the same bound.
-    max_loss : float, default=1.0
-        C.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        α₀.
+    ``max_loss`` is C, and ``kl`` must be finite. m is at least 2: for m = 1 every α gives the same
+    bound.
 
     Examples
     --------

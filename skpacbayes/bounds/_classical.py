@@ -10,19 +10,7 @@ def kl_inverse(*, empirical_risk: float, budget: float) -> float:
     """Invert the KL divergence between two Bernoulli laws, from above.
 
     With kl(q‖p) = q log(q/p) + (1 − q) log((1 − q)/(1 − p)), this is the largest p in [q, 1]
-    for which kl(q‖p) ≤ ``budget``, rounded up.
-
-    Parameters
-    ----------
-    empirical_risk : float
-        q, in [0, 1].
-    budget : float
-        The divergence allowed, in nats.
-
-    Returns
-    -------
-    float
-        p.
+    for which kl(q‖p) ≤ ``budget`` nats, rounded up. ``empirical_risk`` is q, in [0, 1].
 
     Examples
     --------
@@ -59,21 +47,7 @@ def seeger_bound(*, empirical_risk: float, kl: float, n_samples: int, delta: flo
 
         kl(R_m(Q) ‖ R(Q)) ≤ (KL(Q‖P) + log(2√m/δ)) / m
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), in [0, 1].
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set.
-    n_samples : int
-        m.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The largest R(Q) that the inequality allows, rounded up.
+    The result is the largest R(Q) that this allows, rounded up. ``empirical_risk`` is in [0, 1].
 
     Examples
     --------
@@ -93,21 +67,7 @@ def mcallester_bound(
 
         R(Q) ≤ R_m(Q) + √[(KL(Q‖P) + log(2√m/δ)) / (2m)]
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), in [0, 1].
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set.
-    n_samples : int
-        m.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound. It is not clipped to 1.
+    ``empirical_risk`` must be in [0, 1], but the bound is not clipped to 1.
 
     Examples
     --------

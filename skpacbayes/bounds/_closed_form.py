@@ -10,19 +10,7 @@ from ._sbc import sbc_bound
 def prior_variance_limit(*, feature_norm_bound: float, n_samples: int, alpha: float) -> float:
     """Return m^(1−2α)/B², the prior variance from which the moment of B‖h‖ + C is infinite.
 
-    Parameters
-    ----------
-    feature_norm_bound : float
-        B.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-
-    Returns
-    -------
-    float
-        The limit. The paper's t is the prior's variance divided by it.
+    The paper's t is the prior's variance divided by this limit.
 
     Examples
     --------
@@ -51,25 +39,7 @@ def closed_form_log_moment(
         log ξ ≤ log 2 + C² (1 + 1/f) / (2 m^(1−2α)) − (N/2) log(1 − t)
                 + (N − 1) log(1 + C / √(2 f m^(1−2α)))
 
-    Parameters
-    ----------
-    feature_norm_bound : float
-        B, positive.
-    target_bound : float
-        C, not negative.
-    prior_variance : float
-        σ².
-    dimension : int
-        N, the number of weights: at least 6.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-
-    Returns
-    -------
-    float
-        The right-hand side; ``inf`` if t ≥ 1.
+    The result is the right-hand side, or ``inf`` if t ≥ 1.
 
     Examples
     --------
@@ -107,31 +77,7 @@ def closed_form_bound(
         R(Q) ≤ R_m(Q) + (KL(Q‖P) + log(2/δ)) / m^α + C² (1 + 1/f) / (2 m^(1−α))
                + (N / m^α) [log(1 + C / √(2 f m^(1−2α))) − ½ log(1 − t)]
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), or an upper bound on it.
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set, α and σ² included.
-    feature_norm_bound : float
-        B, positive.
-    target_bound : float
-        C, not negative.
-    prior_variance : float
-        σ².
-    dimension : int
-        N, the number of weights: at least 6.
-    n_samples : int
-        m.
-    alpha : float
-        α. A larger value trusts the data more.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound; ``inf`` if t ≥ 1.
+    The bound is ``inf`` if t ≥ 1.
 
     Examples
     --------

@@ -40,8 +40,8 @@ def dirichlet_tail_bound(
         R(h) ≤ inf {r : P(D₁ℓ₁ + … + Dₘℓₘ + Dₘ₊₁K > r) ≤ δ p(h)}
 
     where P is over D alone. For losses of 0 or 1 this is the Clopper–Pearson limit. The level
-    may be far below the smallest float. The result is never below the right-hand side, and is
-    within 1e-9 of it, relatively. It rises with each loss, so losses may be rounded up.
+    may be far below the smallest float. The result is in (0, K], never below the right-hand side,
+    and within 1e-9 of it, relatively. It rises with each loss, so losses may be rounded up.
 
     Parameters
     ----------
@@ -49,17 +49,10 @@ def dirichlet_tail_bound(
         The loss of h on each row, in any order.
     maximum : float
         K, fixed before seeing the rows. It is not the largest loss seen.
-    delta : float
-        δ, in (0, 1).
     kl : float, default=0.0
         log(1/p(h)): the KL divergence of a point mass. It is 0 for a hold-out set.
     counts : array-like of shape (n_losses,), default=None
         The number of rows that have each loss: whole numbers, which sum to m. None means one each.
-
-    Returns
-    -------
-    float
-        The bound, in (0, K].
 
     Examples
     --------
@@ -160,7 +153,7 @@ def _start(values: Array, counts: Array, nats: float) -> tuple[float, float]:
         r, depth = saddle(gap)
         log_moment, _, slopes = _chernoff(values, counts, gap, r)
         log_tail = log_moment - math.log(2 * math.pi * (1 + counts @ slopes**2)) / 2
-        # Array cannot place r much nearer to the top than a nudge.
+        # Floats cannot place r much nearer to the top than a nudge.
         return min(log_tail + nats, math.log(depth / (_NUDGE * abs(top) + 1e-40)))
 
     # These ends bracket the root for every level up to 1/2 and every count below 2⁵³.

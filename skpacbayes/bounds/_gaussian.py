@@ -41,31 +41,9 @@ def gaussian_log_moment(
     for P = N(μ, Σ) when σ² is Σ's largest eigenvalue. The quadrature errs upwards, and K may
     jump. For K = B‖h‖ + C, `linear_log_moment` is faster and closer.
 
-    Parameters
-    ----------
-    max_loss : callable
-        K. It maps an array of norms to the largest loss of any predictor with each norm, and
-        must not decrease.
-    prior_variance : float
-        σ².
-    dimension : int
-        N, the number of weights.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-    centre_norm : float, default=0.0
-        ‖μ‖.
-    loss_cap : float, optional
-        s. By default K is not softened.
-    softening : {"clip", "sqrt"}, default="clip"
-        ψ, as in `soften`.
-
-    Returns
-    -------
-    float
-        The upper bound; ``inf`` if the moment diverges. It is loose within 1% of the variance at
-        which that happens, and ``inf`` within 0.1%.
+    ``max_loss`` is K. It maps an array of norms to the largest loss of any predictor with each
+    norm, and must not decrease. The bound is ``inf`` if the moment diverges. It is loose within 1%
+    of the variance at which that happens, and ``inf`` within 0.1%.
 
     Notes
     -----
@@ -120,27 +98,8 @@ def gaussian_tail_moment(
     """Bound E_Q[K^p 1{K ≥ s}] for any non-decreasing K(‖h‖) and a Gaussian Q = N(μ, Σ).
 
     It is computed for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue. The quadrature errs
-    upwards. For K = B‖h‖ + C, `linear_tail_moment` has a closed form.
-
-    Parameters
-    ----------
-    max_loss : callable
-        K, as in `gaussian_log_moment`.
-    posterior_variance : float
-        σ², or an upper bound on it.
-    dimension : int
-        N, the number of weights.
-    loss_cap : float
-        s.
-    centre_norm : float
-        ‖μ‖.
-    order : int, default=1
-        p: 1 for `softened_bound`, and 3 for `third_moment_bound`.
-
-    Returns
-    -------
-    float
-        The upper bound.
+    upwards. ``max_loss`` is K, as in `gaussian_log_moment`. For K = B‖h‖ + C,
+    `linear_tail_moment` has a closed form.
 
     Notes
     -----

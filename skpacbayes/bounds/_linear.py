@@ -45,32 +45,7 @@ def linear_log_moment(
     It is computed for ‖h‖ = ‖μ‖ + σ χ_N. That is exact for P = N(0, σ² I), and an upper bound
     for P = N(μ, Σ) when σ² is Σ's largest eigenvalue. The quadrature assumes nothing about the
     tail and errs upwards, by under 1e-6 nats unless the moment is huge or about to diverge.
-
-    Parameters
-    ----------
-    feature_norm_bound : float
-        B, positive.
-    target_bound : float
-        C, not negative.
-    prior_variance : float
-        σ².
-    dimension : int
-        N, the number of weights.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-    centre_norm : float, default=0.0
-        ‖μ‖.
-    loss_cap : float, optional
-        s. By default K is not softened.
-    softening : {"clip", "sqrt"}, default="clip"
-        ψ, as in `soften`.
-
-    Returns
-    -------
-    float
-        The upper bound. Without a cap it is ``inf`` once σ² reaches `prior_variance_limit`.
+    Without a cap, the bound is ``inf`` once σ² reaches `prior_variance_limit`.
 
     Examples
     --------
@@ -112,28 +87,6 @@ def linear_tail_moment(
     """Bound E_Q[K^p 1{K ≥ s}] for K(h) = B‖h‖ + C and a Gaussian posterior Q = N(μ, Σ).
 
     It is computed in closed form for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue.
-
-    Parameters
-    ----------
-    feature_norm_bound : float
-        B, positive.
-    target_bound : float
-        C, not negative.
-    posterior_variance : float
-        σ², or an upper bound on it.
-    dimension : int
-        N, the number of weights.
-    loss_cap : float
-        s.
-    centre_norm : float
-        ‖μ‖.
-    order : int, default=1
-        p: 1 for `softened_bound`, and 3 for `third_moment_bound`.
-
-    Returns
-    -------
-    float
-        The upper bound.
 
     Examples
     --------

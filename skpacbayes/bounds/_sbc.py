@@ -13,19 +13,8 @@ def log_gap_moment(*, max_loss: float, n_samples: int, alpha: float) -> float:
 
         log E exp(m^α (R(h) − R_m(h))) ≤ K(h)² / (2 m^(1−2α))
 
-    Parameters
-    ----------
-    max_loss : float
-        K(h).
-    n_samples : int
-        m.
-    alpha : float
-        α.
-
-    Returns
-    -------
-    float
-        The right-hand side. For a constant K it is the ``log_moment`` of `sbc_bound`.
+    ``max_loss`` is K(h), and the result is the right-hand side. For a constant K it is the
+    ``log_moment`` of `sbc_bound`.
 
     Examples
     --------
@@ -43,21 +32,8 @@ def log_squared_gap_moment(*, max_loss: float, n_samples: int, alpha: float) -> 
 
         E exp(m^α (R(h) − R_m(h))²) ≤ 1 + 2 [exp(m^α K² − m/2) − 1] / (1 − m^(1−α)/(2K²))
 
-    Where m^α K² = m/2, the right-hand side is its limit 1 + m.
-
-    Parameters
-    ----------
-    max_loss : float
-        K.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-
-    Returns
-    -------
-    float
-        The logarithm of the right-hand side.
+    Where m^α K² = m/2, the right-hand side is its limit 1 + m. ``max_loss`` is K, and the result is
+    the logarithm of the right-hand side.
 
     Examples
     --------
@@ -90,26 +66,8 @@ def sbc_bound(
 
         R(Q) ≤ R_m(Q) + (KL(Q‖P) + log(1/δ) + log ξ) / m^α,    ξ = E_P exp(K(h)² / (2 m^(1−2α)))
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), or an upper bound on it.
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set, α included.
-    log_moment : float
-        An upper bound on log ξ for the same m and α, from `linear_log_moment` or
-        `gaussian_log_moment`. It may be ``inf``.
-    n_samples : int
-        m.
-    alpha : float
-        α. A larger value trusts the data more.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound; ``inf`` if the moment is.
+    ``log_moment`` is an upper bound on log ξ for the same m and α, from `linear_log_moment` or
+    `gaussian_log_moment`. It may be ``inf``, and then so is the bound.
 
     Examples
     --------
@@ -139,26 +97,9 @@ def split_sbc_bound(
 
         R(Q) ≤ R_m(Q) + Σᵢ (mᵢ/m) (KL(Q‖Pᵢ) + log(2/δ) + log ξᵢ) / mᵢ^αᵢ
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), over all m rows.
-    kl : pair of float
-        KL(Q‖Pᵢ), plus log(1/weight) for each choice made from a weighted set. A choice that
-        the halves share is charged to both.
-    log_moment : pair of float
-        Upper bounds on log ξᵢ, the moment of `sbc_bound` for Pᵢ, mᵢ and αᵢ.
-    n_samples : pair of int
-        m₁ and m₂, which need not be equal.
-    alpha : pair of float
-        α₁ and α₂.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound; ``inf`` if either moment is.
+    The halves need not be equal, and ``empirical_risk`` is over all m rows. ``log_moment`` holds
+    upper bounds on log ξᵢ, the moment of `sbc_bound` for Pᵢ, mᵢ and αᵢ. If either is ``inf``, so is
+    the bound.
 
     Examples
     --------

@@ -32,21 +32,9 @@ def apply_softening(losses: Floats, cap: float, softening: str) -> Floats:
 def soften(*, losses: ArrayLike, loss_cap: float, softening: str = "clip") -> Floats:
     """Soften each loss ℓ to s ψ(ℓ/s) (Definition 4.2 and Remark 4.1).
 
-    ψ(x) = x up to 1. Beyond 1 it is 1 for ``"clip"``, and 2√x − 1 for ``"sqrt"``.
-
-    Parameters
-    ----------
-    losses : array-like
-        Non-negative losses.
-    loss_cap : float
-        The threshold s. With s = 1 the result is ψ itself.
-    softening : {"clip", "sqrt"}, default="clip"
-        ψ.
-
-    Returns
-    -------
-    ndarray
-        The softened losses, in the same shape.
+    ψ(x) = x up to 1. Beyond 1 it is 1 for ``"clip"``, and 2√x − 1 for ``"sqrt"``. With s = 1 the
+    result is ψ itself. ``losses`` is an array-like of any shape, which the result keeps, and none
+    may be negative.
 
     Examples
     --------
@@ -63,22 +51,9 @@ def soften(*, losses: ArrayLike, loss_cap: float, softening: str = "clip") -> Fl
 def softened_risk(*, losses: ArrayLike, loss_cap: float, softening: str = "clip") -> float:
     """Return the empirical ψ-risk (s/m) Σ ψ(ℓᵢ/s) (Definition 4.1).
 
-    Both softenings are concave. So if ``losses`` holds each row's expected loss under a
-    posterior Q, the result is an upper bound on Q's empirical ψ-risk, by Jensen's inequality.
-
-    Parameters
-    ----------
-    losses : array-like
-        The non-negative loss of each row.
-    loss_cap : float
-        The threshold s.
-    softening : {"clip", "sqrt"}, default="clip"
-        ψ, as in `soften`.
-
-    Returns
-    -------
-    float
-        The mean of the softened losses.
+    ``losses`` holds the non-negative loss of each row. Both softenings are concave. So if those
+    are expected losses under a posterior Q, the result is an upper bound on Q's empirical ψ-risk,
+    by Jensen's inequality.
 
     Examples
     --------
@@ -115,22 +90,9 @@ def softened_bound(
         R_{m,ψ,s}(Q), or an upper bound on it, such as the plain empirical risk.
     tail_moment : float
         An upper bound on E_Q[K 1{K ≥ s}], from `linear_tail_moment` or `gaussian_tail_moment`.
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set, α and s included.
     log_moment : float
         An upper bound on log ξ, from `linear_log_moment` or `gaussian_log_moment` with the same
         m, α, s and ψ.
-    n_samples : int
-        m.
-    alpha : float
-        α. A larger value trusts the data more.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound.
 
     Examples
     --------
@@ -169,30 +131,8 @@ def third_moment_bound(
     term. The moment is the posterior's own: the paper's supremum over all posteriors is
     infinite for an unbounded K, and its proof does not need it.
 
-    Parameters
-    ----------
-    empirical_softened_risk : float
-        R_{m,ψ,s}(Q), or an upper bound on it.
-    third_moment : float
-        An upper bound on E_Q[K³ 1{K ≥ s}], from `linear_tail_moment` or `gaussian_tail_moment`
-        with ``order=3``.
-    loss_cap : float
-        s.
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set, α and s included.
-    log_moment : float
-        As in `softened_bound`.
-    n_samples : int
-        m.
-    alpha : float
-        α. A larger value trusts the data more.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound.
+    ``third_moment`` is an upper bound on E_Q[K³ 1{K ≥ s}], from `linear_tail_moment` or
+    `gaussian_tail_moment` with ``order=3``. The other arguments are those of `softened_bound`.
 
     Examples
     --------

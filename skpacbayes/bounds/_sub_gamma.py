@@ -26,25 +26,8 @@ def sub_gamma_bound(
     The paper prints the condition for the mean of m rows, averaged over the prior. That is not
     enough: the manual has counterexamples.
 
-    Parameters
-    ----------
-    empirical_risk : float
-        R_m(Q), or an upper bound on it.
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set.
-    variance : float
-        s². For a loss in [0, C], C²/4 will do, with c = 0.
-    scale : float
-        c, in [0, 1).
-    n_samples : int
-        m.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound. Its last term does not shrink with m.
+    ``variance`` is s², and ``scale`` is c, in [0, 1). For a loss in [0, C], s² = C²/4 will do, with
+    c = 0. The bound's last term does not shrink with m.
 
     Examples
     --------

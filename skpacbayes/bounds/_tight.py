@@ -18,23 +18,8 @@ def tight_bound(
     For the 0-1 loss, L = −log(1 − η) × the empirical risk, and this is Catoni's bound. The
     manual's theory page has the proof.
 
-    Parameters
-    ----------
-    empirical_log_loss : float
-        L above, or an upper bound on it.
-    rate : float
-        η. The caller must ensure that η K < 1.
-    kl : float
-        KL(Q‖P), plus log(1/weight) for each choice made from a weighted set.
-    n_samples : int
-        m.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound. It is at most 1/η, and is not clipped to K.
+    ``empirical_log_loss`` is L, or an upper bound on it. ``rate`` is η, and the caller must ensure
+    that η K < 1. The bound is at most 1/η, and is not clipped to K.
 
     Examples
     --------

@@ -41,11 +41,6 @@ class CoefficientDisplay:
         A label for each series, if there is one series for each class.
     unit : str, default="coefficient"
         The label of the horizontal axis.
-
-    Attributes
-    ----------
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     coef: ArrayLike
@@ -82,13 +77,6 @@ class CoefficientDisplay:
             features in different units can be compared, and a rare 0/1 column counts for little.
         max_features : int, default=None
             How many features to draw, largest first. By default, as many as stay legible.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        CoefficientDisplay
-            The display, drawn.
         """
         pyplot()
         final: Any = last_step(estimator)
@@ -110,20 +98,7 @@ class CoefficientDisplay:
         ).plot(ax=ax, max_features=max_features)
 
     def plot(self, ax: Any = None, *, max_features: int | None = None) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-        max_features : int, default=None
-            How many features to draw, largest first. By default, as many as stay legible.
-
-        Returns
-        -------
-        CoefficientDisplay
-            This display.
-        """
+        """Draw as `BoundTermsDisplay.plot` does. ``max_features`` is as in `from_estimator`."""
         coef, mean, std = (np.atleast_2d(each) for each in (self.coef, self.mean, self.std))
         n_series, n_features = coef.shape
         if max_features is None:

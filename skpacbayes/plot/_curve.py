@@ -40,8 +40,6 @@ class BoundCurveDisplay(Display):
     ----------
     bounds_ : ndarray of shape (n_sizes, n_repeats)
         The bounds, with NaN where there is no certificate.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     train_sizes: ArrayLike
@@ -70,13 +68,9 @@ class BoundCurveDisplay(Display):
         ----------
         estimator : estimator
             An estimator, or a pipeline or a search that `certify` accepts. It is left as it is.
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,)
-            The targets.
         groups : array-like of shape (n_samples,), default=None
-            Each row's patient, customer or site. Subsets and test sets then take whole groups,
-            ``train_sizes`` and ``test_size`` count groups, and each group counts equally.
+            With these, subsets and test sets take whole groups, ``train_sizes`` and ``test_size``
+            count groups, and each group counts equally.
         train_sizes : array-like of float or int, default=(0.125, 0.25, 0.5, 1.0)
             Shares of the rows outside the test set if they are floats, or else numbers of rows.
         test_size : float or int, default=0.25
@@ -86,17 +80,6 @@ class BoundCurveDisplay(Display):
             that lacks a class is not fitted, and the picture says so.
         random_state : int, RandomState or None, default=0
             Picks the splits.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        n_jobs : int, default=None
-            The number of fits to run at once.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundCurveDisplay
-            The display, drawn.
         """
         pyplot()
         n_repeats = check_count("n_repeats", n_repeats)

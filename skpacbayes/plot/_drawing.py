@@ -22,17 +22,16 @@ class Display(ABC):
         """Draw on this Axes, or on a new one if it is None, and return the Axes."""
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw the picture.
+        """Draw the picture, and return this display, as each ``from_`` method does too.
 
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
+        ``ax_`` and ``figure_`` then hold the Axes, or the first of several panels, and the Figure.
+        These arguments mean the same in every method of every display:
 
-        Returns
-        -------
-        display
-            This display.
+        - ``ax``: the matplotlib Axes to draw on, which panels divide. By default, a new figure.
+        - ``X``, ``y``: the features, as an array-like or a sparse matrix, and each row's target.
+        - ``groups``: each row's patient, customer or site, as for ``fit``.
+        - ``assume_fixed``: the names of pipeline steps that you vouch for, as in `certify`.
+        - ``n_jobs``: the number of fits to run at once.
         """
         self.ax_ = self._draw(ax)
         self.figure_ = self.ax_.figure

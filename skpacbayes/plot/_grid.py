@@ -43,8 +43,6 @@ class BoundGridDisplay(Display):
     ----------
     bounds_ : ndarray of shape (n_alphas, n_prior_variances)
         The bounds.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     alphas: Sequence[float | str]
@@ -74,23 +72,8 @@ class BoundGridDisplay(Display):
         ----------
         search : GridSearchCV
             A fitted search over ``alpha``, ``prior_variance`` or both.
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features that the search was given.
-        y : array-like of shape (n_samples,)
-            Its targets.
-        groups : array-like of shape (n_samples,), default=None
-            Its groups, if it had any.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        n_jobs : int, default=None
-            The number of fits to run at once.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundGridDisplay
-            The display, drawn.
+        X, y, groups : array-like
+            What the search was given. ``groups`` is None if it had none.
         """
         pyplot()
         if not (hasattr(search, "best_params_") and hasattr(search, "param_grid")):
@@ -138,25 +121,8 @@ class BoundGridDisplay(Display):
         ----------
         estimator : estimator
             An estimator, or a pipeline that `certify` accepts. It is left as it is.
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,)
-            The targets.
         alphas, prior_variances : iterable of float or "auto"
             The values to try.
-        groups : array-like of shape (n_samples,), default=None
-            Each row's patient, customer or site, as for ``fit``.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        n_jobs : int, default=None
-            The number of fits to run at once.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundGridDisplay
-            The display, drawn.
         """
         pyplot()
         rows, columns = _ordered(alphas), _ordered(prior_variances)

@@ -43,8 +43,6 @@ class MetricsDisplay:
     ----------
     axes_ : list of matplotlib Axes
         One for each panel, in reading order.
-    ax_, figure_ : matplotlib Axes and Figure
-        The first of those, and their figure.
     """
 
     certificate: MetricsCertificate
@@ -55,37 +53,12 @@ class MetricsDisplay:
     ) -> Self:
         """Draw what `certify_metrics` returned.
 
-        Parameters
-        ----------
-        certificate : MetricsCertificate
-            The certificate to draw.
-        max_rows : int, default=20
-            The most bounds to draw for one metric. If it has more, the weakest are drawn.
-        ax : matplotlib Axes, default=None
-            Where to draw. Several panels divide its space. By default, a new figure.
-
-        Returns
-        -------
-        MetricsDisplay
-            The display, drawn.
+        ``max_rows`` is the most bounds to draw for one metric. Of more, the weakest are drawn.
         """
         return cls(certificate).plot(ax=ax, max_rows=max_rows)
 
     def plot(self, ax: Any = None, *, max_rows: int = 20) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. Several panels divide its space. By default, a new figure.
-        max_rows : int, default=20
-            The most bounds to draw for one metric. If it has more, the weakest are drawn.
-
-        Returns
-        -------
-        MetricsDisplay
-            This display.
-        """
+        """Draw as `BoundTermsDisplay.plot` does. ``max_rows`` is as in `from_certificate`."""
         certificate = self.certificate
         if not isinstance(certificate, MetricsCertificate):
             raise ValueError(

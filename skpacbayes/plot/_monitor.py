@@ -36,8 +36,6 @@ class MonitorDisplay:
     ----------
     axes_ : ndarray of matplotlib Axes, of shape (n_bounds, 2)
         For each bound, its figures and its evidence.
-    ax_, figure_ : matplotlib Axes and Figure
-        The first of those, and their figure.
 
     See Also
     --------
@@ -48,41 +46,15 @@ class MonitorDisplay:
 
     @classmethod
     def from_monitor(cls, monitor: RiskMonitor, *, max_bounds: int = 4, ax: Any = None) -> Self:
-        """Draw a monitor as it stands.
+        """Draw a monitor as it stands, after at least one batch.
 
-        Parameters
-        ----------
-        monitor : RiskMonitor
-            The monitor to draw, after at least one batch.
-        max_bounds : int, default=4
-            The most bounds to draw. If there are more, the refuted ones come first, and then those
-            that are nearest to an alarm.
-        ax : matplotlib Axes, default=None
-            Where to draw. The panels divide its space. By default, a new figure.
-
-        Returns
-        -------
-        MonitorDisplay
-            The display, drawn.
+        ``max_bounds`` is the most bounds to draw. If there are more, the refuted ones come first,
+        and then those that are nearest to an alarm.
         """
         return cls(monitor).plot(ax=ax, max_bounds=max_bounds)
 
     def plot(self, ax: Any = None, *, max_bounds: int = 4) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. The panels divide its space. By default, a new figure.
-        max_bounds : int, default=4
-            The most bounds to draw. If there are more, the refuted ones come first, and then those
-            that are nearest to an alarm.
-
-        Returns
-        -------
-        MonitorDisplay
-            This display.
-        """
+        """Draw as `BoundTermsDisplay.plot` does. ``max_bounds`` is as in `from_monitor`."""
         monitor = self.monitor
         if not isinstance(monitor, RiskMonitor):
             raise ValueError(f"MonitorDisplay draws a RiskMonitor; got a {type(monitor).__name__}.")

@@ -46,28 +46,13 @@ class BoundTermsDisplay(Display):
     ----------
     steps_ : list of (str, float)
         The name of each step, and the value reached after it. The last value is the bound.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     certificate: Certificate
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the certificate that `certify` gives for a fitted model.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted estimator, or a pipeline or a search around one.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundTermsDisplay
-            The display, drawn.
-        """
+        """Draw what `certify` gives for a fitted estimator, or a pipeline or search around one."""
         pyplot()
         return cls(certify(estimator)).plot(ax=ax)
 

@@ -48,11 +48,6 @@ class ThresholdDisplay(Display):
         A threshold to mark, as a probability of ``pos_label``.
     grouped : bool, default=False
         Whether the metrics are taken within groups, and averaged over them.
-
-    Attributes
-    ----------
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     thresholds: ArrayLike
@@ -99,18 +94,9 @@ class ThresholdDisplay(Display):
             The probability that any floor is false. None is the estimator's ``delta``.
         n_candidates : int, default=1
             The number of models, this one included, that were compared by hand on the same rows.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
         held_out : bool, default=False
             Whether no part of the model was fitted or tuned on these rows. It may then be any
             classifier with ``predict_proba``.
-
-        Returns
-        -------
-        ThresholdDisplay
-            The display, drawn.
         """
         pyplot()
         refuse_dask(
