@@ -16,6 +16,7 @@ from .._rows.table import Table
 from .._rows.tables import table_of
 from .._typing import Array, Matrix
 from .fit_result import FitResult
+from .solvers.columns import Columns
 from .solvers.unseen import column_reach
 from .trusted.gaussian import Gaussian
 
@@ -86,29 +87,22 @@ class FoldColumns(NamedTuple):
 
     def widened(self, result: FitResult) -> FitResult:
         """Return the fit with every other column's weight fixed at 0."""
-        size, coordinates = self.whole.table.n_features, result.coordinates
+        size = self.whole.table.n_features
         if len(self.kept) == size:
             return replace(result, side=self.whole)
+        columns = Columns(np.isin(np.arange(size), self.kept))
 
-        def wide(values: Array, axis: int = -1, fill: float = 0.0) -> Array:
-            values = np.moveaxis(values, axis, 0)
-            n_intercepts = len(values) - len(self.kept)
-            found = np.full((size + n_intercepts, *values.shape[1:]), fill)
-            found[np.append(self.kept, np.arange(size, size + n_intercepts))] = values
-            return np.ascontiguousarray(np.moveaxis(found, 0, axis))
+        def wide(narrow: Gaussian) -> Gaussian:
+            factor = columns.widen(narrow.factor.swapaxes(1, -1)).swapaxes(1, -1)
+            return Gaussian(columns.widen(narrow.mean), np.ascontiguousarray(factor))
 
-        posterior, *priors = (
-            Gaussian(wide(each.mean), wide(each.factor, 1))
-            for each in (result.posterior, *result.priors)
-        )
-        centre, scale = wide(coordinates.centre), wide(coordinates.scale, fill=1.0)
         return replace(
             result,
             side=self.whole,
-            coef=wide(result.coef),
-            coordinates=replace(coordinates, centre=centre, scale=scale),
-            posterior=posterior,
-            priors=tuple(priors),
+            coef=columns.widen(result.coef),
+            coordinates=columns.widened_coordinates(result.coordinates),
+            posterior=wide(result.posterior),
+            priors=tuple(map(wide, result.priors)),
         )
 
 

@@ -1,6 +1,7 @@
 """The exact binomial tail, for one classifier."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
@@ -53,8 +54,13 @@ def binomial_tail_bound(
         top = terms.max()
         return float(top + math.log(np.exp(terms - top).sum()) + nats)
 
-    low, high = max(k / n, 1e-300), 1 - _EPS
-    if excess(high) > 0:
+    return largest_risk(excess, k / n, 1 - _EPS)
+
+
+def largest_risk(excess: Callable[[float], float], low: float, high: float) -> float:
+    """Return where a falling ``excess`` reaches 0, rounded up, or 1 if that is beyond ``high``."""
+    low = max(low, 1e-300)
+    if low >= high or excess(high) > 0:
         return 1.0
     if excess(low) <= 0:
         return low

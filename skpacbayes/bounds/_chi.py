@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from .._typing import Array
 from ._rounding import ROUNDING
-from ._softened import Floats
 
 
-def log_density(points: Floats, dimension: int) -> tuple[Floats, Floats, Floats]:
+def log_density(points: Array, dimension: int) -> tuple[Array, Array, Array]:
     """Return the log density at positive points, its slope, and the size of its terms."""
     constant = (dimension / 2 - 1) * math.log(2) + math.lgamma(dimension / 2)
     power, square = (dimension - 1) * np.log(points), points * points
@@ -17,8 +17,8 @@ def log_density(points: Floats, dimension: int) -> tuple[Floats, Floats, Floats]
 
 
 def log_cell_bounds(
-    edges: Floats, dimension: int, height: Floats, slope: Floats | float = 0.0
-) -> Floats:
+    edges: Array, dimension: int, height: Array, slope: Array | float = 0.0
+) -> Array:
     """Bound log ∫ exp(height + slope·(z − midpoint)) × the density, over each cell.
 
     The log density is concave, so its tangent at the midpoint lies above it, and the exponential
@@ -33,7 +33,7 @@ def log_cell_bounds(
     return height + density + log_line + ROUNDING * size
 
 
-def log_sum(terms: Floats) -> float:
+def log_sum(terms: Array) -> float:
     """Return log Σ exp(terms), rounded up. SciPy's costs more than the cells themselves."""
     top = float(terms.max())
     # The floor keeps exp out of the slow denormal range, and can only raise the sum.

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import check_count, check_number, check_size
+from .._typing import Array
 from ._chi import log_cell_bounds, log_sum
 from ._rounding import ROUNDING, in_moment_units
-from ._softened import Floats, apply_softening, check_softening
+from ._softened import apply_softening, check_softening
 
 # K is examined up to this many standard deviations from the prior's centre ...
 _HORIZON = 1e30
@@ -22,7 +23,7 @@ _MAX_CELLS = 250_000
 
 def gaussian_log_moment(
     *,
-    max_loss: Callable[[Floats], ArrayLike],
+    max_loss: Callable[[Array], ArrayLike],
     prior_variance: float,
     dimension: int,
     n_samples: int,
@@ -75,7 +76,7 @@ def gaussian_log_moment(
     cap = check_softening(loss_cap, softening)
     unit = max(in_moment_units(n_samples, alpha), sys.float_info.min)
 
-    def exponent(points: Floats) -> Floats:
+    def exponent(points: Array) -> Array:
         softened = apply_softening(envelope(points), cap, softening)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.where(softened > 0, np.square(unit * softened) / 2, 0.0)
@@ -88,7 +89,7 @@ def gaussian_log_moment(
 
 def gaussian_tail_moment(
     *,
-    max_loss: Callable[[Floats], ArrayLike],
+    max_loss: Callable[[Array], ArrayLike],
     posterior_variance: float,
     dimension: int,
     loss_cap: float,
@@ -124,7 +125,7 @@ def gaussian_tail_moment(
     dimension, order = check_count("dimension", dimension), check_count("order", order)
     cap = check_number("loss_cap", loss_cap, 0)
 
-    def exponent(points: Floats) -> Floats:
+    def exponent(points: Array) -> Array:
         losses = envelope(points)
         # exp(−800) stands for 0: it is larger, keeps the arithmetic finite, and underflows.
         logs = np.maximum(order * np.log(np.maximum(losses, cap)), -800.0)
@@ -138,12 +139,12 @@ def gaussian_tail_moment(
 
 
 def _along_radius(
-    max_loss: Callable[[Floats], ArrayLike], centre_norm: float, variance: float
-) -> Callable[[Floats], Floats]:
+    max_loss: Callable[[Array], ArrayLike], centre_norm: float, variance: float
+) -> Callable[[Array], Array]:
     """Return z ↦ K(‖μ‖ + σz) for increasing arrays, checking what K returns."""
     centre, std = check_size("centre_norm", centre_norm), math.sqrt(variance)
 
-    def envelope(points: Floats) -> Floats:
+    def envelope(points: Array) -> Array:
         norms = (centre + std * points) * (1 + ROUNDING)
         try:
             with np.errstate(over="ignore"):
@@ -171,7 +172,7 @@ def _along_radius(
 
 
 def _log_expectation(
-    exponent: Callable[[Floats], Floats], dimension: int, horizon: float, share: float
+    exponent: Callable[[Array], Array], dimension: int, horizon: float, share: float
 ) -> float:
     """Bound log E exp(g(χ_N)) for a non-decreasing g that is ≤ share·z²/2 past the horizon.
 

@@ -10,9 +10,10 @@ from scipy.optimize import brentq
 from scipy.special import gammaincc, poch
 
 from .._checks import check_count, check_number, check_size
+from .._typing import Array
 from ._chi import log_cell_bounds, log_density, log_sum
 from ._rounding import ROUNDING, in_moment_units
-from ._softened import Floats, apply_softening, check_softening
+from ._softened import apply_softening, check_softening
 
 # Where the cells end, as shares of the way from the peak: narrowest where the mass is.
 _SPACING = np.linspace(0, 1, 2001) ** 1.5
@@ -142,7 +143,7 @@ class _Integrand:
         """The z from which the softening acts."""
         return max(self.cap - self.offset, 0.0) / self.slope
 
-    def exponent(self, points: Floats) -> tuple[Floats, Floats]:
+    def exponent(self, points: Array) -> tuple[Array, Array]:
         """Return g and g′."""
         losses = self.offset + self.slope * points
         softened = apply_softening(losses, self.cap, self.softening)
@@ -152,7 +153,7 @@ class _Integrand:
             derivative = np.sqrt(self.cap / np.maximum(losses, self.cap))
         return softened * softened / 2, self.slope * softened * derivative
 
-    def log_value(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+    def log_value(self, points: Array) -> tuple[Array, Array, Array]:
         """Return the log integrand, its slope, and a bound on the rounding error of the first."""
         height, slope = self.exponent(points)
         density, density_slope, size = log_density(points, self.dimension)
@@ -180,7 +181,7 @@ class _Integrand:
         peak = max(self.peak(), 1e-100)
         top, _, error = self.log_value(np.asarray(peak))
 
-        def first_low(points: Floats, otherwise: float) -> float:
+        def first_low(points: Array, otherwise: float) -> float:
             low = np.flatnonzero(self.log_value(points)[0] < top - _DROP - 16 * error)
             return float(points[low[0]]) if low.size else otherwise
 

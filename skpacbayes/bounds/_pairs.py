@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import gammaln
 
 from .._checks import check_count, check_number, complexity
+from ._binomial import largest_risk
 from ._rounding import ROUNDING
 
 
@@ -43,10 +43,4 @@ def pair_tail_bound(*, n_errors: float, n_samples: int, kl: float, delta: float)
         hinges = np.logaddexp.accumulate(np.logaddexp.accumulate(terms))
         return float(np.min(hinges[above] - log_gaps)) + nats
 
-    low, high = max(errors / n, 1e-300), 1 - ROUNDING
-    if low >= high or excess(high) > 0:
-        return 1.0
-    if excess(low) <= 0:
-        return low
-    root = brentq(excess, low, high, xtol=1e-300, rtol=1e-13, maxiter=1200)
-    return min(1.0, float(root) * (1 + 4e-13))
+    return largest_risk(excess, errors / n, 1 - ROUNDING)

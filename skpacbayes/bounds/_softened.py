@@ -3,12 +3,11 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .._checks import check_number
+from .._typing import Array
 from ._sbc import sbc_bound
-
-Floats = NDArray[np.float64]
 
 
 def check_softening(loss_cap: float | None, softening: str) -> float:
@@ -22,14 +21,14 @@ def check_softening(loss_cap: float | None, softening: str) -> float:
     return math.inf
 
 
-def apply_softening(losses: Floats, cap: float, softening: str) -> Floats:
+def apply_softening(losses: Array, cap: float, softening: str) -> Array:
     """Return s ψ(ℓ/s), without checks."""
     if softening == "clip":
         return np.minimum(losses, cap)
     return np.where(losses <= cap, losses, 2 * math.sqrt(cap) * np.sqrt(losses) - cap)
 
 
-def soften(*, losses: ArrayLike, loss_cap: float, softening: str = "clip") -> Floats:
+def soften(*, losses: ArrayLike, loss_cap: float, softening: str = "clip") -> Array:
     """Soften each loss ℓ to s ψ(ℓ/s) (Definition 4.2 and Remark 4.1).
 
     ψ(x) = x up to 1. Beyond 1 it is 1 for ``"clip"``, and 2√x − 1 for ``"sqrt"``. With s = 1 the

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from .._linear.base import LinearEstimator
 from .._nesting.layers import last_step
 from .._printing import cap_text, rounded_up
 from ._drawing import OBSERVED, Display, axes, caps, level, pyplot, risk_label
-from ._refit import check_search_groups, other_choices, refit_to_compare
+from ._refit import Refit, check_search_groups, other_choices, refit, refit_to_compare
 
 _NAMES = ("alpha", "prior_variance")
 
@@ -92,14 +93,10 @@ class BoundGridDisplay(Display):
         )
         n_others = other_choices(search, _NAMES)
         check_search_groups(search, groups, len(y))
-        return cls(
-            alphas=alphas,
-            prior_variances=variances,
-            certificates=_fit_grid(
-                best, X, y, groups, alphas, variances, assume_fixed, n_jobs, n_others
-            ),
-            chosen=(alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])),
-        ).plot(ax=ax)
+        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
+        display = cls._fitted(best, alphas, variances, fit, n_jobs, n_others)
+        display.chosen = alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])
+        return display.plot(ax=ax)
 
     @classmethod
     def from_estimator(
@@ -128,8 +125,18 @@ class BoundGridDisplay(Display):
         rows, columns = _ordered(alphas), _ordered(prior_variances)
         if not (rows and columns):
             raise ValueError("alphas and prior_variances must each hold at least one value.")
-        certificates = _fit_grid(estimator, X, y, groups, rows, columns, assume_fixed, n_jobs)
-        return cls(alphas=rows, prior_variances=columns, certificates=certificates).plot(ax=ax)
+        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
+        return cls._fitted(estimator, rows, columns, fit, n_jobs, 1).plot(ax=ax)
+
+    @classmethod
+    def _fitted(
+        cls, model: Any, rows: list, columns: list, fit: Refit, n_jobs: int | None, n_others: int
+    ) -> Self:
+        alpha, variance = _keys(model)
+        cells = [clone(model).set_params(**{alpha: a, variance: v}) for a in rows for v in columns]
+        results = iter(refit_to_compare(cells, fit, n_jobs, n_others))
+        certificates = [[next(results) for _ in columns] for _ in rows]
+        return cls(alphas=rows, prior_variances=columns, certificates=certificates)
 
     def _draw(self, ax: Any) -> Any:
         plt, ax = pyplot(), axes(ax)
@@ -183,24 +190,3 @@ def _ordered(values: Iterable[Any]) -> list[Any]:
 
 def _tick(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.4g}"
-
-
-def _fit_grid(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    groups: Any,
-    alphas: list[Any],
-    variances: list[Any],
-    assume_fixed: Sequence[str],
-    n_jobs: int | None,
-    n_others: int = 1,
-) -> list[list[Certificate]]:
-    alpha_key, variance_key = _keys(estimator)
-    cells = [
-        clone(estimator).set_params(**{alpha_key: alpha, variance_key: variance})
-        for alpha in alphas
-        for variance in variances
-    ]
-    results = iter(refit_to_compare(cells, X, y, groups, assume_fixed, n_jobs, n_others))
-    return [[next(results) for _ in variances] for _ in alphas]

@@ -1,6 +1,6 @@
 """The fits behind a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -18,12 +18,7 @@ from .._gate.calls import fitted_on_copy
 from .._gate.estimator import is_linear
 from .._gate.route import follow
 from .._gate.searches import selection
-from .._gate.splitters import (
-    ROUTING_LINE,
-    is_routing,
-    refuse_splitters,
-    was_grouped,
-)
+from .._gate.splitters import ROUTING_LINE, is_routing, refuse_splitters, was_grouped
 from .._nesting.layers import final_estimator
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
@@ -33,6 +28,8 @@ from .._storage.step_probe import responses
 from .._storage.step_state import state_digest
 from .._warnings import muted
 from ..exceptions import VacuousBoundWarning
+
+Refit = Callable[[Any], tuple[Any, Certificate]]  # `refit`, with all but the estimator given
 
 
 def refit(
@@ -55,19 +52,13 @@ def refit(
 
 
 def refit_to_compare(
-    models: Sequence[Any],
-    X: Any,
-    y: Any,
-    groups: Any,
-    assume_fixed: Sequence[str],
-    n_jobs: int | None,
-    n_others: int,
+    models: Sequence[Any], fit: Refit, n_jobs: int | None, n_others: int
 ) -> list[Certificate]:
     """Return certificates that hold together, for models that differ in free parameters alone.
 
     ``n_others`` is the number of ways in which the rows could have set their other parameters.
     """
-    fits = in_parallel(lambda model: _fit(model, X, y, groups, assume_fixed), models, n_jobs)
+    fits = in_parallel(lambda model: _with_event(*fit(model)), models, n_jobs)
     events = {index if event is None else event for index, (_, event) in enumerate(fits)}
     return [charged(each, choice_among(SEARCH, n_others * len(events))) for each, _ in fits]
 
@@ -89,11 +80,8 @@ def other_choices(search: Any, names: Sequence[str]) -> int:
     return selection(search, type(search).__name__, counted_apart=names).n_candidates
 
 
-def _fit(
-    model: Any, X: Any, y: Any, groups: Any, assume_fixed: Sequence[str]
-) -> tuple[Certificate, str | None]:
+def _with_event(model: Any, certificate: Certificate) -> tuple[Certificate, str | None]:
     """Return a certificate, and a key that fits share only if one event covers them all."""
-    model, certificate = refit(model, X, y, groups, assume_fixed)
     route = follow(model)
     estimator, steps = route.estimator, [step.transformer for step in route.steps]
     is_free = is_linear(estimator) and estimator.bound == "tight"
@@ -101,6 +89,5 @@ def _fit(
         return certificate, None
     # Many steps have a seed that they never use, and some are random without one.
     behaviour = responses(steps, estimator.n_features_in_)
-    return certificate, state_digest(
-        [steps, behaviour, origin_of(route.certificate).data_fingerprint]
-    )
+    fingerprint = origin_of(route.certificate).data_fingerprint
+    return certificate, state_digest([steps, behaviour, fingerprint])

@@ -20,7 +20,7 @@ from ..solvers.rows import Rows, Weighting, risk_shares
 from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from .grids import Envelope, Grid, classifier_grid, regressor_grid
-from .parts import halves, whole
+from .parts import parts_of
 from .posteriors import Posteriors
 from .search import Found, GridSearch
 from .tasks import ClassifierTask, RegressorTask, Task
@@ -31,19 +31,9 @@ def fit_paper_classifier(
     side: Side, n_scores: int, class_weight: Array | None, settings: Settings, dealer: Dealer
 ) -> FitResult:
     rows = _rows(side, settings)
-    parts = (
-        halves(side, n_scores, settings.fit_intercept, dealer)
-        if settings.split_prior
-        else whole(side, n_scores, rows.width)
-    )
+    parts = parts_of(side, n_scores, settings, dealer)
     theorem = Theorem(settings.bound, parts)
-    grid = classifier_grid(
-        parts[0].n_samples,
-        n_scores * rows.width,
-        informed=settings.split_prior,
-        alpha=settings.alpha,
-        variance=settings.prior_variance,
-    )
+    grid = classifier_grid(parts[0].n_samples, n_scores * rows.width, settings)
     weighting, tightest = Weighting(by_class=class_weight), settings.objective == "bound"
     # A class weight counts in the search for the bound alone; the certified error stays unweighted.
     share = risk_shares(side.certified, class_weight if tightest else None)
@@ -52,9 +42,8 @@ def fit_paper_classifier(
     posterior = found.proposal.posterior
     if class_weight is not None and not class_weight.all():
         weightless = np.flatnonzero(class_weight == 0).tolist()
-        posterior = replace(
-            posterior, mean=never_predicting(posterior.mean, weightless, settings.fit_intercept)
-        )
+        mean = never_predicting(posterior.mean, weightless, settings.fit_intercept)
+        posterior = replace(posterior, mean=mean)
         found = found._replace(proposal=found.proposal._replace(posterior=posterior))
     scale = calibrate(rows, weighting, posterior.mean) if tightest else 1.0
     fixed = found.point, posterior, rows.coordinates, side.certified, scale, settings.delta
@@ -76,25 +65,11 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
             f'intercept; got {rows.width}. Use bound="sbc", which has no such limit and is tighter.'
         )
     envelope = Envelope(math.hypot(norm, settings.fit_intercept), max(map(abs, target_range)))
-    parts = (
-        halves(side, None, settings.fit_intercept, dealer)
-        if settings.split_prior
-        else whole(side, 1, rows.width)
-    )
+    parts = parts_of(side, None, settings, dealer)
     theorem = Theorem(settings.bound, parts, envelope, settings.softening)
-    grid = regressor_grid(
-        parts[0].n_samples,
-        rows.width,
-        envelope,
-        informed=settings.split_prior,
-        softened=settings.bound == "softened",
-        alpha=settings.alpha,
-        variance=settings.prior_variance,
-        loss_cap=settings.loss_cap,
-    )
-    found = _search(
-        side, RegressorTask(rows), theorem, grid, risk_shares(side.certified, None), settings
-    )
+    grid = regressor_grid(parts[0].n_samples, rows.width, envelope, settings)
+    share = risk_shares(side.certified, None)
+    found = _search(side, RegressorTask(rows), theorem, grid, share, settings)
 
     point, posterior = found.point, found.proposal.posterior
     fixed = point, posterior, rows.coordinates, side.certified, target_range, settings.delta
@@ -138,9 +113,8 @@ def _search(
         tol=settings.tol,
     )
     if settings.objective == "bound":
-        found = search.run(
-            posteriors.tightest, partial(posteriors.tightest, rough=False), narrow=True
-        )
+        finish = partial(posteriors.tightest, rough=False)
+        found = search.run(posteriors.tightest, finish, narrow=True)
     elif not settings.shapes_posterior:
         hint = posteriors.prediction_variance
         found = search.run(posteriors.around_prediction, narrow=True, hint=hint)
@@ -149,11 +123,8 @@ def _search(
         found = search.run(posteriors.around_prediction, posteriors.laplace, narrow=False)
     else:
         found = search.run(posteriors.laplace, narrow=False)
-    progress(
-        settings.verbose,
-        f"posterior for alpha={found.point.alpha:.4g}, "
-        f"prior_variance={found.point.prior_variance:.4g}",
-    )
+    alpha, variance = found.point.alpha, found.point.prior_variance
+    progress(settings.verbose, f"posterior for alpha={alpha:.4g}, prior_variance={variance:.4g}")
     return found
 
 

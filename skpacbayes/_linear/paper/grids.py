@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._core.ladders import Ladder
+from ..settings import Settings
 from ..trusted.ladders import variance_ladder
 
 ALPHA, PRIOR_VARIANCE, LOSS_CAP = "alpha", "prior variance", "softening threshold"
@@ -56,10 +57,9 @@ class Grid:
         return GridPoint(alpha, variance, cap, charges)
 
 
-def classifier_grid(
-    n_samples: int, dimension: int, *, informed: bool, alpha: float | None, variance: float | None
-) -> Grid:
-    """Return the grid for K = 1. With ``informed`` priors, ``n_samples`` is a half's size."""
+def classifier_grid(n_samples: int, dimension: int, settings: Settings) -> Grid:
+    """Return the grid for K = 1. With split priors, ``n_samples`` is a half's size."""
+    alpha, variance, informed = settings.alpha, settings.prior_variance, settings.split_prior
     return Grid(
         n_samples,
         _alpha_ladder(n_samples, 1.0, informed) if alpha is None else alpha,
@@ -67,18 +67,10 @@ def classifier_grid(
     )
 
 
-def regressor_grid(
-    n_samples: int,
-    dimension: int,
-    envelope: Envelope,
-    *,
-    informed: bool,
-    softened: bool,
-    alpha: float | None,
-    variance: float | None,
-    loss_cap: float | None,
-) -> Grid:
-    """Return the grid for a linear K. With ``informed`` priors, ``n_samples`` is a half's size."""
+def regressor_grid(n_samples: int, dimension: int, envelope: Envelope, settings: Settings) -> Grid:
+    """Return the grid for a linear K. With split priors, ``n_samples`` is a half's size."""
+    alpha, variance, informed = settings.alpha, settings.prior_variance, settings.split_prior
+    softened, loss_cap = settings.bound == "softened", settings.loss_cap
     norm, size = envelope
     # Weights of norm C/B are enough to reach the largest target.
     guess = variance or (size / norm) ** 2 / dimension / (math.sqrt(n_samples) if informed else 1)

@@ -5,22 +5,28 @@ import numpy as np
 from ..._core.deal import Dealer
 from ..._core.sides import Side
 from ..._typing import Array
+from ..settings import Settings
 from ..solvers.rows import Rows, Weighting
 from ..trusted.coordinates import Coordinates
-from .tasks import ClassifierTask, RegressorTask, Task
+from .tasks import ClassifierTask, RegressorTask
 from .theorems import Part
 
 
-def whole(side: Side, n_scores: int, width: int) -> tuple[Part, ...]:
-    """Return the rows outside the fold, under a prior with mean zero."""
-    return (Part(side.certified, np.zeros((n_scores, width)), side.clean),)
-
-
-def halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) -> tuple[Part, ...]:
-    """Return random halves of the units outside the fold, each centred on a fit to all other rows.
+def parts_of(
+    side: Side, n_scores: int | None, settings: Settings, dealer: Dealer
+) -> tuple[Part, ...]:
+    """Return the rows outside the fold, under a prior with mean zero, or else their two halves.
 
     ``n_scores`` is None for a regressor.
     """
+    if settings.split_prior:
+        return _halves(side, n_scores, settings.fit_intercept, dealer)
+    centre = np.zeros((n_scores or 1, side.table.n_features + settings.fit_intercept))
+    return (Part(side.certified, centre, side.clean),)
+
+
+def _halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) -> tuple[Part, ...]:
+    """Return random halves of the certified units, each centred on a fit to all other rows."""
     n_units, groups = side.certified.n_units, side.table.groups
     if n_units < 2:
         raise ValueError(
@@ -42,7 +48,5 @@ def halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) ->
 def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:
     """Fit a prior's centre. It is given no row of its own half, and no weight or solver setting."""
     rows = Rows(half.fold, Coordinates.identity(half.fold.n_features, intercept))
-    task: Task = (
-        RegressorTask(rows) if n_scores is None else ClassifierTask(rows, n_scores, Weighting())
-    )
+    task = RegressorTask(rows) if n_scores is None else ClassifierTask(rows, n_scores, Weighting())
     return task.predictive_mean(100, 1e-7).weights

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..solvers.rows import Rows, Weighting, weighted_rows
+from ..solvers.rows import Batch, Rows, Weighting, weighted_rows
 from ..solvers.spread import Axes, Cost, PosteriorSearch, laplace_posterior, search_size
-from ..trusted.blocks import Block
 from ..trusted.gaussian import Gaussian, GaussianFamily
 from .tasks import ClassifierTask, FittedMean, Task
 
@@ -26,12 +25,6 @@ class Proposal(NamedTuple):
     risk: float  # about its empirical Gibbs risk, weighted by the shares
     n_iter: int
     converged: bool
-
-
-class _Sample(NamedTuple):
-    block: Block
-    y: Array
-    share: Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,26 +56,20 @@ class Posteriors:
 
     def tightest(self, trust: float, variance: float, *, rough: bool = True) -> Proposal:
         """Return the best mean and spread. A ``rough`` search stops early, on fewer rows."""
-        sample = (
-            self._rough
-            if rough
-            else self._sample(search_size(self._axes, self.certified, free_mean=True))
-        )
-        search, cost = (
-            PosteriorSearch(self._axes, sample.block, variance),
-            self._cost(sample, trust),
-        )
+        sample = self._rough
+        if not rough:
+            size = search_size(self._axes, self.certified, free_mean=True)
+            sample = weighted_rows(self.certified, self.share, size)
+        search = PosteriorSearch(self._axes, sample.block, variance)
+        cost = self._cost(sample, trust)
         mean, variances = min(
             self._starts(trust, variance),
             key=lambda start: cost(*search.moments(*start), search.kl(*start))[0],
         )
-        mean, variances, n_iter, settled = search.fit_all(
-            cost,
-            mean,
-            variances,
-            max_iter=min(self.max_iter, _ROUGH_ITERATIONS) if rough else self.max_iter,
-            tol=max(self.tol, 1e-4) if rough else self.tol,
-        )
+        max_iter, tol = self.max_iter, self.tol
+        if rough:
+            max_iter, tol = min(max_iter, _ROUGH_ITERATIONS), max(tol, 1e-4)
+        mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, max_iter, tol)
         risk = self._risk(search.moments(mean, variances), sample)
         return Proposal(self._axes.gaussian(mean, variances), risk, n_iter, settled)
 
@@ -108,24 +95,19 @@ class Posteriors:
     @cached_property
     def _axes(self) -> Axes:
         weights = self._prediction.weights
-        return Axes.of(
-            self.family, self.task.curvature(weights, self.typical_trust, full=self.full)
-        )
+        curvature = self.task.curvature(weights, self.typical_trust, full=self.full)
+        return Axes.of(self.family, curvature)
 
     @cached_property
-    def _rough(self) -> _Sample:
-        return self._sample(_ROUGH_ROWS)
+    def _rough(self) -> Batch:
+        return weighted_rows(self.certified, self.share, _ROUGH_ROWS)
 
-    def _sample(self, size: int) -> _Sample:
-        batch, share = weighted_rows(self.certified, self.share, size)
-        return _Sample(batch.block, batch.y, share)
-
-    def _risk(self, moments: tuple[Array, Array], sample: _Sample | None = None) -> float:
+    def _risk(self, moments: tuple[Array, Array], sample: Batch | None = None) -> float:
         sample = sample or self._rough
-        return float(self.task.gibbs_loss_gradient(*moments, sample.y)[0] @ sample.share)
+        return float(self.task.gibbs_loss_gradient(*moments, sample.y)[0] @ sample.weight)
 
-    def _cost(self, sample: _Sample, trust: float) -> Cost:
-        weight = trust * sample.share
+    def _cost(self, sample: Batch, trust: float) -> Cost:
+        weight = trust * sample.weight
 
         def cost(mean: Array, variance: Array, kl: float) -> tuple[float, Array, Array, float]:
             losses, by_mean, by_variance = self.task.gibbs_loss_gradient(mean, variance, sample.y)

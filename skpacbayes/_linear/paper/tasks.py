@@ -5,7 +5,7 @@ Weights are those of the features as given. A ``trust`` is the theorem's m^α.
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erf
@@ -14,7 +14,7 @@ from ..._typing import Array
 from ..solvers.error_rate import gibbs_errors_gradient
 from ..solvers.mean import fit_logistic
 from ..solvers.newton import Problem, minimise
-from ..solvers.penalty import with_intercept
+from ..solvers.penalty import weight_penalty
 from ..solvers.regression_mean import error_curvature, fit_regression
 from ..solvers.rows import Rows, Weighting
 from ..solvers.scaling import centre_and_scale
@@ -30,39 +30,16 @@ class FittedMean(NamedTuple):
     converged: bool
 
 
-class Task(Protocol):
-    """Rows with their targets."""
-
-    @property
-    def rows(self) -> Rows: ...
-
-    def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
-        """Return the weights that are fitted for prediction, with no regard to any bound."""
-
-    def mode(
-        self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
-    ) -> FittedMean:
-        """Return the mode of N(centre, variance · I) × exp(−trust · mean training loss)."""
-
-    def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
-        """Return the mean training loss's class Hessians, or their diagonals."""
-
-    def gibbs_loss_gradient(
-        self, mean: Array, variance: Array, y: Array
-    ) -> tuple[Array, Array, Array]:
-        """Return each row's certified loss under a Gaussian, and its derivatives in the moments."""
-
-
 @dataclass(frozen=True, eq=False)
 class ClassifierTask:
     rows: Rows
     n_scores: int
     weighting: Weighting
+    gibbs_loss_gradient = staticmethod(gibbs_errors_gradient)
 
     def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
-        penalty = with_intercept(
-            np.ones(self.rows.coordinates.n_features), self.rows.coordinates, regression=False
-        )
+        """Return the weights that are fitted for prediction, with no regard to any bound."""
+        penalty = weight_penalty(self.rows, standardize=False, regression=False)
         fit = fit_logistic(
             self.rows, self.n_scores, penalty, self.weighting, max_iter=max_iter, tol=tol
         )
@@ -71,18 +48,14 @@ class ClassifierTask:
     def mode(
         self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
     ) -> FittedMean:
+        """Return the mode of N(centre, variance · I) × exp(−trust · mean training loss)."""
         problem = replace(self._problem(trust, variance), origin=centre)
         solution = minimise(problem, None, max_iter=max_iter, tol=tol)
         return FittedMean(centre + solution.weights, solution.n_iter, solution.converged)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
-        expansion = self._problem(1.0, 1.0).expand(weights)
-        return expansion.class_hessians if full else expansion.diagonal
-
-    def gibbs_loss_gradient(
-        self, mean: Array, variance: Array, y: Array
-    ) -> tuple[Array, Array, Array]:
-        return gibbs_errors_gradient(mean, variance, y)
+        """Return the mean training loss's class Hessians, or their diagonals."""
+        return self._problem(1.0, 1.0).expand(weights).curvature(full=full)
 
     def _problem(self, trust: float, variance: float) -> Problem:
         weighting = self.weighting.times(trust / self.rows.n_units)
@@ -102,8 +75,8 @@ class RegressorTask:
         coordinates = Coordinates(
             centre, np.where(scale > 0, scale, 1), intercept, float(middle), float(spread) or 1.0
         )
-        penalty = with_intercept(np.ones(coordinates.n_features), coordinates, regression=True)
         rows = Rows(self.rows.table, coordinates)
+        penalty = weight_penalty(rows, standardize=False, regression=True)
         fit = fit_regression(rows, ErrorLoss(), penalty, Weighting(), max_iter=max_iter, tol=tol)
         return FittedMean(coordinates.to_user(fit.weights), fit.n_iter, fit.solution.converged)
 
@@ -131,10 +104,13 @@ class RegressorTask:
         scale = max(float(np.median(np.abs(residual))), min(self.rows.width, n_units) / trust)
         return error_curvature(self.rows, weights, Weighting(1 / n_units), scale, full=full)
 
-    def gibbs_loss_gradient(
-        self, mean: Array, variance: Array, y: Array
-    ) -> tuple[Array, Array, Array]:
+    @staticmethod
+    def gibbs_loss_gradient(mean: Array, variance: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Return each row's certified loss under a Gaussian, and its derivatives in the moments."""
         residual, std = mean - y, np.maximum(np.sqrt(variance), 1e-150)
         z = np.clip(residual, -40 * std, 40 * std) / std
         by_mean, height = erf(z / math.sqrt(2)), density(z)
         return (residual * by_mean + 2 * std * height)[0], by_mean, height / std
+
+
+Task = ClassifierTask | RegressorTask

@@ -59,8 +59,8 @@ def _from_all_rows(request: Request) -> Proposal:
     (fit, variance), free_mean = fit_all_rows(request), settings.objective == "bound"
     # A class weight counts in the search for the bound alone; the certified error stays unweighted.
     share = risk_shares(prior.side.certified, request.class_weight if free_mean else None)
-    expansion, temperature = fit.solution.expansion, fit.temperature
-    curvature = expansion.class_hessians if request.full_covariance else expansion.diagonal
+    temperature = fit.temperature
+    curvature = fit.solution.expansion.curvature(full=request.full_covariance)
     if settings.shapes_posterior and not free_mean:
         found = _Found(laplace_posterior(prior.family, fit.weights, curvature, fit.problem.penalty))
     else:
@@ -132,11 +132,12 @@ def _search(
     """Return the Gaussian with the best Gibbs bound: around this mean, or near it."""
     settings, prior = request.settings, request.unseen.prior
     axes, m = Axes.of(prior.family, curvature), prior.n_samples
-    batch, shares = weighted_rows(
-        request.certified_rows, share, search_size(axes, request.rows, free_mean=free_mean)
-    )
+    size = search_size(axes, request.rows, free_mean=free_mean)
+    batch = weighted_rows(request.certified_rows, share, size)
     nats = _LADDER_NATS - math.log(settings.delta)
-    cost = gibbs_cost(batch.y, shares, m, nats, settings.temperature(m) if free_mean else None)
+    cost = gibbs_cost(
+        batch.y, batch.weight, m, nats, settings.temperature(m) if free_mean else None
+    )
     search = PosteriorSearch(axes, batch.block, ladder=request.dear_variances)
     variances = search.fit_spread(cost, mean, _FIRST_TEMPERATURE)
     if not free_mean:
@@ -150,8 +151,8 @@ def _search(
             mean, variances = mean * math.sqrt(ratio), variances * ratio
         search = PosteriorSearch(axes, batch.block, settings.prior_variance)
     mean, variances, n_iter, settled = search.fit_all(
-        cost, mean, variances, max_iter=settings.max_iter, tol=settings.tol
+        cost, mean, variances, settings.max_iter, settings.tol
     )
-    risk = float(ZERO_ONE.expected(batch.y, *search.moments(mean, variances)) @ shares)
+    risk = float(ZERO_ONE.expected(batch.y, *search.moments(mean, variances)) @ batch.weight)
     temperature = best_temperature(risk, search.kl(mean, variances) + nats, m)
     return _Found(axes.gaussian(mean, variances), n_iter, settled, temperature)

@@ -9,8 +9,9 @@ from ..._core.sides import Side
 from ..._rows.table import Table
 from ..._typing import Array
 from ..trusted.candidates import Candidate, LatticePoint, Posterior
+from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import Gaussian, GaussianFamily
-from ..trusted.prior import FromFold, Prior
+from ..trusted.prior import FitAtRung, FromFold, Prior
 
 _LEAST_COLUMNS = 501  # with fewer, solvers would use full matrices, which cannot be widened again
 _PROBE_ROWS = 2000  # they often use most of the columns, which spares a pass
@@ -18,7 +19,7 @@ _PROBE_ROWS = 2000  # they often use most of the columns, which spares a pass
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Some of a table's columns, outside which it is all zeros."""
+    """Some of a table's columns, outside which a fit has nothing to learn."""
 
     kept: Array  # a mask over the features
 
@@ -46,17 +47,16 @@ class Columns:
         wide[..., np.flatnonzero(kept)] = values
         return wide
 
+    def widened_coordinates(self, narrow: Coordinates) -> Coordinates:
+        return replace(narrow, centre=self.widen(narrow.centre), scale=self.widen(narrow.scale, 1))
+
     def widened_prior(self, learnt: FromFold, variance: float, *, standardize: bool) -> FromFold:
         """Return a prior for all the columns, from one for these."""
-        coordinates, family, fit = learnt.coordinates, learnt.family, learnt.fit
+        family, fit = learnt.family, learnt.fit
         unseen = ~self.kept & standardize
         unseen[np.flatnonzero(self.kept)[learnt.unseen]] = True
         return learnt._replace(
-            coordinates=replace(
-                coordinates,
-                centre=self.widen(coordinates.centre),
-                scale=self.widen(coordinates.scale, 1),
-            ),
+            coordinates=self.widened_coordinates(learnt.coordinates),
             family=GaussianFamily(self.widen(family.mean), self.widen(family.shape, variance**0.5)),
             unseen=np.flatnonzero(unseen),
             fit=fit and _then(fit, self.widen),
@@ -65,16 +65,13 @@ class Columns:
     def narrowed_prior(self, prior: Prior) -> Prior:
         """Return a stand-in for a prior, for solvers. The core certifies against the real one."""
         side, coordinates, family = prior.side, prior.coordinates, prior.family
+        centre, scale = coordinates.centre[self.kept], coordinates.scale[self.kept]
         unseen = np.zeros(len(self.kept), dtype=bool)
         unseen[prior.unseen] = True
         return replace(
             prior,
             side=Side(side.table.with_columns(np.flatnonzero(self.kept)), side.mask, side.n_sides),
-            coordinates=replace(
-                coordinates,
-                centre=coordinates.centre[self.kept],
-                scale=coordinates.scale[self.kept],
-            ),
+            coordinates=replace(coordinates, centre=centre, scale=scale),
             family=GaussianFamily(self.narrow(family.mean), self.narrow(family.shape)),
             unseen=np.flatnonzero(unseen[self.kept]),
             _fit=prior._fit and _then(prior._fit, self.narrow),
@@ -99,9 +96,7 @@ class Columns:
         return np.append(self.kept, np.ones(n_intercepts, dtype=bool))
 
 
-def _then(
-    fit: Callable[[int, bool], tuple[Array, float]], convert: Callable[[Array], Array]
-) -> Callable[[int, bool], tuple[Array, float]]:
+def _then(fit: FitAtRung, convert: Callable[[Array], Array]) -> FitAtRung:
     def converted(rung: int, balanced: bool) -> tuple[Array, float]:
         weights, largest = fit(rung, balanced)
         return convert(weights), largest

@@ -87,7 +87,7 @@ class _Walker:
         n_rows, width = rows.n_rows, rows.width
         self._able = has_class_hessians(problem.n_scores, width) and n_rows * width <= _WALK_ENTRIES
         if self._able:
-            (self._block, self._y, *_), self._share = weighted_rows(rows, share, n_rows)
+            self._block, self._y, self._share, *_ = weighted_rows(rows, share, n_rows)
             # What a unit step in each coordinate adds to a row's score.
             self._moves = np.ascontiguousarray(
                 self._block.scores(lattice.prior.family.colour(np.eye(width))).T

@@ -82,12 +82,7 @@ def effective_parameters(curvature: Array, penalty: Array) -> Array:
 
 
 def class_curvature(solution: Solution) -> Array:
-    expansion = solution.expansion
-    return (
-        expansion.class_hessians
-        if has_class_hessians(*solution.weights.shape)
-        else expansion.diagonal
-    )
+    return solution.expansion.curvature(full=has_class_hessians(*solution.weights.shape))
 
 
 def evident_variance(

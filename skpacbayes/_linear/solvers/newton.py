@@ -150,6 +150,9 @@ class Expansion:
         squares = self._total(lambda block, curvature: block.square_combine(curvature.diagonal))
         return np.maximum(squares, 0)
 
+    def curvature(self, *, full: bool) -> Array:
+        return self.class_hessians if full else self.diagonal
+
     def probed_parameters(self) -> float:
         """Estimate tr (H + P)⁻¹ H for one score, from one fixed vector of random signs."""
         at = self._at

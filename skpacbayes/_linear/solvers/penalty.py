@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..._typing import Array
-from ..trusted.coordinates import Coordinates
 from .rows import Batch, Rows
 from .scaling import centre_and_scale, scaling_size
 
@@ -43,16 +42,9 @@ def weight_penalty(
         sparse_size = max(_SPARSE_ROWS, rows.width // 4)
         sample = rows.sample(sparse_size if rows.table.is_sparse else scaling_size(rows.width))
         if robust is None:
-            robust = (
-                centre_and_scale(sample.table.take().X, coordinates.intercept)[1]
-                / coordinates.scale
-            )
+            _, scale = centre_and_scale(sample.table.take().X, coordinates.intercept)
+            robust = scale / coordinates.scale
         variance = column_moments(sample)[1][: len(robust)]
         penalty = np.where(robust > 0, np.clip(variance, robust**2 / 4, 4 * robust**2), fallback)
-    return with_intercept(penalty, coordinates, regression=regression)
-
-
-def with_intercept(penalty: Array, coordinates: Coordinates, *, regression: bool) -> Array:
-    """Append the intercept's penalty to the features', if there is an intercept."""
     # A class that is missing from the rows needs some penalty to keep its intercept finite.
     return np.append(penalty, [1e-12 if regression else 1e-2] * coordinates.intercept)

@@ -54,19 +54,12 @@ def error_curvature(
 
 def fit_curvature(fit: Fit, *, full: bool) -> Array:
     """Return the curvature of a regressor's weighted training loss, or its diagonal."""
-    problem, expansion = fit.problem, fit.solution.expansion
-    loss = problem.loss
+    rows, weighting, loss = fit.problem.rows, fit.problem.weighting, fit.problem.loss
     inner, limits = (loss.inner, loss.limits) if isinstance(loss, ClippedLoss) else (loss, _ANY)
     if not isinstance(inner, SmoothAbsoluteLoss):
-        return expansion.class_hessians if full else expansion.diagonal
-    return error_curvature(
-        problem.rows,
-        fit.weights,
-        problem.weighting,
-        max(fit.error_scale, inner.smoothing),
-        full=full,
-        limits=limits,
-    )
+        return fit.solution.expansion.curvature(full=full)
+    scale = max(fit.error_scale, inner.smoothing)
+    return error_curvature(rows, fit.weights, weighting, scale, full=full, limits=limits)
 
 
 def _smoothing(fitted: float) -> float:

@@ -96,7 +96,7 @@ class ErrorSearch:
             fence = rate.loss.cap if self._loss.cap == math.inf and temperature is None else None
             cost = sample.cost(rate, fence=fence, temperature=temperature)
             mean, variances, n_iter, settled = search.fit_all(
-                cost, mean, variances, max_iter=settings.max_iter, tol=settings.tol
+                cost, mean, variances, settings.max_iter, settings.tol
             )
             moments, kl = search.moments(mean, variances), search.kl(mean, variances)
             rate, bound = self._choose(sample, moments, kl, self._least_cap(mean))

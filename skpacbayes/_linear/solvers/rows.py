@@ -130,12 +130,12 @@ def risk_shares(certified: Table, class_weight: Array | None) -> Weighting:
     return weighting.times(1 / total) if total else risk_shares(certified, None)
 
 
-def weighted_rows(rows: Rows, weighting: Weighting, size: int) -> tuple[Batch, Array]:
-    """Return about ``size`` rows, less those that carry no weight, and each one's share of it."""
+def weighted_rows(rows: Rows, weighting: Weighting, size: int) -> Batch:
+    """Return about ``size`` rows, less those that carry no weight, with weights that sum to 1."""
     batch = rows.sample(size).whole
     weight = weighting(batch)
     if not weight.any():
         weight = batch.weight
     elif not weight.all():
         batch, weight = batch.take(np.flatnonzero(weight)), weight[weight > 0]
-    return batch, weight / weight.sum()
+    return batch._replace(weight=weight / weight.sum())

@@ -173,7 +173,7 @@ class PosteriorSearch:
         return 1 / (data + precision)
 
     def fit_all(
-        self, cost: Cost, mean: Array, variances: Array, *, max_iter: int, tol: float
+        self, cost: Cost, mean: Array, variances: Array, max_iter: int, tol: float
     ) -> tuple[Array, Array, int, bool]:
         """Return the best mean and variances near these, the iterations, and whether it settled."""
         axes, family, std = self.axes, self.axes.family, np.sqrt(variances)

@@ -129,13 +129,9 @@ def _gibbs(
         raise ArithmeticError("A classifier's scores are certified as they are, with no centre.")
     kl, variance, charges = prior.complexity(posterior, scale_free=True)
     errors = gibbs_errors(prior.certified, prior.coordinates, posterior)
-    bound = GibbsBound(
-        claim=catoni_claim(errors[0, 0], errors[1, 0], kl, charges, delta),
-        empirical_risk=float(errors[0, 0] / errors[1, 0]),
-        coordinates=prior.coordinates,
-        posterior=posterior,
-        prior_variance=variance,
-    )
+    total, count = errors[:, 0]
+    claim = catoni_claim(total, count, kl, charges, delta)
+    bound = GibbsBound(claim, float(total / count), prior.coordinates, posterior, variance)
     return bound, errors, charges
 
 

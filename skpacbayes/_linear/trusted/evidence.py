@@ -9,7 +9,7 @@ from .gaussian import Gaussian
 from .losses import ErrorLoss
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class GibbsBound:
     """A bound on the mean risk of a draw from ``posterior``."""
 

@@ -16,11 +16,6 @@ _TINY = 1e-140
 
 
 class ZeroOneLoss:
-    name, ceiling = "error rate", 1.0
-
-    def values(self, y: Array, predictions: Array) -> Array:
-        return predictions != y
-
     def expected(
         self, y: Array, mean: Array, variance: Array, empty: Array | bool = False
     ) -> Array:

@@ -15,6 +15,10 @@ from .coordinates import Coordinates
 from .gaussian import Gaussian, GaussianFamily, frozen
 from .ladders import UNSEEN_SCALES, ErrorGuess, penalty_charges, variance_ladder
 
+# From a rung of the penalties and whether classes are balanced, to the weights of that fit to the
+# fold and the largest error to expect of it.
+FitAtRung = Callable[[int, bool], tuple[Array, float]]
+
 
 class FromFold(NamedTuple):
     """What a solver made of a fold. It saw no other row, so whatever it made is a valid prior."""
@@ -24,9 +28,7 @@ class FromFold(NamedTuple):
     unseen: Array  # the numbers of the columns that are constant on the fold
     unseen_target: bool = False
     errors: ErrorGuess = ErrorGuess()
-    # For an informed prior: from a rung of the penalties and whether classes are balanced, to the
-    # weights of that fit and the largest error to expect of it.
-    fit: Callable[[int, bool], tuple[Array, float]] | None = None
+    fit: FitAtRung | None = None  # for an informed prior
 
 
 class Complexity(NamedTuple):
@@ -45,7 +47,7 @@ class Prior:
     unseen: Array
     unseen_target: bool
     errors: ErrorGuess
-    _fit: Callable[[int, bool], tuple[Array, float]] | None
+    _fit: FitAtRung | None
     clean: Table | None = None  # if given, bounds are about these of the certified rows alone
     _scale_charges: tuple[tuple[str, float], ...] = ()
     _fits: dict[tuple[int, bool], tuple[Array, float]] = field(default_factory=dict)

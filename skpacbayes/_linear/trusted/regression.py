@@ -123,17 +123,7 @@ def _gibbs(
         empirical_log_loss=float(sums[0]) / table.n_units,
         rate=rate / unit,
     )
-    claim = Claim((part,), loss.ceiling).with_rounding_error(_rounding(prior, posterior.mean, loss))
-    bound = GibbsBound(
-        claim=claim,
-        empirical_risk=gibbs_risk,
-        coordinates=coordinates,
-        posterior=posterior,
-        prior_variance=variance,
-    )
-    return bound, loss, risk
-
-
-def _rounding(prior: Prior, weights: Array, loss: ErrorLoss) -> float:
-    """Return what float64 may add to the loss of `predict`."""
-    return loss.sensitivity() * rounding_error(prior.side.table, prior.coordinates, weights)
+    # What float64 may add to the loss of `predict`.
+    rounding = loss.sensitivity() * rounding_error(prior.side.table, coordinates, posterior.mean)
+    claim = Claim((part,), loss.ceiling).with_rounding_error(rounding)
+    return GibbsBound(claim, gibbs_risk, coordinates, posterior, variance), loss, risk

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array
 
 from ..._typing import Array, Matrix
-from ..columns import evaluated_now
+from ..columns import evaluated_now, summed
 from ..reading.features import check_columns, chunk_features
 from ..reading.matching import matched
 from ..reading.target import check_target
@@ -35,50 +35,40 @@ def lazy_response(estimator: Any, X: Any, response: Response) -> Any:
 
 
 def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    def totals(predicted: Array, y: Array, weight: Array) -> Array:
+    def right(predicted: Array, y: Array, weight: Array) -> float:
         if not weight.any():
-            return np.zeros(2)
-        right = accuracy_score(y, predicted, normalize=False, sample_weight=weight)
-        return np.array([right, weight.sum()])
+            return 0.0
+        return accuracy_score(y, predicted, normalize=False, sample_weight=weight)
 
-    right, total = _scored(estimator, X, y, sample_weight, totals, numeric=False).reduce()
-    return float(right / _positive(total))
+    predicted, y, weight, total = _scored(estimator, X, y, sample_weight, numeric=False)
+    return float(summed(right, predicted, y, weight) / total)
 
 
 def r2(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    def totals(predicted: Array, y: Array, weight: Array) -> Array:
-        mean = y[0] + (y - y[0]) @ weight / (weight.sum() or 1)
-        scatter, errors = weight @ (y - mean) ** 2, weight @ (y - predicted) ** 2
-        return np.array([weight.sum(), mean, scatter, errors])
+    predicted, y, weight, total = _scored(estimator, X, y, sample_weight, numeric=True)
+    # Measured from one of the targets, the mean of a constant is exact.
+    (first,) = y.map(lambda y: y[0]).fetch([0])
+    mean = first + summed(lambda y, weight: (y - first) @ weight, y, weight) / total
 
-    pieces = _scored(estimator, X, y, sample_weight, totals, numeric=True)
-    total, _, scatter, errors = pieces.reduce(_pooled)
-    if len(pieces) < 2 or not _positive(total):
+    def squares(predicted: Array, y: Array, weight: Array) -> tuple[float, float]:
+        return weight @ (y - mean) ** 2, weight @ (y - predicted) ** 2
+
+    scatter, errors = summed(squares, predicted, y, weight)
+    if len(y) < 2:
         return np.nan
     return float(1 - errors / scatter) if scatter else float(not errors)
 
 
 def _scored(
-    estimator: Any, X: Any, y: Any, weight: Any, totals: Callable[..., Array], *, numeric: bool
-) -> DaskColumn:
+    estimator: Any, X: Any, y: Any, weight: Any, *, numeric: bool
+) -> tuple[DaskColumn, DaskColumn, DaskColumn, float]:
+    """Return the predictions, the targets, the weights and their sum."""
     check_columns(estimator, X, reset=False)
     X, given = matched(X, {"y": y, "sample_weight": weight})
     y = evaluated_now(given["y"].map(partial(check_target, numeric=numeric)))
-    weight = given.get("sample_weight", y.map(lambda y: np.ones(len(y))))
     read = partial(check_array, ensure_2d=False, dtype=float, input_name="sample_weight")
-    # Through `predict`, which a subclass may have changed.
-    return X.map(estimator.predict).map(totals, y, weight.map(read))
-
-
-def _pooled(one: Array, other: Array) -> Array:
-    """Merge weights, means, scatters about those means, and squared errors."""
-    total, gap = one[0] + other[0], other[1] - one[1]
-    share = other[0] / total if total else 0.0
-    scatter = one[2] + other[2] + gap**2 * one[0] * share
-    return np.array([total, one[1] + gap * share, scatter, one[3] + other[3]])
-
-
-def _positive(total: float) -> float:
-    if not total:
+    weight = given.get("sample_weight", y.map(lambda y: np.ones(len(y)))).map(read)
+    if not (total := summed(np.sum, weight)):
         raise ValueError("sample_weight must give at least one row a weight.")
-    return total
+    # Through `predict`, which a subclass may have changed.
+    return X.map(estimator.predict), y, weight, total

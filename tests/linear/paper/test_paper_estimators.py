@@ -44,11 +44,9 @@ both = pytest.mark.parametrize("make", [regressor, classifier])
 @pytest.mark.parametrize("informed", [False, True])
 @pytest.mark.parametrize(("n_samples", "dimension"), [(1, 1), (1000, 10), (10**6, 10_000)])
 def test_grid_weights_sum_to_at_most_one(n_samples, dimension, informed):
-    free = {"informed": informed, "alpha": None, "variance": None}
-    softened = regressor_grid(
-        n_samples, dimension, Envelope(3, 50), softened=True, loss_cap=None, **free
-    )
-    for grid, n_axes in [(classifier_grid(n_samples, dimension, **free), 2), (softened, 3)]:
+    free = regressor(bound="softened", split_prior=informed)._settings()
+    softened = regressor_grid(n_samples, dimension, Envelope(3, 50), free)
+    for grid, n_axes in [(classifier_grid(n_samples, dimension, free), 2), (softened, 3)]:
         # A point's weight is a product over the axes, so each is summed by itself.
         for axis, reason in enumerate(["alpha", "prior variance", "softening threshold"][:n_axes]):
             points = [grid.point(*np.roll([rung, 0, 0], axis)) for rung in range(-300, 301)]
@@ -59,10 +57,10 @@ def test_grid_weights_sum_to_at_most_one(n_samples, dimension, informed):
 @both
 def test_grids_owe_nothing_to_the_rows(make):
     """Whatever the data, "auto" lands on a point of one grid and pays that point's charge."""
-    free = {"informed": False, "alpha": None, "variance": None}
-    grid = classifier_grid(N_ROWS, 6, **free)
+    free = make()._settings()
+    grid = classifier_grid(N_ROWS, 6, free)
     if make is regressor:
-        grid = regressor_grid(N_ROWS, 6, Envelope(2**0.5, 1), softened=False, loss_cap=None, **free)
+        grid = regressor_grid(N_ROWS, 6, Envelope(2**0.5, 1), free)
     points = [grid.point(*rungs) for rungs in itertools.product(range(-12, 13), repeat=2)]
     for seed, shrink in enumerate([1, 0.2]):
         X, y = data(make, seed=seed)
