@@ -62,20 +62,7 @@ class WeightDistribution:
         n: int = 1,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> Array:
-        """Draw weights.
-
-        Parameters
-        ----------
-        n : int, default=1
-            The number of draws.
-        random_state : int, RandomState, Generator or None, default=None
-            The source of randomness.
-
-        Returns
-        -------
-        ndarray of shape (n, n_weights) or (n, n_classes, n_weights)
-            The draws.
-        """
+        """Return ``n`` draws, of shape (n, n_weights) or (n, n_classes, n_weights)."""
         gaussian = self._gaussian
         shape = (check_count("n", n), *gaussian.mean.shape)
         is_generator = isinstance(random_state, np.random.Generator)

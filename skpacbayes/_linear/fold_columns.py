@@ -35,11 +35,8 @@ def grown(side: Side, dealer: Dealer) -> Side:
         size, n_left = side.fold.n_units, table.n_units - side.fold.n_units
         more = min(size, table.n_units // 2 - size)
         # Good and Turing's estimate of how fast the share of rows with a new category falls.
-        if (
-            more < 1
-            or 2 * np.sum(_departures(side.fold.take().X) == 2)
-            <= _WORTH_DOUBLING * side.fold.n_rows
-        ):
+        twice = np.sum(_departures(side.fold.take().X) == 2) if more >= 1 else 0
+        if 2 * twice <= _WORTH_DOUBLING * side.fold.n_rows:
             break
         units = table.unit_values(np.array)
         places = np.unique(units[side.mask], return_inverse=True)[1]

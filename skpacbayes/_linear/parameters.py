@@ -107,11 +107,9 @@ def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any
         unset = alpha is None and prior_variance is None and params.get("class_weight") is None
         objective = "bound" if split_prior and unset else "loss"
     standardize = params["standardize"]
-    standardize = (
-        bound == "tight"
-        if is_auto(standardize)
-        else check_flag("standardize", standardize, '"auto", ')
-    )
+    if is_auto(standardize):
+        standardize = bound == "tight"
+    standardize = check_flag("standardize", standardize, '"auto", ')
     if standardize and bound != "tight":
         raise ValueError(
             f'bound="{bound}" is a statement about the features as given, so it cannot '

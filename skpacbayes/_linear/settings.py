@@ -2,8 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 DEFAULT_PRIOR_FRACTION = 0.5
+
+
+class Stop(NamedTuple):
+    """When a solver stops."""
+
+    max_iter: int
+    tol: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +39,10 @@ class Settings:
     loss: str = "absolute_error"
     # Whether the parameters name one of the fold's own fits, rather than a fit to all the rows.
     names_fold_fit: bool = False
+
+    @property
+    def stop(self) -> Stop:
+        return Stop(self.max_iter, self.tol)
 
     @property
     def shapes_posterior(self) -> bool:

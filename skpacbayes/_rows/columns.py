@@ -58,9 +58,8 @@ def positions(column: Column) -> Column:
     """Return each row's position among all the rows."""
     if not isinstance(column, DaskColumn):
         return np.arange(len(column))
-    return column.starts.map(
-        lambda start, n: np.arange(start, start + n), DaskColumn(column.lengths or ())
-    )
+    lengths = DaskColumn(column.lengths or ())
+    return column.starts.map(lambda start, n: np.arange(start, start + n), lengths)
 
 
 def column_hash(column: Column) -> int:

@@ -58,9 +58,8 @@ def take_rows(X: Matrix, rows: Array | slice) -> Matrix:
     first, stop, _ = rows.indices(X.shape[0])
     ends = X.indptr[first : stop + 1]
     entries = slice(ends[0], ends[-1])  # SciPy's own slicing tests the column of each
-    return type(X)(
-        (X.data[entries], X.indices[entries], ends - ends[0]), (stop - first, X.shape[1])
-    )
+    shape = stop - first, X.shape[1]
+    return type(X)((X.data[entries], X.indices[entries], ends - ends[0]), shape)
 
 
 def with_entries(X: Matrix, data: Array) -> Matrix:

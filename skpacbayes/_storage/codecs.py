@@ -101,9 +101,8 @@ def named(codec: Codec, longest: int, *, sort: bool = False) -> Codec:
 
     def read(value: Any, key: str) -> tuple[tuple[str, Any], ...]:
         names = _at_most(longest, typed(value, dict, key), key)
-        return tuple(
-            (name, codec.read(value[name], name)) for name in (sorted(names) if sort else names)
-        )
+        ordered = sorted(names) if sort else names
+        return tuple((name, codec.read(value[name], name)) for name in ordered)
 
     return Codec(
         lambda pairs: {name: codec.write(item) for name, item in dict(pairs).items()}, read

@@ -33,11 +33,8 @@ def is_ours(value: Any) -> bool:
 
 
 def is_step(value: Any) -> bool:
-    return (
-        not isinstance(value, type)
-        and (hasattr(type(value), "fit") or hasattr(type(value), "transform"))
-        and not hasattr(value, "__array__")
-    )
+    can_learn = hasattr(type(value), "fit") or hasattr(type(value), "transform")
+    return can_learn and not isinstance(value, type) and not hasattr(value, "__array__")
 
 
 def settled_attributes(step: Any) -> dict[str, Any]:

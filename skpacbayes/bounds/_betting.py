@@ -33,9 +33,8 @@ def log_growth(losses: Array, bound: float, odds: Array) -> Array:
     if the losses within each column are independent, and the mean of all their expectations is at
     most ``bound``. The columns may depend on each other in any way.
     """
-    ratios, counts = np.unique(
-        np.minimum(losses, _LARGEST_RATIO * bound) / bound, return_counts=True
-    )
+    cut = np.minimum(losses, _LARGEST_RATIO * bound)
+    ratios, counts = np.unique(cut / bound, return_counts=True)
     gains = np.array([(np.log1p(each * ratios) * counts).sum() for each in odds])
     return (gains - losses.size * np.log1p(odds)) / losses.shape[1]
 

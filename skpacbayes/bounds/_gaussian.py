@@ -69,9 +69,8 @@ def gaussian_log_moment(
     ... )
     inf
     """
-    envelope = _along_radius(
-        max_loss, centre_norm, check_number("prior_variance", prior_variance, 0)
-    )
+    variance = check_number("prior_variance", prior_variance, 0)
+    envelope = _along_radius(max_loss, centre_norm, variance)
     dimension = check_count("dimension", dimension)
     cap = check_softening(loss_cap, softening)
     unit = max(in_moment_units(n_samples, alpha), sys.float_info.min)

@@ -10,12 +10,8 @@ def histogram(losses: ArrayLike, counts: ArrayLike | None, maximum: float) -> tu
     """Return the distinct losses over ``maximum``, rising, and their counts, with one more at 1."""
     values = _vector("losses", losses)
     _require(values >= 0, "losses", values, "must not be negative or NaN")
-    _require(
-        values <= maximum,
-        "losses",
-        values,
-        f"must be at most maximum = {maximum!r}, so cap them or declare a larger maximum",
-    )
+    rule = f"must be at most maximum = {maximum!r}, so cap them or declare a larger maximum"
+    _require(values <= maximum, "losses", values, rule)
     values = np.append(values / maximum, 1.0)
     if counts is None:
         values, repeats = np.unique(values, return_counts=True)

@@ -112,13 +112,8 @@ def split_sbc_bound(
     risk = check_number("empirical_risk", empirical_risk, 0, closed="both")
     level = check_number("delta", delta, 0, 1) / 2
     sizes = [check_count("n_samples", size) for size in check_pair("n_samples", n_samples)]
-    halves = zip(
-        sizes,
-        check_pair("kl", kl),
-        check_pair("log_moment", log_moment),
-        check_pair("alpha", alpha),
-        strict=True,
-    )
+    kl, log_moment = check_pair("kl", kl), check_pair("log_moment", log_moment)
+    halves = zip(sizes, kl, log_moment, check_pair("alpha", alpha), strict=True)
     gaps = (
         m * sbc_bound(empirical_risk=0, kl=nats, log_moment=xi, n_samples=m, alpha=a, delta=level)
         for m, nats, xi, a in halves

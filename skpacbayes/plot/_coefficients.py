@@ -106,9 +106,8 @@ class CoefficientDisplay:
         # Rounded coefficients tie up to rounding error, and the posterior mean breaks those ties.
         size = np.abs(coef).max(axis=0)
         rank = np.round(size / (size.max() or 1), 9)
-        shown = np.lexsort((-np.abs(mean).max(axis=0), -rank))[
-            : check_count("max_features", max_features)
-        ]
+        order = np.lexsort((-np.abs(mean).max(axis=0), -rank))
+        shown = order[: check_count("max_features", max_features)]
         ax = axes(ax, 2 + len(shown) * (0.12 + 0.11 * n_series))
         rows = np.arange(len(shown))
         for series, shift in enumerate((np.arange(n_series) - (n_series - 1) / 2) / (n_series + 1)):
@@ -135,9 +134,8 @@ class CoefficientDisplay:
 
 def _weights(estimator: Any, standardize: bool) -> tuple[Array, Array, Array, str]:
     posterior, coef = estimator.posterior_, np.atleast_2d(estimator.coef_)
-    mean, std = (
-        np.atleast_2d(each)[:, : coef.shape[1]] for each in (posterior.mean, posterior.std)
-    )
+    mean, std = np.atleast_2d(posterior.mean, posterior.std)
+    mean, std = mean[:, : coef.shape[1]], std[:, : coef.shape[1]]
     coordinates = coordinates_of(posterior)
     scale = coordinates.scale
     unit = "change in the prediction"

@@ -84,20 +84,17 @@ class BoundCurveDisplay(Display):
         pyplot()
         n_repeats = check_count("n_repeats", n_repeats)
         # An integer would give every repeat the same seed.
-        source = (
-            check_random_state(random_state) if isinstance(random_state, Integral) else random_state
-        )
-        seeds = [draw_seed(source) for _ in range(n_repeats)]
+        if isinstance(random_state, Integral):
+            random_state = check_random_state(random_state)
+        seeds = [draw_seed(random_state) for _ in range(n_repeats)]
         subsets = Subsets.of(X, y, groups, test_size)
         sizes = subsets.counts(train_sizes)
         fits = [(estimator, size, seed, assume_fixed) for size in sizes for seed in seeds]
         results = in_parallel(lambda each: subsets.fit_and_test(*each), fits, n_jobs)
         table = np.array(results, dtype=object).reshape(len(sizes), n_repeats, 2)
-        return cls(
-            train_sizes=np.array(sizes),
-            certificates=table[..., 0].tolist(),
-            test_risks=table[..., 1].astype(float),
-        ).plot(ax=ax)
+        certificates, risks = table[..., 0].tolist(), table[..., 1].astype(float)
+        display = cls(train_sizes=np.array(sizes), certificates=certificates, test_risks=risks)
+        return display.plot(ax=ax)
 
     def _draw(self, ax: Any) -> Any:
         fitted = [[each for each in row if each is not None] for row in self.certificates]
@@ -126,11 +123,8 @@ class BoundCurveDisplay(Display):
             _mark_gaps(ax, size, row)
         ax.update_datalim([(sizes[0], 0), (sizes[-1], 0)], updatey=False)
         ax.margins(x=0.1)
-        ax.set(
-            xlabel=f"training {units}",
-            ylabel=risk_label(every),
-            title=f"The bound as {units} are added",
-        )
+        ax.set(xlabel=f"training {units}", ylabel=risk_label(every))
+        ax.set_title(f"The bound as {units} are added")
         ax.legend()
         return ax
 
@@ -157,10 +151,8 @@ def _mark_gaps(ax: Any, size: int, row: Sequence[Certificate | None]) -> None:
     """A missing or infinite bound has no point, and a clipped one looks better than it is."""
     fitted = [each for each in row if each is not None]
     word = "inf" if any(math.isinf(each.bound) for each in fitted) else "vacuous"
-    counts = {
-        word: sum(each.is_vacuous for each in fitted),
-        "lacks a class": len(row) - len(fitted),
-    }
+    n_vacuous = sum(each.is_vacuous for each in fitted)
+    counts = {word: n_vacuous, "lacks a class": len(row) - len(fitted)}
     text = "\n".join(
         name if count == len(row) else f"{name} in {count} of {len(row)}"
         for name, count in counts.items()

@@ -82,9 +82,8 @@ def risk_label(certificates: list[Certificate]) -> str:
     risk = first.risk + (" on new groups" if origin_of(first).grouped else "")
     limit = limits(first) if len(caps(certificates)) <= 1 else ""
     # A long label would be clipped on one line.
-    return (
-        f"{risk}\n{limit.strip()}" if limit and len(risk + limit) > _LONGEST_LABEL else risk + limit
-    )
+    is_long = limit and len(risk + limit) > _LONGEST_LABEL
+    return f"{risk}\n{limit.strip()}" if is_long else risk + limit
 
 
 def level(certificate: Certificate) -> str:

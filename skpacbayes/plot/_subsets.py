@@ -70,13 +70,8 @@ class Subsets:
         # A certificate assumes that its rows show every label. Drawing again would bias them.
         if is_classifier(estimator) and len(set(y[train].tolist())) < len(set(y.tolist())):
             return None, np.nan
-        model, certificate = refit(
-            estimator,
-            take_rows(self.X, train),
-            take_rows(self.y, train),
-            train_groups,
-            assume_fixed,
-        )
+        rows = take_rows(self.X, train), take_rows(self.y, train)
+        model, certificate = refit(estimator, *rows, train_groups, assume_fixed)
         loss, found = loss_of(certificate), model.predict(own_rows(self.X, test))
         losses = found != y[test] if loss is None else loss.values(y[test].astype(float), found)
         return certificate, float(UnitLosses(losses, y[test], test_groups).overall().mean())

@@ -77,13 +77,8 @@ class BoundTermsDisplay(Display):
             rounded_up(certificate.bound) + (" (vacuous)" if certificate.is_vacuous else ""),
         ]
         ax.bar_label(bars, notes, padding=3, bbox={"fc": ax.get_facecolor(), "lw": 0, "pad": 1})
-        ax.axvline(
-            certificate.constant_risk,
-            color=REFERENCE,
-            linestyle="--",
-            linewidth=1,
-            label=f"best constant: {rounded(certificate.constant_risk)}",
-        )
+        label = f"best constant: {rounded(certificate.constant_risk)}"
+        ax.axvline(certificate.constant_risk, color=REFERENCE, ls="--", lw=1, label=label)
         ax.set_yticks(rows, [*names, "bound"])
         ax.set(
             xlim=(0, (1.7 if infinite else 1.4 if certificate.is_vacuous else 1.2) * largest),

@@ -22,6 +22,7 @@ from ..exceptions import UncertifiableError
 from ._drawing import BOUND, OTHER_BOUND, REFERENCE, Display, axes, literal, pyplot
 
 _FEW_DOTS = 100  # more than these merge into a thick line, unless they are drawn smaller
+_IN_MEMORY = "The curve is worked out in memory, unlike certify_metrics at one threshold."
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -99,9 +100,7 @@ class ThresholdDisplay(Display):
             classifier with ``predict_proba``.
         """
         pyplot()
-        refuse_dask(
-            X, "The curve is worked out in memory, unlike certify_metrics at one threshold."
-        )
+        refuse_dask(X, _IN_MEMORY)
         data, _, _ = read_for(estimator, X, y, "auto", None, groups=groups)
         n_candidates = check_count("n_candidates", n_candidates)
         knots: Array | None
@@ -129,9 +128,8 @@ class ThresholdDisplay(Display):
             ("precision", self.precision, self.precision_estimate, BOUND, "o"),
             ("recall", self.recall, self.recall_estimate, OTHER_BOUND, "s"),
         ):
-            ax.plot(
-                at, floor, marker=marker, ms=size, lw=1, color=colour, label=f"{name}, at least"
-            )
+            label = f"{name}, at least"
+            ax.plot(at, floor, marker=marker, ms=size, lw=1, color=colour, label=label)
             ax.plot(at, estimate, "--", lw=1, color=colour, label=f"{name}, estimate")
             ax.fill_between(at, floor, estimate, color=colour, alpha=0.1, lw=0)
         if self.model_threshold is not None:

@@ -109,8 +109,7 @@ def _search(
         share=share,
         full=uses_full_covariance(settings.covariance, *centre.shape),
         typical_trust=search.trust(grid.point(0, 0).alpha),
-        max_iter=settings.max_iter,
-        tol=settings.tol,
+        stop=settings.stop,
     )
     if settings.objective == "bound":
         finish = partial(posteriors.tightest, rough=False)

@@ -5,7 +5,7 @@ import numpy as np
 from ..._core.deal import Dealer
 from ..._core.sides import Side
 from ..._typing import Array
-from ..settings import Settings
+from ..settings import Settings, Stop
 from ..solvers.rows import Rows, Weighting
 from ..trusted.coordinates import Coordinates
 from .tasks import ClassifierTask, RegressorTask
@@ -49,4 +49,4 @@ def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:
     """Fit a prior's centre. It is given no row of its own half, and no weight or solver setting."""
     rows = Rows(half.fold, Coordinates.identity(half.fold.n_features, intercept))
     task = RegressorTask(rows) if n_scores is None else ClassifierTask(rows, n_scores, Weighting())
-    return task.predictive_mean(100, 1e-7).weights
+    return task.predictive_mean(Stop(max_iter=100, tol=1e-7)).weights

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
+from ..settings import Stop
 from ..solvers.rows import Batch, Rows, Weighting, weighted_rows
 from ..solvers.spread import Axes, Cost, PosteriorSearch, laplace_posterior, search_size
 from ..trusted.gaussian import Gaussian, GaussianFamily
@@ -35,12 +36,11 @@ class Posteriors:
     share: Weighting  # each row's share of the empirical risk
     full: bool
     typical_trust: float
-    max_iter: int
-    tol: float
+    stop: Stop
 
     def laplace(self, trust: float, variance: float) -> Proposal:
         """Return the Laplace fit of prior × exp(−trust · mean training loss)."""
-        mode = self.task.mode(self.family.mean, variance, trust, self.max_iter, self.tol)
+        mode = self.task.mode(self.family.mean, variance, trust, self.stop)
         curvature = trust * self.task.curvature(mode.weights, trust, full=self.full)
         penalty = np.full(self.task.rows.width, 1 / variance)
         posterior = laplace_posterior(self.family, mode.weights, curvature, penalty)
@@ -56,20 +56,19 @@ class Posteriors:
 
     def tightest(self, trust: float, variance: float, *, rough: bool = True) -> Proposal:
         """Return the best mean and spread. A ``rough`` search stops early, on fewer rows."""
-        sample = self._rough
-        if not rough:
+        if rough:
+            sample = self._rough
+            stop = Stop(min(self.stop.max_iter, _ROUGH_ITERATIONS), max(self.stop.tol, 1e-4))
+        else:
             size = search_size(self._axes, self.certified, free_mean=True)
-            sample = weighted_rows(self.certified, self.share, size)
+            sample, stop = weighted_rows(self.certified, self.share, size), self.stop
         search = PosteriorSearch(self._axes, sample.block, variance)
         cost = self._cost(sample, trust)
         mean, variances = min(
             self._starts(trust, variance),
             key=lambda start: cost(*search.moments(*start), search.kl(*start))[0],
         )
-        max_iter, tol = self.max_iter, self.tol
-        if rough:
-            max_iter, tol = min(max_iter, _ROUGH_ITERATIONS), max(tol, 1e-4)
-        mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, max_iter, tol)
+        mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, stop)
         risk = self._risk(search.moments(mean, variances), sample)
         return Proposal(self._axes.gaussian(mean, variances), risk, n_iter, settled)
 
@@ -90,7 +89,7 @@ class Posteriors:
 
     @cached_property
     def _prediction(self) -> FittedMean:
-        return self.task.predictive_mean(self.max_iter, self.tol)
+        return self.task.predictive_mean(self.stop)
 
     @cached_property
     def _axes(self) -> Axes:

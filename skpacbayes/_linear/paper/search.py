@@ -33,11 +33,8 @@ def descend(value: Callable[[Rungs], float], start: Rungs, steps: Sequence[float
         )
         return math.inf if far else value(rungs)
 
-    moves = [
-        move
-        for move in product(*[(0, -1, 1) if step else (0,) for step in steps])
-        if any(move) and not (any(move[:2]) and any(move[2:]))
-    ]
+    every = product(*[(0, -1, 1) if step else (0,) for step in steps])
+    moves = [move for move in every if any(move) and not (any(move[:2]) and any(move[2:]))]
     moves.sort(key=np.count_nonzero)
     here, length = start, 1.0
     while moves:
@@ -115,9 +112,8 @@ class GridSearch:
         return Found(self._best_cap(best, proposal)[1], proposal)
 
     def _feasible(self, point: GridPoint) -> bool:
-        return point.loss_cap is not None or point.prior_variance < self._theorem.variance_limit(
-            point.alpha
-        )
+        limit = self._theorem.variance_limit
+        return point.loss_cap is not None or point.prior_variance < limit(point.alpha)
 
     def _best_cap(self, rungs: Rungs, proposal: Proposal) -> tuple[float, GridPoint]:
         theorem, posterior, caps = self._theorem, proposal.posterior, self._grid.loss_cap

@@ -5,12 +5,14 @@ Weights are those of the features as given. A ``trust`` is the theorem's m^α.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erf
 
 from ..._typing import Array
+from ..settings import Stop
 from ..solvers.error_rate import gibbs_errors_gradient
 from ..solvers.mean import fit_logistic
 from ..solvers.newton import Problem, minimise
@@ -37,20 +39,16 @@ class ClassifierTask:
     weighting: Weighting
     gibbs_loss_gradient = staticmethod(gibbs_errors_gradient)
 
-    def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
+    def predictive_mean(self, stop: Stop) -> FittedMean:
         """Return the weights that are fitted for prediction, with no regard to any bound."""
         penalty = weight_penalty(self.rows, standardize=False, regression=False)
-        fit = fit_logistic(
-            self.rows, self.n_scores, penalty, self.weighting, max_iter=max_iter, tol=tol
-        )
+        fit = fit_logistic(self.rows, self.n_scores, penalty, self.weighting, stop)
         return FittedMean(fit.weights, fit.n_iter, fit.solution.converged)
 
-    def mode(
-        self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
-    ) -> FittedMean:
+    def mode(self, centre: Array, variance: float, trust: float, stop: Stop) -> FittedMean:
         """Return the mode of N(centre, variance · I) × exp(−trust · mean training loss)."""
         problem = replace(self._problem(trust, variance), origin=centre)
-        solution = minimise(problem, None, max_iter=max_iter, tol=tol)
+        solution = minimise(problem, None, stop)
         return FittedMean(centre + solution.weights, solution.n_iter, solution.converged)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
@@ -67,35 +65,25 @@ class ClassifierTask:
 class RegressorTask:
     rows: Rows
 
-    def predictive_mean(self, max_iter: int, tol: float) -> FittedMean:
+    def predictive_mean(self, stop: Stop) -> FittedMean:
         """Fit in standardised coordinates, so that no feature's unit harms the model."""
         intercept, sample = self.rows.coordinates.intercept, self.rows.table.sample(10_000).take()
         centre, scale = centre_and_scale(sample.X, intercept)
         (middle,), (spread,) = centre_and_scale(sample.y[:, None], intercept)
-        coordinates = Coordinates(
-            centre, np.where(scale > 0, scale, 1), intercept, float(middle), float(spread) or 1.0
-        )
+        scale = np.where(scale > 0, scale, 1)
+        coordinates = Coordinates(centre, scale, intercept, float(middle), float(spread) or 1.0)
         rows = Rows(self.rows.table, coordinates)
         penalty = weight_penalty(rows, standardize=False, regression=True)
-        fit = fit_regression(rows, ErrorLoss(), penalty, Weighting(), max_iter=max_iter, tol=tol)
+        fit = fit_regression(rows, ErrorLoss(), penalty, Weighting(), stop)
         return FittedMean(coordinates.to_user(fit.weights), fit.n_iter, fit.solution.converged)
 
-    def mode(
-        self, centre: Array, variance: float, trust: float, max_iter: int, tol: float
-    ) -> FittedMean:
+    def mode(self, centre: Array, variance: float, trust: float, stop: Stop) -> FittedMean:
         table = self.rows.table
         residual = -self.rows.residuals(centre)
         unit = float(np.abs(residual).mean()) or 1.0
-        fit = fit_regression(
-            Rows(table.with_target(residual / unit), self.rows.coordinates),
-            ErrorLoss(),
-            np.ones(self.rows.width),
-            Weighting(),
-            temperature=trust * unit / table.n_units,
-            variance=variance / unit**2,
-            max_iter=max_iter,
-            tol=tol,
-        )
+        rows = Rows(table.with_target(residual / unit), self.rows.coordinates)
+        solve = partial(fit_regression, rows, ErrorLoss(), np.ones(rows.width), Weighting(), stop)
+        fit = solve(temperature=trust * unit / table.n_units, variance=variance / unit**2)
         return FittedMean(centre + unit * fit.weights, fit.n_iter, fit.solution.converged)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:

@@ -16,8 +16,8 @@ from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
 from ..._typing import Array
 from ...bounds import prior_variance_limit, softened_risk
-from ..trusted import classification
 from ..trusted.blocks import to_block
+from ..trusted.classification import error_rate, gibbs_class_claims, gibbs_errors
 from ..trusted.coordinates import Coordinates
 from ..trusted.decision import DecisionRule
 from ..trusted.gaussian import Gaussian, GaussianFamily
@@ -160,9 +160,8 @@ def certify_paper_regressor(
         return np.array([losses.sum(), softened * len(losses)])
 
     def errors(chunk: Chunk) -> float:
-        return chunk.weight @ np.abs(
-            to_block(chunk.X, coordinates).scores(posterior.mean)[0] - chunk.y
-        )
+        (predictions,) = to_block(chunk.X, coordinates).scores(posterior.mean)
+        return chunk.weight @ np.abs(predictions - chunk.y)
 
     sums = [part.table.reduce_units(expected, totals, posterior.per_row) for part in theorem.parts]
     risks = [total / part.n_samples for (_, total), part in zip(sums, theorem.parts, strict=True)]
@@ -196,9 +195,7 @@ def certify_paper_classifier(
 ) -> tuple[DecisionRule, Certificate]:
     """Return the posterior mean, times a ``scale`` that changes no label, and its certificate."""
     rule = DecisionRule.of(coordinates, posterior.mean, scale, tolerant=False)
-    errors = [
-        classification.gibbs_errors(part.table, coordinates, posterior) for part in theorem.parts
-    ]
+    errors = [gibbs_errors(part.table, coordinates, posterior) for part in theorem.parts]
     risks = [each[0, 0] / each[1, 0] for each in errors]
     gibbs_claim = replace(theorem.inequality(point, posterior, risks), ceiling=1.0)
     return rule, issue(
@@ -208,7 +205,7 @@ def certify_paper_classifier(
         delta,
         risk="error rate",
         method=f"twice Proposition A.{len(theorem.parts)} on the Gibbs risk",
-        empirical_risk=classification.error_rate(certified, rule),
+        empirical_risk=error_rate(certified, rule),
         empirical_gibbs_risk=float(np.dot(risks, theorem.shares)),
         constant_risk=constant_risk(certified),
         _class_claims=_class_claims(gibbs_claim, errors, delta),
@@ -224,8 +221,6 @@ def _class_claims(gibbs_claim: Claim, errors: Sequence[Array], delta: float) -> 
     pieces: list[list[Inequality]] = [[] for _ in certified]
     for each, used in zip(errors, gibbs_claim.parts, strict=True):
         charges = {reason: nats for reason, nats in used.charges if reason != ALPHA}
-        for label, claim in enumerate(
-            classification.gibbs_class_claims(each, used.kl, charges, delta)
-        ):
+        for label, claim in enumerate(gibbs_class_claims(each, used.kl, charges, delta)):
             pieces[label] += claim.times(2 * (claim.n_samples / int(certified[label]))).parts
     return tuple(Claim(tuple(each), 1.0) for each in pieces)

@@ -19,9 +19,8 @@ def fit_all_rows(request: Request, loss: ErrorLoss | None = None) -> tuple[Fit, 
     regression, fold_fit = loss is not None, request.fold_fit
     # The shared scale may not suit an unseen column, and the model should not suffer for that.
     fallback = np.ones(rows.coordinates.n_features)
-    fallback[prior.unseen] = (
-        np.where(reach > 0, reach / 2 / prior.coordinates.scale[prior.unseen], 1) ** 2
-    )
+    scale = prior.coordinates.scale[prior.unseen]
+    fallback[prior.unseen] = np.where(reach > 0, reach / 2 / scale, 1) ** 2
     penalty = weight_penalty(
         rows, standardize=settings.standardize, regression=regression, fallback=fallback
     )
@@ -36,18 +35,11 @@ def fit_all_rows(request: Request, loss: ErrorLoss | None = None) -> tuple[Fit, 
         on_fold = fold_fit.temperature / relative / temperature
     elif temperature is not None:
         variance = relative  # tuning the variance would undo the choice of α
-    solve = (
-        partial(fit_regression, rows, loss)
-        if loss
-        else partial(fit_logistic, rows, len(prior.family.mean))
-    )
-    fit = solve(
-        penalty,
-        Weighting(by_class=request.class_weight, on_fold=on_fold),
-        temperature=temperature,
-        variance=variance,
-        max_iter=settings.max_iter,
-        tol=settings.tol,
-    )
+    if loss:
+        solve = partial(fit_regression, rows, loss)
+    else:
+        solve = partial(fit_logistic, rows, len(prior.family.mean))
+    weighting = Weighting(by_class=request.class_weight, on_fold=on_fold)
+    fit = solve(penalty, weighting, settings.stop, temperature=temperature, variance=variance)
     progress(settings.verbose, f"posterior mean after {fit.n_iter} Newton steps")
     return fit, relative if prior.informed else fit.variance

@@ -67,9 +67,8 @@ class Leads:
             mean = odds.sum(axis=1) / total
             variance = np.einsum("nki,nki->ni", odds, self.values) / total - mean**2
             slope = mean @ row_weight + ridge * scale + tilt
-            step = slope / np.maximum(
-                variance @ row_weight + ridge, 1e-300 + 1e-3 * np.abs(slope) / scale
-            )
+            least = 1e-300 + 1e-3 * np.abs(slope) / scale
+            step = slope / np.maximum(variance @ row_weight + ridge, least)
             scale = np.clip(scale - step, scale / 3, scale * 3)
         return scale
 
@@ -86,6 +85,5 @@ def calibrate(rows: Rows, weighting: Weighting, weights: Array) -> float:
         return 1.0
     doubt = 1 / (rows.n_units + 2)
     tilt = -doubt * float(leads.values[0].sum(axis=0) @ row_weight) / max(1, len(weights) - 1)
-    return max(
-        float(leads.best_scale(np.array([2 / size]), row_weight, 12, tilt=tilt)[0]), 1e-3 / size
-    )
+    (scale,) = leads.best_scale(np.array([2 / size]), row_weight, 12, tilt=tilt)
+    return max(float(scale), 1e-3 / size)

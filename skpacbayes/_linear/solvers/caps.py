@@ -26,10 +26,8 @@ RowErrors = Callable[[Chunk], Array]
 
 def errors_of(prior: Prior, weights: Array, loss: ErrorLoss) -> RowErrors:
     """Return the function that gives each row's absolute error under these weights."""
-    (coef, intercept), unit = (
-        prior.coordinates.coef_intercept(weights),
-        prior.coordinates.target_scale,
-    )
+    coef, intercept = prior.coordinates.coef_intercept(weights)
+    unit = prior.coordinates.target_scale
     return lambda chunk: loss.errors(chunk.y, linear_scores(chunk.X, coef, intercept)[0]) / unit
 
 
@@ -71,10 +69,8 @@ def interpolation_cap(prior: Prior) -> float:
             columns = columns[(counts < _RARE_UNITS + 1e-9) & ((counts > 0) | (rows is not table))]
     if not columns.size:
         return 0.0
-    errors, usual = constant_errors(prior), usual[columns]
-    return largest(
-        lambda chunk: errors(chunk) * (_differs(columns, usual, chunk).sum(axis=1) > 0), table
-    )
+    errors, differs = constant_errors(prior), partial(_differs, columns, usual[columns])
+    return largest(lambda chunk: errors(chunk) * (differs(chunk).sum(axis=1) > 0), table)
 
 
 def _units_using(columns: Array, usual: Array, chunk: Chunk) -> Array:

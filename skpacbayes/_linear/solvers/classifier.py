@@ -21,7 +21,7 @@ from .mean import Fit, never_predicting
 from .proposal import Proposal, Request, on_columns_in_use
 from .rounded_mean import rounded_mean
 from .rows import Weighting, risk_shares, weighted_rows
-from .spread import Axes, PosteriorSearch, laplace_posterior, prior_curvature, search_size
+from .spread import Axes, PosteriorSearch, laplace_posterior, search_size
 
 _LADDER_NATS = 3  # about what the rate and the prior's variance are charged together
 _FIRST_TEMPERATURE = 0.3  # where the search for a spread starts
@@ -46,10 +46,7 @@ def _propose(request: Request) -> Iterator[Proposal]:
 
 
 def _around_fold_fit(request: Request) -> Posterior:
-    mean, prior = request.prior.fold_fit(request.named_fit)[0], request.unseen.prior
-    curvature = request.curvature_ratio * prior_curvature(
-        prior.family, full=request.full_covariance
-    )
+    mean, curvature = request.prior.fold_fit(request.named_fit)[0], request.certified_curvature
     posterior = _search(request, mean, curvature, Weighting(on_fold=0), free_mean=False).posterior
     return Posterior(posterior.mean, posterior.factor, request.unseen.rungs)
 
@@ -71,10 +68,8 @@ def _from_all_rows(request: Request) -> Proposal:
     posterior = Posterior(mean, found.posterior.factor, unseen)
     if free_mean:
         temperature = found.temperature
-        variance = (
-            settings.prior_variance
-            or prior.complexity(found.posterior, scale_free=True).prior_variance
-        )
+        likeliest = prior.complexity(found.posterior, scale_free=True).prior_variance
+        variance = settings.prior_variance or likeliest
 
     candidate: Candidate = posterior
     if settings.predictor == "rounded":
@@ -108,9 +103,8 @@ def _lattice_point(request: Request, fit: Fit, mean: Array, share: Weighting) ->
         k, step, factor = rounded_mean(lattice, fit.solution, settings.delta, strict=strict)
     else:
         k, step = tightest_point(lattice, fit.solution, [mean], share, merit)
-        factor = calibrate(
-            request.rows, fit.problem.weighting, lattice.weights(k, lattice.step(step))
-        )
+        weights = lattice.weights(k, lattice.step(step))
+        factor = calibrate(request.rows, fit.problem.weighting, weights)
     left_out = _weightless(request)
     if left_out:
         k[[*left_out] if len(k) > 1 else 0] = 0  # these weights are not used, so none is paid for
@@ -135,9 +129,8 @@ def _search(
     size = search_size(axes, request.rows, free_mean=free_mean)
     batch = weighted_rows(request.certified_rows, share, size)
     nats = _LADDER_NATS - math.log(settings.delta)
-    cost = gibbs_cost(
-        batch.y, batch.weight, m, nats, settings.temperature(m) if free_mean else None
-    )
+    fixed = settings.temperature(m) if free_mean else None
+    cost = gibbs_cost(batch.y, batch.weight, m, nats, fixed)
     search = PosteriorSearch(axes, batch.block, ladder=request.dear_variances)
     variances = search.fit_spread(cost, mean, _FIRST_TEMPERATURE)
     if not free_mean:
@@ -150,9 +143,7 @@ def _search(
             ratio = settings.prior_variance / best
             mean, variances = mean * math.sqrt(ratio), variances * ratio
         search = PosteriorSearch(axes, batch.block, settings.prior_variance)
-    mean, variances, n_iter, settled = search.fit_all(
-        cost, mean, variances, settings.max_iter, settings.tol
-    )
+    mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, settings.stop)
     risk = float(ZERO_ONE.expected(batch.y, *search.moments(mean, variances)) @ batch.weight)
     temperature = best_temperature(risk, search.kl(mean, variances) + nats, m)
     return _Found(axes.gaussian(mean, variances), n_iter, settled, temperature)

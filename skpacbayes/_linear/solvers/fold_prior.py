@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 
 from ..._rows.table import Table
 from ..._typing import Array
+from ..settings import Stop
 from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from ..trusted.ladders import PENALTY_FACTOR, ErrorGuess
@@ -27,7 +28,7 @@ from .rows import Batch, Rows, Weighting, class_totals
 from .scaling import centre_and_scale, scaling_size
 from .unseen import column_reach
 
-_MAX_ITER, _TOL = 100, 1e-6  # fixed, since the user's max_iter and tol are free to search
+_STOP = Stop(max_iter=100, tol=1e-6)  # fixed, since the user's own are free to search
 _SMALLEST_ERROR = 1e-6  # of the target's scale: what a noiseless fit is expected to err by
 
 
@@ -102,19 +103,11 @@ class FoldLearner:
         )
         if self.loss is None:
             fit = fit_logistic(
-                rows,
-                self.n_scores,
-                penalty,
-                Weighting(),
-                tuning=FOR_SHIPPING,
-                max_iter=_MAX_ITER,
-                tol=_TOL,
+                rows, self.n_scores, penalty, Weighting(), _STOP, tuning=FOR_SHIPPING
             )
             curvature = class_curvature(fit.solution)
         else:
-            fit = fit_regression(
-                rows, self.loss, penalty, Weighting(), max_iter=_MAX_ITER, tol=_TOL
-            )
+            fit = fit_regression(rows, self.loss, penalty, Weighting(), _STOP)
             # Errors below the floor are rounding, and would make the prior needlessly narrow.
             widen = min(1.0, fit.error_scale / _SMALLEST_ERROR) ** 2
             curvature = widen * fit_curvature(fit, full=has_class_hessians(1, rows.width))
@@ -150,9 +143,8 @@ class FoldFits:
             weighting = replace(weighting, by_class=share / np.where(totals > 0, totals, share))
         unit = fit.error_scale**self._loss.power if self._loss else 1.0
         problem = replace(problem, penalty=penalty, weighting=weighting)
-        weights = self._without_unseen(
-            minimise(problem, fit.weights, max_iter=_MAX_ITER, tol=_TOL, unit=unit).weights
-        )
+        solution = minimise(problem, fit.weights, _STOP, unit=unit)
+        weights = self._without_unseen(solution.weights)
         return weights, self._expected_errors(weights)[1]
 
     def _without_unseen(self, weights: Array) -> Array:
@@ -166,14 +158,13 @@ class FoldFits:
             return ErrorGuess(), 1.0
         rows = self._fit.problem.rows
 
-        def moments(batch: Batch) -> Array:
+        def moments(batch: Batch) -> tuple[Array, Array]:
             errors = np.abs(batch.block.scores(weights)[0] - batch.y)
-            return np.array(
-                [[errors.sum(), errors @ errors], [errors.max(), np.abs(batch.y).max()]]
-            )
+            sums = np.array([errors.sum(), errors @ errors])
+            return sums, np.array([errors.max(), np.abs(batch.y).max()])
 
         sums, (worst, reach) = rows.total(
-            moments, lambda a, b: np.array([a[0] + b[0], np.maximum(a[1], b[1])])
+            moments, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1]))
         )
         mean, square = sums / rows.n_rows
         if rows.n_units <= 2 * rows.width or not reach:

@@ -1,7 +1,7 @@
 """The free search for a lattice point under ``objective="bound"``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -25,11 +25,11 @@ _WALK_SCORES = 2**25  # and fewer steps where each looks at very many scores
 _TABU = 7  # the steps for which a move may not be undone
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, order=True)
 class _Found:
     value: float
-    k: Array
-    rung: int
+    k: Array = field(compare=False)
+    rung: int = field(compare=False)
 
 
 def tightest_point(
@@ -50,18 +50,13 @@ def tightest_point(
         expansion = problem.expand(weights)
         proposer = Proposer(lattice, weights, expansion, penalty_stiffness(expansion))
         damages = np.geomspace(count / 3, max(3 * count, expansion.value / 3), 4)
-        found = [
-            _best(proposer.propose(each, (-1, 2), n_steps), problem, share, merit)
-            for each in damages
-        ]
-        return [walker.walk(each) for each in sorted(found, key=lambda each: each.value)[:2]]
+        proposed = (proposer.propose(each, (-1, 2), n_steps) for each in damages)
+        found = [_best(points, problem, share, merit) for points in proposed]
+        return [walker.walk(each) for each in sorted(found)[:2]]
 
-    found = [each for weights in [solution.weights, *starts] for each in around(weights)]
-    best = min(found, key=lambda each: each.value)
+    best = min(each for weights in [solution.weights, *starts] for each in around(weights))
     for _ in range(3):
-        again = min(
-            around(lattice.weights(best.k, lattice.step(best.rung))), key=lambda each: each.value
-        )
+        again = min(around(lattice.weights(best.k, lattice.step(best.rung))))
         if again.value >= best.value:
             break
         best = again
@@ -89,9 +84,8 @@ class _Walker:
         if self._able:
             self._block, self._y, self._share, *_ = weighted_rows(rows, share, n_rows)
             # What a unit step in each coordinate adds to a row's score.
-            self._moves = np.ascontiguousarray(
-                self._block.scores(lattice.prior.family.colour(np.eye(width))).T
-            )
+            moves = self._block.scores(lattice.prior.family.colour(np.eye(width)))
+            self._moves = np.ascontiguousarray(moves.T)
             self._reach = np.abs(self._moves).max(axis=1)
 
     def walk(self, start: _Found) -> _Found:
@@ -102,9 +96,8 @@ class _Walker:
         scores = class_scores(self._block.scores(lattice.weights(k, step))) / step
         frozen_until = np.zeros((2, *k.shape), dtype=int)
         turn = last_gain = 0
-        while turn - last_gain < _PATIENCE and turn < min(
-            _LONGEST_WALK, _WALK_SCORES // scores.size
-        ):
+        longest = min(_LONGEST_WALK, _WALK_SCORES // scores.size)
+        while turn - last_gain < _PATIENCE and turn < longest:
             turn += 1
             values = self._merit(self._risks(scores, len(k)), self._nats(k, start.rung))
             values = np.where((frozen_until < turn) | (values < best.value - 1e-12), values, np.inf)
@@ -113,10 +106,8 @@ class _Walker:
             scores[score - len(k)] += (1 - 2 * side) * self._moves[:, column]
             frozen_until[1 - side, score, column] = turn + _TABU
             if values[side, score, column] < best.value - 1e-12:
-                best, last_gain = (
-                    _Found(float(values[side, score, column]), k.copy(), start.rung),
-                    turn,
-                )
+                best = _Found(float(values[side, score, column]), k.copy(), start.rung)
+                last_gain = turn
         return best
 
     def _risks(self, scores: Array, n_scores: int) -> Array:
@@ -140,10 +131,8 @@ class _Walker:
 
     def _nats(self, k: Array, rung: int) -> Array:
         """Return what the certificate pays after each step up, and each step down."""
-        intercept, n_features = (
-            self._lattice.prior.coordinates.intercept,
-            self._lattice.prior.coordinates.n_features,
-        )
+        coordinates = self._lattice.prior.coordinates
+        intercept, n_features = coordinates.intercept, coordinates.n_features
         signs = np.array([1, -1])[:, None, None]
         before, after = np.abs(k), np.abs(k + signs)
         after[..., n_features:] = before[:, n_features:]

@@ -87,15 +87,12 @@ class Proposer:
         if prior.informed:
             nats += [point_charge(lattice, each) for each in rung]
             nats[~flat.any(axis=1)] = sum(penalty_charges(0, False).values())
-            weights, rise = (
-                lattice.weights(k, steps[:, None, None]),
-                self._quadratic.at(steps[:, None] * flat),
-            )
+            weights = lattice.weights(k, steps[:, None, None])
+            rise = self._quadratic.at(steps[:, None] * flat)
             return Points(k, rung, weights, np.ones(len(k)), rise, nats)
         scale, rise = self._quadratic.along(flat)
-        return Points(
-            k, rung, lattice.weights(k, 1.0), np.where(scale > 0, scale, steps), rise, nats
-        )
+        scale = np.where(scale > 0, scale, steps)
+        return Points(k, rung, lattice.weights(k, 1.0), scale, rise, nats)
 
 
 def penalty_stiffness(expansion: Expansion) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
+from ..settings import Stop
 from .newton import Problem, Solution, minimise
 from .penalty import column_moments
 from .rows import Rows, Weighting
@@ -133,12 +134,11 @@ def fit_logistic(
     n_scores: int,
     penalty: Array,
     weighting: Weighting,
+    stop: Stop,
     *,
     temperature: float | None = None,
     variance: float | None = None,
     tuning: Tuning = FOR_ROUNDING,
-    max_iter: int,
-    tol: float,
 ) -> Fit:
     """Fit penalised logistic regression. A ``variance`` of None is tuned, within limits."""
     worth = unit_worth(rows, regression=False)
@@ -155,16 +155,13 @@ def fit_logistic(
         highest = tuning.highest * uneven * rows.n_rows / n_worth
         for _ in range(tuning.rounds):
             tuned = replace(problem, penalty=penalty / variance)
-            solution = minimise(tuned, start, max_iter=max_iter, tol=max(tol, 1e-3))
+            solution = minimise(tuned, start, stop._replace(tol=max(stop.tol, 1e-3)))
             start, n_iter = solution.weights, n_iter + solution.n_iter
-            count = effective_parameters(class_curvature(solution), tuned.penalty)[
-                :, :n_features
-            ].sum()
+            shares = effective_parameters(class_curvature(solution), tuned.penalty)
+            count = shares[:, :n_features].sum()
             update = tuning.boost * evident_variance(start, count, penalty, variance, n_features)
             previous, variance = variance, float(np.clip(update, tuning.lowest, highest))
             if abs(math.log(variance / previous)) < _SETTLED / tuning.boost:
                 break
-    solution = minimise(
-        replace(problem, penalty=penalty / variance), start, max_iter=max_iter, tol=tol
-    )
-    return Fit(solution, temperature, variance, min(max_iter, n_iter + solution.n_iter))
+    solution = minimise(replace(problem, penalty=penalty / variance), start, stop)
+    return Fit(solution, temperature, variance, min(stop.max_iter, n_iter + solution.n_iter))

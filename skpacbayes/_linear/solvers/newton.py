@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ..._rows.passes import can_copy
 from ..._typing import Array
+from ..settings import Stop
 from ..trusted.blocks import Block, DenseBlock
 from .algebra import upper_factor
 from .rows import Batch, Rows, Weighting, random_signs
@@ -44,18 +45,14 @@ class Problem:
     def sample(self, size: int) -> "Problem":
         """Return the problem on some of its rows, weighted to stand for all of them."""
         rows = self.rows.sample(size)
-        return replace(
-            self, rows=rows, weighting=self.weighting.times(self.rows.n_rows / rows.n_rows)
-        )
+        weighting = self.weighting.times(self.rows.n_rows / rows.n_rows)
+        return replace(self, rows=rows, weighting=weighting)
 
     def expand(self, weights: Array, *, with_hessian: bool = False) -> "Expansion":
         """Return the objective and its derivatives at ``weights``, in one pass over the rows."""
         rows = self.rows
-        keep = (
-            rows.table.may_be_copied
-            and not with_hessian
-            and can_copy(16 * rows.n_rows * self.n_scores)
-        )
+        fits = rows.table.may_be_copied and can_copy(16 * rows.n_rows * self.n_scores)
+        keep = fits and not with_hessian
         at = _Derivatives(self.loss, self.weighting, self.origin + weights, keep or rows.is_kept)
 
         def terms(batch: Batch) -> tuple[float, Array, float, Array]:
@@ -66,9 +63,8 @@ class Problem:
         loss, gradient, total_weight, hessian = self.rows.total(terms, per_row=self.n_scores)
         value = loss + 0.5 * float(np.sum(self.penalty * weights**2))
         gradient = gradient + self.penalty * weights
-        return Expansion(
-            self, weights, value, gradient, total_weight, at, hessian if with_hessian else None
-        )
+        known = hessian if with_hessian else None
+        return Expansion(self, weights, value, gradient, total_weight, at, known)
 
 
 class _Derivatives:
@@ -184,9 +180,8 @@ class Expansion:
             return (unit * (penalty * change + curved)).ravel()
 
         operator = LinearOperator((unit.size, unit.size), product, dtype=float)
-        solution, _ = cg(
-            operator, -(unit * self.gradient).ravel(), rtol=accuracy, maxiter=_CG_STEPS
-        )
+        target = -(unit * self.gradient).ravel()
+        solution, _ = cg(operator, target, rtol=accuracy, maxiter=_CG_STEPS)
         return unit * solution.reshape(shape)
 
 
@@ -232,22 +227,20 @@ class LeastSquares:
         return Solution(here.weights + here.step(0), here, 1, True)
 
 
-def minimise(
-    problem: Problem, start: Array | None, *, max_iter: int, tol: float, unit: float = 1.0
-) -> Solution:
+def minimise(problem: Problem, start: Array | None, stop: Stop, *, unit: float = 1.0) -> Solution:
     """Take Newton steps until one promises a gain below ``tol`` for each unit of row weight.
 
     Gains are measured in ``unit``, the usual size of a row's loss.
     """
+    max_iter, tol = stop
     n_rows, size = problem.rows.n_rows, problem.n_scores * problem.rows.width
     direct, hessian = size <= _DIRECT_WEIGHTS[problem.n_scores == 1], None
     tall = n_rows > max(_WARM_START_ROWS, _WARM_START_ROWS_PER_WEIGHT * size)
     if tall:
-        sample = problem.sample(
-            min(n_rows // 8, max(_HESSIAN_ROWS, _HESSIAN_ROWS_PER_WEIGHT * size))
-        )
+        enough_rows = max(_HESSIAN_ROWS, _HESSIAN_ROWS_PER_WEIGHT * size)
+        sample = problem.sample(min(n_rows // 8, enough_rows))
         if start is None:
-            start = minimise(sample, None, max_iter=max_iter, tol=100 * tol, unit=unit).weights
+            start = minimise(sample, None, Stop(max_iter, 100 * tol), unit=unit).weights
         large = sample.rows.n_rows >= _HESSIAN_ROWS_PER_WEIGHT * size
         if direct and large and not problem.loss.is_quadratic:
             hessian = _sample_hessian(sample, start)
@@ -305,12 +298,8 @@ def _sample_hessian(sample: Problem, weights: Array) -> Array | None:
     """Return a sample's Hessian if its two halves agree, as they do unless few rows bear on it."""
     index = np.arange(sample.rows.n_rows)
     tables = (sample.rows.table.select(index[half::2]) for half in (0, 1))
-    first, second = (
-        replace(sample, rows=Rows(table, sample.rows.coordinates))
-        .expand(weights, with_hessian=True)
-        .hessian
-        for table in tables
-    )
+    halves = (replace(sample, rows=Rows(table, sample.rows.coordinates)) for table in tables)
+    first, second = (half.expand(weights, with_hessian=True).hessian for half in halves)
     whole = first + second
     factor = upper_factor(whole + np.diag(np.tile(sample.penalty, sample.n_scores)))
     half = solve_triangular(factor, first - second, trans="T", check_finite=False)

@@ -68,9 +68,8 @@ class Request:
         """The fold's fit whose penalty is nearest to the one that the parameters name."""
         settings, rung = self.settings, 0
         if settings.names_fold_fit:
-            trust = (settings.prior_variance or 1) * (
-                settings.temperature(self.prior.n_samples) or 1
-            )
+            temperature = settings.temperature(self.prior.n_samples)
+            trust = (settings.prior_variance or 1) * (temperature or 1)
             nearest = round(math.log(trust, PENALTY_FACTOR))
             rung = int(np.clip(nearest, PENALTY_RUNGS[0], PENALTY_RUNGS[-1]))
         weights = self.class_weight
@@ -82,17 +81,15 @@ class Request:
         """Whether `named_fit` is a model that the parameters allow."""
         settings = self.settings
         free = settings.objective == "bound" and not settings.shapes_posterior
-        return settings.names_fold_fit or (
-            self.prior.informed and free and self.class_weight is None
-        )
+        is_listed = self.prior.informed and self.class_weight is None
+        return settings.names_fold_fit or (free and is_listed)
 
     @property
     def needs_all_rows(self) -> bool:
         """Whether to look for a model that is fitted to the certified rows too."""
+        settings = self.settings
         small_fold = self.prior.side.fold.n_units < _SMALL_FOLD * self.prior.n_samples
-        return not self.settings.names_fold_fit or (
-            self.settings.objective == "bound" and small_fold
-        )
+        return not settings.names_fold_fit or (settings.objective == "bound" and small_fold)
 
     @property
     def dear_variances(self) -> Ladder | None:
@@ -100,9 +97,14 @@ class Request:
         return self.prior.variances if self.prior.informed else None
 
     @property
-    def curvature_ratio(self) -> float:
-        """The certified units' curvature, as a multiple of the informed prior's precision."""
-        return self.prior.n_samples / self.prior.side.fold.n_units
+    def certified_curvature(self) -> Array:
+        """The certified units' class Hessians or diagonals, by the informed prior's precision."""
+        family, ratio = self.prior.family, self.prior.n_samples / self.prior.side.fold.n_units
+        n_scores, width = family.mean.shape
+        if not self.full_covariance:
+            return ratio * np.tile(family.precision_diagonal(), (n_scores, 1))
+        root = family.whiten(np.eye(width))
+        return ratio * np.tile(root @ root.T, (n_scores, 1, 1))
 
     def fold_proposal(self, candidate: FoldFit, posterior: Callable[[], Posterior]) -> Proposal:
         assert self.fold_fit is not None

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._typing import Array
+from ..settings import Stop
 from ..trusted.losses import ErrorLoss
 from .mean import TUNING_ROWS, Fit, effective_parameters, evident_variance, has_class_hessians
 from .newton import LeastSquares, Problem, Solution, minimise
@@ -84,11 +85,10 @@ def fit_regression(
     loss: ErrorLoss,
     penalty: Array,
     weighting: Weighting,
+    stop: Stop,
     *,
     temperature: float | None = None,
     variance: float | None = None,
-    max_iter: int,
-    tol: float,
 ) -> Fit:
     """Fit penalised least squares, or smoothed least absolute deviations.
 
@@ -140,7 +140,7 @@ def fit_regression(
             stage = staged(whole, scale, fitted, tuned)
             return squares.solve(stage, weights if scale < fine else None)
         stage = staged(problem, scale, fitted, tuned)
-        return minimise(stage, weights, max_iter=max_iter, tol=tol, unit=scale**power)
+        return minimise(stage, weights, stop._replace(tol=tol), unit=scale**power)
 
     for _ in range(_STAGES):
         solution = solve(sample, 1e-3)
@@ -157,11 +157,7 @@ def fit_regression(
         fitted = min(total, n_worth - 0.5) / n_worth
         residual = probe.residuals(weights)
         # A row whose score is clipped says nothing about the noise.
-        inside = (
-            np.ones(len(y), bool)
-            if limits is None
-            else np.clip(residual + y, *limits) == residual + y
-        )
+        inside = np.clip(residual + y, *(limits or _ANY)) == residual + y
         used = inside if clipping and np.count_nonzero(inside) > rows.width else slice(None)
         scale = max(
             _error_scale(residual[used], weight[used], power, fitted),
@@ -171,13 +167,11 @@ def fit_regression(
         change = np.abs(np.log(before / [scale, math.sqrt(tuned)])).max()
         # The nearer a fit is to interpolating, the smaller the steps by which the scales arrive.
         settled = change < _SETTLED * (1 - fitted**2 / 2)
-        if not solution.converged or (
-            settled and (clipping == "whole" or inside.mean() > 1 - _BITES)
-        ):
+        is_final = clipping == "whole" or inside.mean() > 1 - _BITES
+        if not solution.converged or (settled and is_final):
             break
         if settled:
             clipping = "whole"
-    solution = solve(whole, tol)
-    return Fit(
-        solution, trust(scale, fitted), tuned, min(max_iter, n_iter + solution.n_iter), scale
-    )
+    solution = solve(whole, stop.tol)
+    n_iter = min(stop.max_iter, n_iter + solution.n_iter)
+    return Fit(solution, trust(scale, fitted), tuned, n_iter, scale)

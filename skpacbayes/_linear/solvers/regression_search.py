@@ -55,27 +55,19 @@ class ErrorSearch:
 
     def around(self, axes: Axes, *, rough: bool = False) -> Found:
         """Return the posterior with the given mean and the best spread, or a ``rough`` one."""
-        sample, mean = (
-            self._sample(
-                search_size(axes, self._request.rows, free_mean=False) // (8 if rough else 2)
-            ),
-            self._mean,
-        )
+        size = search_size(axes, self._request.rows, free_mean=False)
+        sample, mean = self._sample(size // (8 if rough else 2)), self._mean
         search = PosteriorSearch(axes, sample.block, ladder=self._request.dear_variances)
         variances, rate, bound = self._spread(search, sample)
         if self._loss.target_range and not rough:
-            variances = variances * _harmless_share(
-                rate.loss, sample, *search.moments(mean, variances)
-            )
-            rate, bound = self._choose(
-                sample, search.moments(mean, variances), search.kl(mean, variances), self._least
-            )
+            variances *= _harmless_share(rate.loss, sample, *search.moments(mean, variances))
+            moments, kl = search.moments(mean, variances), search.kl(mean, variances)
+            rate, bound = self._choose(sample, moments, kl, self._least)
         unseen = axes.curvature <= 1e-12 * axes.curvature.max()
         if unseen.any():
             # No row bears on these axes, so the prior's own variance is best for them.
-            variances[unseen] = self._prior.complexity(
-                axes.gaussian(mean, variances)
-            ).prior_variance
+            complexity = self._prior.complexity(axes.gaussian(mean, variances))
+            variances[unseen] = complexity.prior_variance
         return Found(axes.gaussian(mean, variances), rate, bound)
 
     def tightest(self, axes: Axes) -> Found:
@@ -87,17 +79,14 @@ class ErrorSearch:
         settings, prior, mean = self._request.settings, self._prior, self._mean
         temperature = settings.temperature(prior.n_samples)
         sample = self._sample(search_size(axes, self._request.rows, free_mean=True) // 4)
-        search = PosteriorSearch(
-            axes, sample.block, settings.prior_variance, self._request.dear_variances
-        )
+        ladder = self._request.dear_variances
+        search = PosteriorSearch(axes, sample.block, settings.prior_variance, ladder)
         variances, rate, _ = self._spread(search, sample)
         best: Found | None = None
         for _ in range(_CAP_ROUNDS):
             fence = rate.loss.cap if self._loss.cap == math.inf and temperature is None else None
             cost = sample.cost(rate, fence=fence, temperature=temperature)
-            mean, variances, n_iter, settled = search.fit_all(
-                cost, mean, variances, settings.max_iter, settings.tol
-            )
+            mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, settings.stop)
             moments, kl = search.moments(mean, variances), search.kl(mean, variances)
             rate, bound = self._choose(sample, moments, kl, self._least_cap(mean))
             previous = math.inf if best is None else best.bound
@@ -106,9 +95,8 @@ class ErrorSearch:
             if bound > _WORTHWHILE * previous or temperature is not None:
                 break
             if fence is not None:
-                rate, _ = self._choose(
-                    sample, moments, kl, max(self._floor, rate.loss.cap / _CAP_FALL)
-                )
+                lower = max(self._floor, rate.loss.cap / _CAP_FALL)
+                rate, _ = self._choose(sample, moments, kl, lower)
         assert best is not None
         return best
 
@@ -161,9 +149,8 @@ class ErrorSearch:
             return ladder.rungs(ladder.guess / 100, MAX_TEMPERATURE)
         highest = CEILING_FILL / (STEPS[power][step].height * least) ** power
         # No error exceeds the least cap, so a rate smaller by √m is never of use.
-        return rate_ladder(m, self._prior.errors, power).rungs(
-            highest / (2 + math.sqrt(m)), highest
-        )
+        ladder = rate_ladder(m, self._prior.errors, power)
+        return ladder.rungs(highest / (2 + math.sqrt(m)), highest)
 
 
 def _harmless_share(loss: ErrorLoss, sample: Sample, mean: Array, variance: Array) -> float:

@@ -18,14 +18,12 @@ from .caps import constant_errors, errors_of, interpolation_cap, largest, least_
 from .proposal import Proposal, Request, on_columns_in_use
 from .regression_mean import fit_curvature
 from .regression_search import ErrorSearch, Found
-from .spread import Axes, prior_curvature
+from .spread import Axes
 
 _ALL_BUT_VACUOUS = 0.8  # a bound above this share of its ceiling says little about lower errors
 _USUAL, _GROSS = 0.95, 15.0  # an error beyond this multiple of this quantile is gross
 _QUANTILE_ROWS = 20_000  # enough to place that quantile
-_SMALLEST_ERROR = (
-    1e-5  # of the target's scale: below it, errors are the solver's and not the data's
-)
+_SMALLEST_ERROR = 1e-5  # of the target's scale: below it, errors are the solver's, not the data's
 _FEW_UNITS = 10  # on fewer, even a fit that never errs is certified at about its cap
 
 
@@ -56,13 +54,9 @@ def _fold_fit(request: Request, loss: ErrorLoss) -> Proposal:
 
     def posterior() -> Posterior:
         assert request.fold_fit is not None
-        curvature = prior_curvature(prior.family, full=request.full_covariance)
-        axes = Axes.of(
-            prior.family, curvature * request.curvature_ratio / request.fold_fit.temperature
-        )
-        return _candidate(
-            request, ErrorSearch(request, loss, mean, cap, reached=True).around(axes, rough=True)
-        )
+        axes = Axes.of(prior.family, request.certified_curvature / request.fold_fit.temperature)
+        search = ErrorSearch(request, loss, mean, cap, reached=True)
+        return _candidate(request, search.around(axes, rough=True))
 
     return request.fold_proposal(candidate, posterior)
 

@@ -50,9 +50,8 @@ def rounded_mean(
     clean = _CLEAN_SHARE / unevenness(problem.rows) * (loss + count)
     allowance = max(min(count / (8 if strict else 3), clean), share * loss, 1e-100)
     # Where a class is rare, the scores are used to rank, and errors say little about that.
-    impurity = 1 - np.sum(
-        (class_totals(problem.rows.table, Weighting(), len(mean)) / problem.rows.n_units) ** 2
-    )
+    totals = class_totals(problem.rows.table, Weighting(), len(mean))
+    impurity = 1 - np.sum((totals / problem.rows.n_units) ** 2)
     spread = _ScoreSpread(problem.rows, mean, _DRIFT * math.sqrt(np.clip(2 * impurity, 1e-12, 1)))
     stiffness = penalty_stiffness(solution.expansion) + _DRIFT_WEIGHT * spread.stiffness(allowance)
     proposer = Proposer(lattice, mean, solution.expansion, stiffness)
@@ -139,18 +138,16 @@ class _ScoreSpread:
         if has_class_hessians(*mean.shape):
             blind = rows.width / (rows.width + min(rows.n_rows, n_units))
             gram = rows.total(lambda batch: batch.block.gram(np.ones(len(batch.y))))
-            sample = (gram / rows.n_rows - np.outer(centre, centre)) * np.outer(
-                variance > 0, variance > 0
-            )
+            sample = gram / rows.n_rows - np.outer(centre, centre)
+            sample *= np.outer(variance > 0, variance > 0)
             self._covariance = (1 - blind) * sample + blind * np.diag(variance)
         self._pull = self._times(mean)
         self._size = float(np.sum(self._pull * mean))
 
     def stiffness(self, allowance: float) -> Array:
         """Return the Hessian under which the largest drift does as much damage as ``allowance``."""
-        return self._covariance * (
-            2 * allowance / (self._limit * self._size) if self._size > 1e-20 else 0
-        )
+        factor = 2 * allowance / (self._limit * self._size) if self._size > 1e-20 else 0
+        return self._covariance * factor
 
     def drift(self, weights: Array) -> Array:
         """Return 1 − (each model's correlation with the mean)², as a share of its limit."""
@@ -161,6 +158,5 @@ class _ScoreSpread:
         return (1 - overlap**2 / np.maximum(size * self._size, 1e-300)) / self._limit
 
     def _times(self, weights: Array) -> Array:
-        return (
-            weights * self._covariance if self._covariance.ndim == 1 else weights @ self._covariance
-        )
+        covariance = self._covariance
+        return weights * covariance if covariance.ndim == 1 else weights @ covariance

@@ -51,9 +51,8 @@ class Rounder:
             self._stiffness, gain = hessian, hessian * self._centre**2 / 2
         else:
             self._stiffness, gain = np.empty(free.shape), np.empty(free.shape)
-            for index, block in zip(
-                np.arange(free.size).reshape(len(hessian), -1), hessian, strict=True
-            ):
+            indexes = np.arange(free.size).reshape(len(hessian), -1)
+            for index, block in zip(indexes, hessian, strict=True):
                 order, factor = _most_useful_first(block, self._centre[index], free[index])
                 index = index[order]
                 self._stiffness[index] = np.diag(factor) ** 2
@@ -80,9 +79,8 @@ class Rounder:
 
         def rounded(value: Array, i: int | slice) -> Array:
             length = np.abs(value)
-            return np.copysign(np.maximum(np.rint(length - shrink[i]), 1), value) * (
-                length > threshold[i]
-            )
+            kept = np.maximum(np.rint(length - shrink[i]), 1) * (length > threshold[i])
+            return np.copysign(kept, value)
 
         if not self._blocks:
             return np.add(rounded(target, slice(None)).T, 0.0, order="C")
@@ -90,9 +88,8 @@ class Rounder:
         for index, factor in self._blocks:
             wanted, chosen = factor @ target[index], np.zeros((len(index), len(steps)))
             for row in range(len(index) - 1, -1, -1):
-                chosen[row] = rounded(
-                    wanted[row] - factor[row, row + 1 :] @ chosen[row + 1 :], index[row]
-                )
+                made_up = factor[row, row + 1 :] @ chosen[row + 1 :]
+                chosen[row] = rounded(wanted[row] - made_up, index[row])
             points[index] = chosen
         return points.T + 0.0
 

@@ -93,9 +93,8 @@ class Rows:
         """Combine the small results of all the batches. By default they are added up."""
         self._n_passes += 1
         if not self.is_kept:
-            return self.table.reduce(
-                partial(_converted, function, self.coordinates), combine, per_row
-            )
+            of_chunk = partial(_converted, function, self.coordinates)
+            return self.table.reduce(of_chunk, combine, per_row)
         whole, parts = self.whole, self.table.parts(per_row)
         if len(parts) == 1:
             return function(whole)
@@ -117,9 +116,8 @@ def random_signs(key: int, size: int) -> Array:
 
 def class_totals(table: Table, weighting: Weighting, n_scores: int) -> Array:
     """Return the total weight of each class's rows."""
-    return table.targets().reduce(
-        lambda chunk: np.bincount(chunk.y, weighting(chunk), max(2, n_scores))
-    )
+    n_classes = max(2, n_scores)
+    return table.targets().reduce(lambda chunk: np.bincount(chunk.y, weighting(chunk), n_classes))
 
 
 def risk_shares(certified: Table, class_weight: Array | None) -> Weighting:

@@ -47,9 +47,8 @@ def centre_and_scale(fold: Matrix, centred: bool) -> tuple[Array, Array]:
     for part in slices(len(dense), n_rows):
         columns = fold[:, dense[part]]
         columns = columns.toarray() if sparse.issparse(columns) else columns
-        centre[dense[part]], scale[dense[part]] = _dense(
-            np.array(columns.T, float, order="C"), centred
-        )
+        by_column = np.array(columns.T, float, order="C")
+        centre[dense[part]], scale[dense[part]] = _dense(by_column, centred)
     return centre, np.where(scale > noise(centre, fold.dtype) / 4, scale, 0)
 
 
@@ -80,9 +79,8 @@ def _mostly_zero(fold: Matrix, centred: bool) -> tuple[Array, Array]:
     typical, unit = _distances(ordered, fold.indptr[1:], count)
     clipped = np.clip(fold.data / unit[column], -_CLIP, _CLIP)
     mean = np.bincount(column, clipped, n_columns) / n_rows * centred
-    return mean * unit, _scale(
-        mean, np.bincount(column, clipped**2, n_columns) / n_rows, typical, unit
-    )
+    square = np.bincount(column, clipped**2, n_columns) / n_rows
+    return mean * unit, _scale(mean, square, typical, unit)
 
 
 def _distances(ordered: Array, ends: Array, count: Array) -> tuple[Array, Array]:

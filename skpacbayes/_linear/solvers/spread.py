@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.optimize import minimize
 
 from ..._core.ladders import Ladder
 from ..._typing import Array
+from ..settings import Stop
 from ..trusted.blocks import Block
 from ..trusted.gaussian import Divergence, Gaussian, GaussianFamily
 from .rows import Rows
@@ -22,6 +24,8 @@ _SPREAD_SCORES, _SPREAD_ROWS = 4000, 500  # enough to place the two numbers behi
 _MEAN_SCORES = 200_000  # for a whole mean, with diagonal axes
 _MEAN_ROWS = 2000, 30_000  # the fewest for a whole mean, and the most with full axes
 _SPREAD_ENTRIES, _MEAN_ENTRIES = 2**22, 2**23  # the numbers that a search may keep
+
+_descend = partial(minimize, jac=True, method="L-BFGS-B")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +66,9 @@ class Axes:
 
     def onto(self, gradient: Array) -> Array:
         """Return the transpose of `along`."""
-        return (
-            self.directions * gradient
-            if self.is_diagonal
-            else (gradient[:, None] @ self.directions)[:, 0]
-        )
-
-
-def prior_curvature(family: GaussianFamily, *, full: bool) -> Array:
-    """Return the prior's precision as class Hessians, or as their diagonals."""
-    n_scores, width = family.mean.shape
-    if not full:
-        return np.tile(family.precision_diagonal(), (n_scores, 1))
-    root = family.whiten(np.eye(width))
-    return np.tile(root @ root.T, (n_scores, 1, 1))
+        if self.is_diagonal:
+            return self.directions * gradient
+        return (gradient[:, None] @ self.directions)[:, 0]
 
 
 def laplace_posterior(
@@ -94,10 +87,8 @@ def search_size(axes: Axes, rows: Rows, *, free_mean: bool) -> int:
     if not free_mean:
         size, entries = max(_SPREAD_ROWS, _SPREAD_SCORES // n_scores), _SPREAD_ENTRIES
     else:
-        size, entries = (
-            _MEAN_SCORES // n_scores if axes.is_diagonal else _MEAN_ROWS[1],
-            _MEAN_ENTRIES,
-        )
+        size = _MEAN_SCORES // n_scores if axes.is_diagonal else _MEAN_ROWS[1]
+        entries = _MEAN_ENTRIES
     # The search keeps its rows in memory, and with full axes their squares along each.
     per_row = 1 if rows.table.is_sparse else rows.width
     per_row = per_row if axes.is_diagonal else axes.curvature.size
@@ -137,18 +128,10 @@ class PosteriorSearch:
 
     def fit_spread(self, cost: Cost, mean: Array, temperature: float) -> Array:
         """Return the best variances of the form 1 / (t · curvature + 1/v), from a guess at t."""
-        scores, distance, curvature = (
-            self._block.scores(mean),
-            self._distance(mean),
-            self.axes.curvature,
-        )
-        first = np.log(
-            [
-                temperature,
-                curvature.size
-                / max(distance, curvature.size / max(temperature * curvature.mean(), 1e-6)),
-            ]
-        )
+        scores, distance = self._block.scores(mean), self._distance(mean)
+        curvature = self.axes.curvature
+        spread = max(distance, curvature.size / max(temperature * curvature.mean(), 1e-6))
+        first = np.log([temperature, curvature.size / spread])
 
         def terms(point: Array) -> tuple[Array, float]:
             t, precision = np.exp(first + point)
@@ -161,19 +144,13 @@ class PosteriorSearch:
             by_precision = -by_log * variances
             return value, np.array([np.sum(by_precision * data), by_precision.sum() * precision])
 
-        found = minimize(
-            objective,
-            np.zeros(2),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(-12, 12)] * 2,
-            options={"maxiter": 25, "ftol": 1e-6, "gtol": 2e-2},
-        )
+        options = {"maxiter": 25, "ftol": 1e-6, "gtol": 2e-2}
+        found = _descend(objective, np.zeros(2), bounds=[(-12, 12)] * 2, options=options)
         data, precision = terms(found.x)
         return 1 / (data + precision)
 
     def fit_all(
-        self, cost: Cost, mean: Array, variances: Array, max_iter: int, tol: float
+        self, cost: Cost, mean: Array, variances: Array, stop: Stop
     ) -> tuple[Array, Array, int, bool]:
         """Return the best mean and variances near these, the iterations, and whether it settled."""
         axes, family, std = self.axes, self.axes.family, np.sqrt(variances)
@@ -181,9 +158,8 @@ class PosteriorSearch:
         def unpack(point: Array) -> tuple[Array, Array]:
             # In these units the cost curves about equally in every direction.
             move, stretch = point.reshape(2, *mean.shape)
-            return mean + axes.along(std * move), variances * np.exp(
-                np.clip(stretch, -_LOG_LIMIT, _LOG_LIMIT)
-            )
+            stretch = np.clip(stretch, -_LOG_LIMIT, _LOG_LIMIT)
+            return mean + axes.along(std * move), variances * np.exp(stretch)
 
         def objective(point: Array) -> tuple[float, Array]:
             centre, spread = unpack(point)
@@ -191,18 +167,12 @@ class PosteriorSearch:
             value, by_score, by_log, by_distance = self._evaluate(
                 cost, self._block.scores(centre), float(np.sum(white**2)), spread
             )
-            by_mean = self._block.combine(by_score) + 2 * by_distance * family.whiten(
-                white, transpose=True
-            )
+            by_mean = self._block.combine(by_score)
+            by_mean = by_mean + 2 * by_distance * family.whiten(white, transpose=True)
             return value, np.concatenate([(std * axes.onto(by_mean)).ravel(), by_log.ravel()])
 
-        found = minimize(
-            objective,
-            np.zeros(2 * mean.size),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": max_iter, "ftol": tol, "gtol": 1e-3},
-        )
+        options = {"maxiter": stop.max_iter, "ftol": stop.tol, "gtol": 1e-3}
+        found = _descend(objective, np.zeros(2 * mean.size), options=options)
         return *unpack(found.x), int(found.nit), found.status != 1
 
     def _distance(self, mean: Array) -> float:

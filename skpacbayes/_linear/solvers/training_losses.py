@@ -28,13 +28,14 @@ class Curvature:
         return self.direct * change - self.shared * (self.shared * change).sum(axis=0)
 
 
+# The weighted sum of the losses, and each row's weighted derivatives.
+Derivatives = tuple[float, Array, Curvature]
+
+
 class TrainingLoss(Protocol):
     is_quadratic: ClassVar[bool]  # then one exact Newton step ends the fit
 
-    def loss_gradient_curvature(
-        self, scores: Array, y: Array, weight: Array
-    ) -> tuple[float, Array, Curvature]:
-        """Return the weighted sum of the losses, and each row's weighted derivatives."""
+    def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives: ...
 
 
 class LogisticLoss:
@@ -42,9 +43,7 @@ class LogisticLoss:
 
     is_quadratic: ClassVar[bool] = False
 
-    def loss_gradient_curvature(
-        self, scores: Array, y: Array, weight: Array
-    ) -> tuple[float, Array, Curvature]:
+    def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         if len(scores) == 1:
             sign = 2.0 * y - 1
             margin = sign * scores
@@ -72,9 +71,7 @@ class SmoothAbsoluteLoss:
     smoothing: float
     is_quadratic: ClassVar[bool] = False
 
-    def loss_gradient_curvature(
-        self, scores: Array, y: Array, weight: Array
-    ) -> tuple[float, Array, Curvature]:
+    def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         residual = scores - y
         length = np.hypot(residual, self.smoothing)
         loss = (scores * ((residual - y) / (length + np.hypot(y, self.smoothing))))[0] @ weight
@@ -87,9 +84,7 @@ class SquaredLoss:
 
     is_quadratic: ClassVar[bool] = True
 
-    def loss_gradient_curvature(
-        self, scores: Array, y: Array, weight: Array
-    ) -> tuple[float, Array, Curvature]:
+    def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         loss = (scores * (scores - 2 * y))[0] @ weight
         return float(loss), 2 * weight * (scores - y), Curvature(2 * weight[None])
 
@@ -107,15 +102,12 @@ class ClippedLoss:
     convex: bool
     is_quadratic: ClassVar[bool] = False
 
-    def loss_gradient_curvature(
-        self, scores: Array, y: Array, weight: Array
-    ) -> tuple[float, Array, Curvature]:
+    def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         low, high = self.limits
         clips = (y <= low, y >= high) if self.convex else (np.True_, np.True_)
         if isinstance(self.inner, SquaredLoss):
-            clipped = np.clip(
-                scores, np.where(clips[0], low, -np.inf), np.where(clips[1], high, np.inf)
-            )
+            ends = np.where(clips[0], low, -np.inf), np.where(clips[1], high, np.inf)
+            clipped = np.clip(scores, *ends)
             loss, slope, curvature = self.inner.loss_gradient_curvature(clipped, y, weight)
             inside = clipped == scores
             return loss, slope * inside, Curvature(curvature.direct * inside)

@@ -111,11 +111,8 @@ class DecisionRule:
         wrong = self.labels(scores) != y
         close = self._close_calls(scores, entry_bound(X))
         if close.size:
-            near, own, tolerance = (
-                class_scores(scores[:, close]),
-                y[close],
-                self._tolerance(X, close),
-            )
+            near, own = class_scores(scores[:, close]), y[close]
+            tolerance = self._tolerance(X, close)
             margin = near[own, np.arange(len(own))] - near
             earlier = np.arange(len(near))[:, None] < own
             safe = np.where(earlier, margin > 2 * tolerance, margin >= -tolerance / 4)
@@ -129,9 +126,8 @@ class DecisionRule:
 
     def _tolerance(self, X: Matrix, index: Array) -> Array:
         size = np.abs(self.coef).max(axis=0)
-        total = np.concatenate(
-            [abs(X[index[part]]) @ size for part in slices(len(index), X.shape[1])]
-        )
+        parts = slices(len(index), X.shape[1])
+        total = np.concatenate([abs(X[index[part]]) @ size for part in parts])
         return self._unit * (total + np.abs(self.intercept).max())
 
     def _close_calls(self, scores: Array, largest_entry: float) -> Array:

@@ -29,31 +29,23 @@ def code_length(k: Array, intercept: bool) -> Array:
     With several scores, only the differences from the first intercept change a label or count.
     """
     features = np.abs(k[..., :-1] if intercept else k)
-    length = feature_length(
-        np.count_nonzero(features, axis=(-2, -1)),
-        features.sum(axis=(-2, -1)),
-        features.shape[-2] * features.shape[-1],
-    )
+    count, total = np.count_nonzero(features, axis=(-2, -1)), features.sum(axis=(-2, -1))
+    length = feature_length(count, total, features.shape[-2] * features.shape[-1])
     if intercept:
         length = length + intercept_length(k[..., -1], np.square(features).sum(axis=(-2, -1)))
     return length
 
 
 def feature_length(count: Array, total: Array, size: int) -> Array:
-    return (
-        count * math.log(2)
-        - betaln(count + 1, size - count + 1)
-        - betaln(count + 1, total - count + 1)
-    )
+    signs, support = count * math.log(2), betaln(count + 1, size - count + 1)
+    return signs - support - betaln(count + 1, total - count + 1)
 
 
 def intercept_length(intercepts: Array, square_norm: Array) -> Array:
     n_scores = intercepts.shape[-1]
     if n_scores > 1:
-        intercepts, square_norm = (
-            intercepts[..., 1:] - intercepts[..., :1],
-            2 * square_norm / n_scores,
-        )
+        intercepts = intercepts[..., 1:] - intercepts[..., :1]
+        square_norm = 2 * square_norm / n_scores
     unit = 1 / (0.35 * np.sqrt(np.maximum(square_norm, 1)))[..., None]
     return -np.log(np.arctan2(unit, 1 + unit**2 * (intercepts**2 - 0.25)) / np.pi).sum(axis=-1)
 
@@ -107,9 +99,8 @@ class Lattice:
             coef[:], intercept[:] = 0, gap if kept[0] else -gap
         else:
             coef[[*classes]], intercept[[*classes]] = coef[kept[0]], intercept[kept[0]] - gap
-        nats = math.log((n_classes - 1) * math.comb(n_classes, len(classes))) - math.log(
-            LEFT_OUT_SHARE
-        )
+        n_parts = (n_classes - 1) * math.comb(n_classes, len(classes))
+        nats = math.log(n_parts) - math.log(LEFT_OUT_SHARE)
         return DecisionRule(coef, intercept, tolerant=True), nats
 
     def calibrations(self, weights: Array) -> Ladder:

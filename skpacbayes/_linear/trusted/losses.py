@@ -115,13 +115,10 @@ class ErrorLoss(CappedError):
         shares = np.linspace(0, 1, n_chords * power + 1 if rate or power > 1 else 2) ** (2 * power)
         if rate:
             values = -math.log1p(-rate * top**power) * shares
-            knots, peak = (
-                (-np.expm1(-values) / rate) ** (1 / power),
-                -math.log1p(-rate * self.ceiling),
-            )
+            knots = (-np.expm1(-values) / rate) ** (1 / power)
+            peak = -math.log1p(-rate * self.ceiling)
         else:
             values, knots, peak = top**power * shares, top * shares ** (1 / power), self.ceiling
         knots[-1] = top
-        return Polyline(
-            knots, values, peak if self.step.height > 1 else values[-1], self.target_range
-        )
+        peak = peak if self.step.height > 1 else values[-1]
+        return Polyline(knots, values, peak, self.target_range)

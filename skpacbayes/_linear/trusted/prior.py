@@ -58,9 +58,8 @@ class Prior:
         coordinates, family, unseen, unseen_target, errors, fit = learner(side.fold)
         n_features = side.table.n_features
         width, unseen = n_features + bool(coordinates.intercept), frozen(unseen, np.intp)
-        centre, scale = (
-            frozen(each, shape=(n_features,)) for each in (coordinates.centre, coordinates.scale)
-        )
+        centre = frozen(coordinates.centre, shape=(n_features,))
+        scale = frozen(coordinates.scale, shape=(n_features,))
         mean = frozen(family.mean, shape=(n_scores, width))
         shape = frozen(family.shape, shape=(width,) if family.is_diagonal else (width, width))
         sound = (
@@ -72,9 +71,8 @@ class Prior:
         if not all(sound):
             raise ArithmeticError("The fold's solver did not return a prior for these features.")
         coordinates = replace(coordinates, centre=centre, scale=scale)
-        return cls(
-            side, coordinates, GaussianFamily(mean, shape), unseen, unseen_target, errors, fit
-        )
+        family = GaussianFamily(mean, shape)
+        return cls(side, coordinates, family, unseen, unseen_target, errors, fit)
 
     @property
     def certified(self) -> Table:
@@ -100,20 +98,16 @@ class Prior:
 
     def scaled(self, rungs: UnseenRungs) -> "Prior":
         """Return the prior with a scale for whatever is constant on the fold, and its charge."""
-        coordinates, charges = self.coordinates, []
+        coordinates, charges = self.coordinates, {}
         if self.unseen.size:
             scale = coordinates.scale.copy()
             scale[self.unseen] = UNSEEN_SCALES.value(rungs[0])
             coordinates = replace(coordinates, scale=scale)
-            charges.append(
-                ("scale of columns constant on the fold", UNSEEN_SCALES.charge(rungs[0]))
-            )
+            charges["scale of columns constant on the fold"] = UNSEEN_SCALES.charge(rungs[0])
         if self.unseen_target:
             coordinates = replace(coordinates, target_scale=UNSEEN_SCALES.value(rungs[1]))
-            charges.append(
-                ("scale of a target constant on the fold", UNSEEN_SCALES.charge(rungs[1]))
-            )
-        return replace(self, coordinates=coordinates, _scale_charges=tuple(charges))
+            charges["scale of a target constant on the fold"] = UNSEEN_SCALES.charge(rungs[1])
+        return replace(self, coordinates=coordinates, _scale_charges=tuple(charges.items()))
 
     def fold_fit(
         self, which: FoldFit, *, regression: bool = False

@@ -34,10 +34,8 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
         weights, largest, charges = prior.fold_fit(candidate, regression=True)
         if loss.cap == math.inf:
             ladder = cap_ladder(largest * prior.coordinates.target_scale)
-            loss, charges[CAP] = (
-                replace(loss, cap=ladder.value(candidate.cap)),
-                ladder.charge(candidate.cap),
-            )
+            loss = replace(loss, cap=ladder.value(candidate.cap))
+            charges[CAP] = ladder.charge(candidate.cap)
         coef, intercept = prior.coordinates.coef_intercept(weights)
 
         def losses(chunk: Chunk) -> Array:

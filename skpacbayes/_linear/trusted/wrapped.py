@@ -83,11 +83,9 @@ def _extent(chunk: Chunk) -> Array:
     """
     y, kinds = chunk.y, (np.float16, np.float32, np.float64)
     with np.errstate(all="ignore"):
-        kind = next(
-            kind
-            for kind in kinds
-            if (y[:8].astype(kind) == y[:8]).all() and (y.astype(kind) == y).all()
-        )
+        # The first few rule most types out, which spares converting them all.
+        likely = (kind for kind in kinds if (y[:8].astype(kind) == y[:8]).all())
+        kind = next(kind for kind in likely if (y.astype(kind) == y).all())
     return np.array([y.min(), -y.max(), np.finfo(kind).eps], dtype=float)
 
 

@@ -90,12 +90,9 @@ def as_array(pieces: DaskColumn, dtype: Any, *width: int) -> Any:
 
     lengths: Any = pieces.lengths or [math.nan] * pieces.n_chunks
     meta = np.empty((0,) * (1 + len(width)), dtype)
-    return dask.array.concatenate(
-        [
-            dask.array.from_delayed(task, (length, *width), meta=meta)
-            for task, length in zip(pieces.tasks(raising=True), lengths, strict=True)
-        ]
-    )
+    chunks = zip(pieces.tasks(raising=True), lengths, strict=True)
+    arrays = [dask.array.from_delayed(task, (n, *width), meta=meta) for task, n in chunks]
+    return dask.array.concatenate(arrays)
 
 
 class _Held:

@@ -31,14 +31,7 @@ CHANGED = (
 _SHUFFLES = {"ShuffleBase", "HashJoinP2P", "BroadcastJoin"}  # they move rows between partitions
 _JOINING = {"concat", "_concat"}
 # The functions and the steps that give the same rows however the files are put together.
-_PLAIN_FUNCTIONS = {
-    "_execute_subgraph",
-    "apply_and_enforce",
-    "getitem",
-    "values",
-    "astype",
-    *_JOINING,
-}
+_PLAIN_FUNCTIONS = {"_execute_subgraph", "apply_and_enforce", "getitem", "values", "astype"}
 _PLAIN_STEPS = {"IO", "Elemwise", "Filter", "DropnaFrame", "Repartition"}
 
 
@@ -77,13 +70,10 @@ def may_depend_on_plan(data: Any) -> bool:
 def refuse_planned_apart(X: Any, other: Any, name: str) -> None:
     """Refuse an array whose frame Dask has planned for its columns alone, and cut otherwise."""
     for data in filter(lambda each: not hasattr(each, "divisions"), (X, other)):
-        calls = [
-            call for layer in _frame_layers(data.dask) for call in _calls(list(layer.values()))
-        ]
+        calls = list(_calls([list(layer.values()) for layer in _frame_layers(data.dask)]))
         joins_files = any(name in _JOINING and is_source for name, _, is_source in calls)
-        if joins_files and any(
-            not is_source and name not in _PLAIN_FUNCTIONS for name, _, is_source in calls
-        ):
+        later = {name for name, _, is_source in calls if not is_source}
+        if joins_files and later - _PLAIN_FUNCTIONS - _JOINING:
             raise ValueError(
                 f"X and {name} come from Parquet files that Dask has joined up in different ways, "
                 "so their rows may not line up. Pass the frame's columns themselves, and not "

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -89,15 +90,11 @@ def check_within_norm(X: Matrix, limit: float | None) -> None:
     if outside.any():
         row = int(np.argmax(outside))
         values = X[[row]].data if sparse.issparse(X) else X[row]
+        hint = " Rows scaled in float32 need a limit larger by a millionth."
         raise ValueError(
             f"The features in {row_name(row)} have the norm {math.hypot(*values):.13g}, above "
             f"feature_norm_bound={limit:.13g}. Declare a limit that every possible row obeys, "
-            "without reading it off the data."
-            + (
-                " Rows scaled in float32 need a limit larger by a millionth."
-                if squares[row] < 1.000002
-                else ""
-            )
+            "without reading it off the data." + (hint if squares[row] < 1.000002 else "")
         )
 
 
@@ -147,9 +144,5 @@ def as_features(chunk: Any) -> Matrix:
 def new_features(estimator: BaseEstimator, X: Column) -> Column:
     """Return rows that a fitted estimator is to predict, as numbers."""
     if isinstance(X, DaskColumn):
-        return X.map(partial(_checked_chunk, estimator.n_features_in_))
+        return X.map(partial(chunk_features, estimator.n_features_in_)).map(itemgetter(0))
     return check_features(estimator, X, reset=False)[0]
-
-
-def _checked_chunk(n_features: int, chunk: Any) -> Matrix:
-    return chunk_features(n_features, chunk)[0]

@@ -49,9 +49,8 @@ def refuse_misaligned(given: Mapping[str, Any]) -> None:
         if OrderHash.of(one, index=True).is_reordering_of(OrderHash.of(other, index=True)):
             raise _misaligned(first, second, "the same labels in another order")
         # Unnamed integers may be what is left of a reset, after a split or a filter.
-        are_labels = all(
-            i.name is not None or i.dtype.kind != "i" for i in (one.index, other.index)
-        )
+        indexes = one.index, other.index
+        are_labels = all(i.name is not None or i.dtype.kind != "i" for i in indexes)
         if are_labels and one.index.names == other.index.names:
             ones, others = one.index.to_flat_index(), other.index.to_flat_index()
             if (ones.isin(others) & (ones.astype(object) != others.astype(object))).any():

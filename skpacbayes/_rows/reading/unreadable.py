@@ -36,11 +36,8 @@ def refuse_missing_entries(X: Any) -> None:
 
 
 def refuse_unreadable_columns(X: Any) -> None:
-    found = [
-        (name, content)
-        for name, kind, values in _other_columns(X)
-        if (content := _content(kind, values))
-    ]
+    contents = ((name, _content(kind, values)) for name, kind, values in _other_columns(X))
+    found = [(name, content) for name, content in contents if content]
     if not found:
         return
     (name, (kind, example)), others = found[0], [repr(name) for name, _ in found[1:]]

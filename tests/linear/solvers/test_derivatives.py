@@ -20,6 +20,7 @@ from algebra_cases import (
 )
 from scipy.optimize import approx_fprime
 
+from skpacbayes._linear.settings import Stop
 from skpacbayes._linear.solvers import spread
 from skpacbayes._linear.solvers.error_rate import bound_exponent, gibbs_cost, gibbs_errors_gradient
 from skpacbayes._linear.solvers.newton import Problem
@@ -74,7 +75,7 @@ def test_search_gradients_match_finite_differences(shape, full, temperature, lad
     monkeypatch.setattr(spread, "minimize", checking)
     cost = gibbs_cost(Y, np.full(50, 1 / 50), 500, 3.0, temperature)
     mean, variances, *_ = search.fit_all(
-        cost, MEAN, search.fit_spread(cost, MEAN, 1.0), max_iter=3, tol=1e-6
+        cost, MEAN, search.fit_spread(cost, MEAN, 1.0), stop=Stop(max_iter=3, tol=1e-6)
     )
     assert checked == [2, 24]
     divergence = family.divergence(axes.gaussian(mean, variances))

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous, outputs
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
+from skpacbayes._linear.settings import Stop
 from skpacbayes._linear.solvers import columns, newton
 from skpacbayes._linear.solvers.regression_mean import fit_regression
 from skpacbayes._linear.solvers.rounding import Quadratic, Rounder
@@ -34,7 +35,7 @@ def test_newton_matches_scikit_learn(n, d, n_classes):
     X, y = make(Classifier, n=n, d=d, n_classes=n_classes)
     n_scores = n_classes if n_classes > 2 else 1
     problem = newton.Problem(plain_rows(X, y), Weighting(), LogisticLoss(), np.ones(d), n_scores)
-    solution = newton.minimise(problem, None, max_iter=100, tol=1e-13)
+    solution = newton.minimise(problem, None, stop=Stop(max_iter=100, tol=1e-13))
     expected = LogisticRegression(fit_intercept=False, tol=1e-10, max_iter=1000).fit(X, y).coef_
     assert solution.converged
     np.testing.assert_allclose(solution.weights, expected, atol=1e-3)
@@ -44,7 +45,7 @@ def test_a_sample_s_hessian_is_not_used_where_it_misses_a_rare_column():
     X, y = make(Classifier, n=30_000, d=4)
     X[:, 3] *= 50 * (np.arange(30_000) % 3001 == 7)
     problem = newton.Problem(plain_rows(X, y), Weighting(), LogisticLoss(), np.ones(4))
-    solution = newton.minimise(problem, None, max_iter=30, tol=1e-12)
+    solution = newton.minimise(problem, None, stop=Stop(max_iter=30, tol=1e-12))
     assert solution.converged
     assert np.abs(problem.expand(solution.weights).gradient).max() < 1e-2
 
@@ -59,8 +60,7 @@ def test_the_squared_loss_is_ridge(d):
         Weighting(),
         temperature=0.5,
         variance=0.1,
-        max_iter=100,
-        tol=1e-13,
+        stop=Stop(max_iter=100, tol=1e-13),
     )
     np.testing.assert_allclose(
         fit.weights[0], Ridge(10, fit_intercept=False).fit(X, y).coef_, atol=1e-4
@@ -71,7 +71,7 @@ def test_the_absolute_loss_is_all_but_least_absolute_deviations():
     X, y = make(Regressor, n=400)
     y[::20] += 30
     fit = fit_regression(
-        plain_rows(X, y), ErrorLoss(), np.ones(5), Weighting(), max_iter=100, tol=1e-9
+        plain_rows(X, y), ErrorLoss(), np.ones(5), Weighting(), stop=Stop(max_iter=100, tol=1e-9)
     )
     best = QuantileRegressor(alpha=0, fit_intercept=False).fit(X, y)
     assert np.abs(X @ fit.weights[0] - y).mean() < 1.001 * np.abs(best.predict(X) - y).mean()
