@@ -1,6 +1,5 @@
 """An estimator's parameters, with every "auto" that needs no data resolved."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,8 +51,3 @@ class Settings:
     def temperature(self, n_samples: int) -> float | None:
         """Return m^(α − 1), the weight of one row's loss against KL."""
         return None if self.alpha is None else float(n_samples) ** (self.alpha - 1)
-
-
-def alpha_of(temperature: float, n_samples: int) -> float:
-    """Invert `Settings.temperature`. With one row, every α gives the same."""
-    return 1 + math.log(temperature) / math.log(n_samples) if n_samples > 1 else 1.0

@@ -72,26 +72,21 @@ def probe(
     return used, []
 
 
-def attributes(steps: Sequence[Any]) -> dict[str, Any]:
-    """Return the data in the opaque steps and in the objects that they hold, by path."""
-    return {
-        path: value for root, step in opaque_steps(steps) for path, value in _data(step, root, 4)
-    }
+def attributes(steps: Sequence[Any], probe_width: int | None = None) -> dict[str, Any]:
+    """Return the data in the opaque steps and in the objects that they hold, by path.
+
+    With a ``probe_width``, it is as it stands once the steps have been copied and probed.
+    """
+    found: dict[str, Any] = {}
+    for root, step in opaque_steps(steps):
+        found.update(_data(step if probe_width is None else probe(step, probe_width)[0], root, 4))
+    return found
 
 
 def attribute_digests(steps: Sequence[Any], lengths: dict[str, Any]) -> dict[str, str]:
     """Hash the attributes that ``lengths`` names, as far as that many items of each."""
     found = attributes(steps) if lengths else {}
     return {path: state_digest(first_items(found.get(path), n)) for path, n in lengths.items()}
-
-
-def probed_attributes(steps: Sequence[Any], width: int) -> dict[str, Any]:
-    """Return `attributes` as they are once the steps have been copied and probed."""
-    return {
-        path: value
-        for root, step in opaque_steps(steps)
-        for path, value in _data(probe(step, width)[0], root, 4)
-    }
 
 
 def unprobed_arrays(steps: Sequence[Any], width: int) -> dict[str, None]:

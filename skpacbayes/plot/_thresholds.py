@@ -78,26 +78,16 @@ class ThresholdDisplay(Display):
     ) -> Self:
         """Certify a fitted classifier of two classes at every threshold. Nothing is refitted.
 
+        ``X``, ``y``, ``groups``, ``delta``, ``n_candidates`` and ``held_out`` are as in
+        `certify_metrics`. With ``held_out``, it may be any classifier with ``predict_proba``.
+
         Parameters
         ----------
         estimator : estimator
             A fitted classifier, or a pipeline, a search or a threshold wrapper around one. A
             wrapper's own threshold is marked.
-        X : array-like, sparse matrix, data frame or list
-            The rows of the fit, unchanged and in the same order; or with ``held_out``, fresh rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
         pos_label : label, default=None
             The class that precision, recall and the thresholds are about. None is ``classes_[1]``.
-        groups : array-like of shape (n_samples,), default=None
-            The groups of the fit, if it had any.
-        delta : float, default=None
-            The probability that any floor is false. None is the estimator's ``delta``.
-        n_candidates : int, default=1
-            The number of models, this one included, that were compared by hand on the same rows.
-        held_out : bool, default=False
-            Whether no part of the model was fitted or tuned on these rows. It may then be any
-            classifier with ``predict_proba``.
         """
         pyplot()
         refuse_dask(X, _IN_MEMORY)

@@ -17,7 +17,6 @@ from ..solvers.calibration import calibrate
 from ..solvers.mean import never_predicting
 from ..solvers.proposal import uses_full_covariance
 from ..solvers.rows import Rows, Weighting, risk_shares
-from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from .grids import Envelope, Grid, classifier_grid, regressor_grid
 from .parts import parts_of
@@ -30,14 +29,14 @@ from .theorems import Theorem, certify_paper_classifier, certify_paper_regressor
 def fit_paper_classifier(
     side: Side, n_scores: int, class_weight: Array | None, settings: Settings, dealer: Dealer
 ) -> FitResult:
-    rows = _rows(side, settings)
     parts = parts_of(side, n_scores, settings, dealer)
-    theorem = Theorem(settings.bound, parts)
+    theorem = Theorem(settings, side.certified, parts)
+    rows = Rows(side.table.marked(side.mask), theorem.coordinates)
     grid = classifier_grid(parts[0].n_samples, n_scores * rows.width, settings)
     weighting, tightest = Weighting(by_class=class_weight), settings.objective == "bound"
     # A class weight counts in the search for the bound alone; the certified error stays unweighted.
     share = risk_shares(side.certified, class_weight if tightest else None)
-    found = _search(side, ClassifierTask(rows, n_scores, weighting), theorem, grid, share, settings)
+    found = _search(ClassifierTask(rows, n_scores, weighting), theorem, grid, share)
 
     posterior = found.proposal.posterior
     if class_weight is not None and not class_weight.all():
@@ -46,11 +45,11 @@ def fit_paper_classifier(
         posterior = replace(posterior, mean=mean)
         found = found._replace(proposal=found.proposal._replace(posterior=posterior))
     scale = calibrate(rows, weighting, posterior.mean) if tightest else 1.0
-    fixed = found.point, posterior, rows.coordinates, side.certified, scale, settings.delta
+    fixed = found.point, posterior, scale
     rule, certificate = certify_paper_classifier(theorem, *fixed)
     if clean := theorem.on_clean_rows():
         certificate = or_clean(certificate, certify_paper_classifier(clean, *fixed)[1])
-    result = _result(side, theorem, found, rows.coordinates, certificate)
+    result = _result(side, theorem, found, certificate)
     reason = 'It is twice the paper\'s figure. More rows or bound="tight" may give a useful one.'
     return replace(result, coef=rule.coef, intercept=rule.intercept, vacuous_reason=reason)
 
@@ -58,21 +57,20 @@ def fit_paper_classifier(
 def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitResult:
     norm, target_range = settings.feature_norm_bound, settings.target_range
     assert norm is not None and target_range is not None
-    rows = _rows(side, settings)
-    if settings.bound == "closed_form" and rows.width < 6:
+    width = side.table.n_features + settings.fit_intercept
+    if settings.bound == "closed_form" and width < 6:
         raise ValueError(
             f'bound="closed_form" is Theorem 5.1, which needs at least 6 weights, counting any '
-            f'intercept; got {rows.width}. Use bound="sbc", which has no such limit and is tighter.'
+            f'intercept; got {width}. Use bound="sbc", which has no such limit and is tighter.'
         )
     envelope = Envelope(math.hypot(norm, settings.fit_intercept), max(map(abs, target_range)))
     parts = parts_of(side, None, settings, dealer)
-    theorem = Theorem(settings.bound, parts, envelope, settings.softening)
-    grid = regressor_grid(parts[0].n_samples, rows.width, envelope, settings)
-    share = risk_shares(side.certified, None)
-    found = _search(side, RegressorTask(rows), theorem, grid, share, settings)
+    theorem = Theorem(settings, side.certified, parts, envelope)
+    grid = regressor_grid(parts[0].n_samples, width, envelope, settings)
+    task = RegressorTask(Rows(side.table.marked(side.mask), theorem.coordinates))
+    found = _search(task, theorem, grid, risk_shares(side.certified, None))
 
-    point, posterior = found.point, found.proposal.posterior
-    fixed = point, posterior, rows.coordinates, side.certified, target_range, settings.delta
+    fixed = found.point, found.proposal.posterior
     certificate = certify_paper_regressor(theorem, *fixed)
     if clean := theorem.on_clean_rows():
         certificate = or_clean(certificate, certify_paper_regressor(clean, *fixed))
@@ -80,7 +78,7 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
         f"Every row of features has a Euclidean norm of at most {norm:.12g}, a limit that was not "
         "read off the data."
     )
-    result = _result(side, theorem, found, rows.coordinates, certificate)
+    result = _result(side, theorem, found, certificate)
     reason = (
         f"The prior's exponential moment is infinite: at alpha={result.alpha:.6g}, prior_variance "
         f"must be below m^(1−2·alpha)/B² = {theorem.variance_limit(result.alpha):.6g}, and is "
@@ -91,21 +89,15 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
     return replace(result, vacuous_reason=reason, assumptions={"norm": assumption})
 
 
-def _rows(side: Side, settings: Settings) -> Rows:
-    coordinates = Coordinates.identity(side.table.n_features, settings.fit_intercept)
-    return Rows(side.table.marked(side.mask), coordinates)
-
-
-def _search(
-    side: Side, task: Task, theorem: Theorem, grid: Grid, share: Weighting, settings: Settings
-) -> Found:
+def _search(task: Task, theorem: Theorem, grid: Grid, share: Weighting) -> Found:
+    settings = theorem.settings
     pairs = zip(theorem.shares, theorem.parts, strict=True)
     centre = np.sum([each * part.centre for each, part in pairs], axis=0)
-    search = GridSearch(theorem, grid, settings.delta)
+    search = GridSearch(theorem, grid)
     posteriors = Posteriors(
         task=task,
         family=GaussianFamily(centre, np.ones(task.rows.width)),
-        certified=Rows(side.certified, task.rows.coordinates),
+        certified=Rows(theorem.certified, task.rows.coordinates),
         share=share,
         full=uses_full_covariance(settings.covariance, *centre.shape),
         typical_trust=search.trust(grid.point(0, 0).alpha),
@@ -127,10 +119,8 @@ def _search(
     return found
 
 
-def _result(
-    side: Side, theorem: Theorem, found: Found, coordinates: Coordinates, certificate: Certificate
-) -> FitResult:
-    point, proposal = found
+def _result(side: Side, theorem: Theorem, found: Found, certificate: Certificate) -> FitResult:
+    (point, proposal), coordinates = found, theorem.coordinates
     coef, intercept = coordinates.coef_intercept(proposal.posterior.mean)
     return FitResult(
         coef=coef,

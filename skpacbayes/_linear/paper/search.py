@@ -61,8 +61,8 @@ class Found(NamedTuple):
 class GridSearch:
     """Ranks the points of a grid, each with a posterior that suits it."""
 
-    def __init__(self, theorem: Theorem, grid: Grid, delta: float) -> None:
-        self._theorem, self._grid, self._delta = theorem, grid, delta
+    def __init__(self, theorem: Theorem, grid: Grid) -> None:
+        self._theorem, self._grid = theorem, grid
 
     def trust(self, alpha: float) -> float:
         """Return m^α, or what takes its place when the bounds of two halves are averaged."""
@@ -123,7 +123,7 @@ class GridSearch:
         def value(cap: Rungs) -> float:
             point = self._grid.point(*rungs[:2], *cap)
             claim = theorem.inequality(point, posterior, risks * len(theorem.parts))
-            return claim.evaluate(self._delta)
+            return claim.evaluate(theorem.settings.delta)
 
         cap: Rungs = (0,)
         if isinstance(caps, Ladder) and theorem.envelope is not None:

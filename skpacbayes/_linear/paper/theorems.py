@@ -16,6 +16,7 @@ from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
 from ..._typing import Array
 from ...bounds import prior_variance_limit, softened_risk
+from ..settings import Settings
 from ..trusted.blocks import to_block
 from ..trusted.classification import error_rate, gibbs_class_claims, gibbs_errors
 from ..trusted.coordinates import Coordinates
@@ -50,10 +51,14 @@ class Part:
 class Theorem:
     """One of the paper's bounds, on all the certified rows or on each of two halves."""
 
-    bound: str
+    settings: Settings
+    certified: Table
     parts: tuple[Part, ...]
     envelope: Envelope | None = None  # None for the 0-1 loss, whose K is 1
-    softening: str = "clip"
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return Coordinates.identity(self.certified.n_features, self.settings.fit_intercept)
 
     @property
     def shares(self) -> list[float]:
@@ -108,14 +113,14 @@ class Theorem:
             "prior_variance": point.prior_variance,
             "dimension": posterior.mean.size,
         }
-        if self.bound == "closed_form":
+        if self.settings.bound == "closed_form":
             if part.centre.any():
                 raise ArithmeticError("Theorem 5.1 needs a prior with mean zero.")
             return "closed_form", terms
         terms["prior_norm"] = float(np.linalg.norm(part.centre))
         if point.loss_cap is None:
             return "linear_sbc", terms
-        return f"linear_softened_{self.softening}", {
+        return f"linear_softened_{self.settings.softening}", {
             **terms,
             "loss_cap": point.loss_cap,
             "posterior_norm": float(np.linalg.norm(posterior.mean)),
@@ -135,16 +140,9 @@ def expected_absolute(residual: Array, std: Array) -> Array:
     return np.abs(residual) + 2 * (hinge_excess(residual, std) + OVERSHOOT_ERROR * std)
 
 
-def certify_paper_regressor(
-    theorem: Theorem,
-    point: GridPoint,
-    posterior: Gaussian,
-    coordinates: Coordinates,
-    certified: Table,
-    target_range: tuple[float, float] | None,
-    delta: float,
-) -> Certificate:
+def certify_paper_regressor(theorem: Theorem, point: GridPoint, posterior: Gaussian) -> Certificate:
     """Return the certificate of the posterior mean, which Jensen's inequality covers."""
+    settings, certified, coordinates = theorem.settings, theorem.certified, theorem.coordinates
     cap = point.loss_cap
 
     def expected(chunk: Chunk) -> Array:
@@ -156,7 +154,7 @@ def certify_paper_regressor(
         if cap is None:
             return np.full(2, losses.sum())
         # ψ is concave, so softening each unit's expected loss can only overstate the ψ-risk.
-        softened = softened_risk(losses=losses, loss_cap=cap, softening=theorem.softening)
+        softened = softened_risk(losses=losses, loss_cap=cap, softening=settings.softening)
         return np.array([losses.sum(), softened * len(losses)])
 
     def errors(chunk: Chunk) -> float:
@@ -166,17 +164,17 @@ def certify_paper_regressor(
     sums = [part.table.reduce_units(expected, totals, posterior.per_row) for part in theorem.parts]
     risks = [total / part.n_samples for (_, total), part in zip(sums, theorem.parts, strict=True)]
     claim = theorem.inequality(point, posterior, risks)
-    method = "Theorem 5.1" if theorem.bound == "closed_form" else "Theorem 3.3"
+    method = "Theorem 5.1" if settings.bound == "closed_form" else "Theorem 3.3"
     if cap is not None:
-        method = f'Theorem 4.1 ("{theorem.softening}" softening from s = {cap:.12g})'
+        method = f'Theorem 4.1 ("{settings.softening}" softening from s = {cap:.12g})'
     if len(theorem.parts) > 1:
         method += " on two halves"
     return issue(
         claim,
         claim,
-        delta,
+        settings.delta,
         risk="mean absolute error",
-        target_range=target_range,
+        target_range=settings.target_range,
         method=f"{method} for the posterior mean",
         empirical_risk=float(certified.reduce(errors)) / certified.n_units,
         empirical_gibbs_risk=float(sum(total for total, _ in sums)) / certified.n_units,
@@ -185,15 +183,10 @@ def certify_paper_regressor(
 
 
 def certify_paper_classifier(
-    theorem: Theorem,
-    point: GridPoint,
-    posterior: Gaussian,
-    coordinates: Coordinates,
-    certified: Table,
-    scale: float,
-    delta: float,
+    theorem: Theorem, point: GridPoint, posterior: Gaussian, scale: float
 ) -> tuple[DecisionRule, Certificate]:
     """Return the posterior mean, times a ``scale`` that changes no label, and its certificate."""
+    certified, coordinates, delta = theorem.certified, theorem.coordinates, theorem.settings.delta
     rule = DecisionRule.of(coordinates, posterior.mean, scale, tolerant=False)
     errors = [gibbs_errors(part.table, coordinates, posterior) for part in theorem.parts]
     risks = [each[0, 0] / each[1, 0] for each in errors]

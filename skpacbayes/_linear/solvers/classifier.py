@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..settings import alpha_of
 from ..trusted.candidates import Candidate, FoldFit, LatticePoint, Posterior
 from ..trusted.gaussian import Gaussian
 from ..trusted.lattice import Lattice
@@ -77,14 +76,9 @@ def _from_all_rows(request: Request) -> Proposal:
     elif free_mean:
         factor = calibrate(request.rows, fit.problem.weighting, posterior.mean)
         candidate = posterior._replace(calibration=factor)
-    return Proposal(
-        candidate,
-        lambda: posterior,
-        alpha_of(temperature, prior.n_samples) if settings.alpha is None else settings.alpha,
-        variance,
-        max(fit.n_iter, found.n_iter),
-        fit.solution.converged and found.settled,
-    )
+    n_iter, converged = max(fit.n_iter, found.n_iter), fit.solution.converged and found.settled
+    alpha = request.alpha(temperature)
+    return Proposal(candidate, lambda: posterior, alpha, variance, n_iter, converged)
 
 
 def _lattice_point(request: Request, fit: Fit, mean: Array, share: Weighting) -> Candidate:

@@ -112,6 +112,15 @@ class Request:
         alpha = 1.0 if alpha is None else alpha
         return Proposal(candidate, posterior, alpha, variance, self.fold_fit.n_iter, True)
 
+    def alpha(self, temperature: float) -> float:
+        """Return the α to report: the user's, or else the one that gives this temperature."""
+        alpha, m = self.settings.alpha, self.prior.n_samples
+        if alpha is not None:
+            return alpha
+        return (
+            1 + math.log(temperature) / math.log(m) if m > 1 else 1.0
+        )  # with one row, any α will do
+
 
 def on_columns_in_use(
     propose: Callable[[Request], Iterator[Proposal]], request: Request

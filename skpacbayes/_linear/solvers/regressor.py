@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._core.ladders import cap_ladder, cap_rung
 from ..._typing import Array
-from ..settings import alpha_of
 from ..trusted.candidates import Posterior
 from ..trusted.losses import ErrorLoss
 from ..trusted.prior import Prior
@@ -95,14 +94,9 @@ def _from_all_rows(request: Request, loss: ErrorLoss) -> Proposal:
         ceiling = found.rate.loss.ceiling
         temperature = -math.log1p(-found.rate.value * ceiling) / ceiling
         variance = settings.prior_variance or prior.complexity(found.posterior).prior_variance
-    return Proposal(
-        posterior,
-        lambda: posterior,
-        alpha_of(temperature, prior.n_samples) if settings.alpha is None else settings.alpha,
-        variance,
-        max(fit.n_iter, found.n_iter),
-        fit.solution.converged and found.settled,
-    )
+    n_iter, converged = max(fit.n_iter, found.n_iter), fit.solution.converged and found.settled
+    alpha = request.alpha(temperature)
+    return Proposal(posterior, lambda: posterior, alpha, variance, n_iter, converged)
 
 
 def _cap_without_outliers(prior: Prior, weights: Array, loss: ErrorLoss) -> float | None:

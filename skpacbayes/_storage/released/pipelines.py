@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._nesting.layers import innermost, is_certified_pipeline, layers
-from ..step_probe import agree, attribute_digests, attributes, probed_attributes, responses
+from ..step_probe import agree, attribute_digests, attributes, responses
 from ..step_state import are_same, state_digest
 
 
@@ -52,7 +52,7 @@ def open_fold_record(pipeline: Any) -> None:
     *steps, final = (step for _, step in pipeline.steps)
     with suppress(AttributeError):  # the last step has lost its fit
         width = innermost(final).n_features_in_
-        probed = probed_attributes(steps, width)
+        probed = attributes(steps, width)
         lengths = {
             path: None
             for path, value in attributes(steps).items()
