@@ -38,7 +38,7 @@ def tightest_point(
     """Return the k and the rung with the least ``merit``, for rows with these shares of the risk.
 
     It rounds the loss's minimiser and each of ``starts``, coarsely and finely, and walks on from
-    the best points. Then it does the same around the best of all.
+    the best points.
     """
     problem = solution.expansion.problem
     count = max(1.0, float(effective_parameters(class_curvature(solution), problem.penalty).sum()))
@@ -55,11 +55,6 @@ def tightest_point(
         return [walker.walk(each) for each in sorted(found)[:2]]
 
     best = min(each for weights in [solution.weights, *starts] for each in around(weights))
-    for _ in range(3):
-        again = min(around(lattice.weights(best.k, lattice.step(best.rung))))
-        if again.value >= best.value:
-            break
-        best = again
     return best.k, best.rung
 
 
