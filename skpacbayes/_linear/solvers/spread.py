@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -24,8 +23,6 @@ _SPREAD_SCORES, _SPREAD_ROWS = 4000, 500  # enough to place the two numbers behi
 _MEAN_SCORES = 200_000  # for a whole mean, with diagonal axes
 _MEAN_ROWS = 2000, 30_000  # the fewest for a whole mean, and the most with full axes
 _SPREAD_ENTRIES, _MEAN_ENTRIES = 2**22, 2**23  # the numbers that a search may keep
-
-_descend = partial(minimize, jac=True, method="L-BFGS-B")
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +142,14 @@ class PosteriorSearch:
             return value, np.array([np.sum(by_precision * data), by_precision.sum() * precision])
 
         options = {"maxiter": 25, "ftol": 1e-6, "gtol": 2e-2}
-        found = _descend(objective, np.zeros(2), bounds=[(-12, 12)] * 2, options=options)
+        found = minimize(
+            objective,
+            np.zeros(2),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(-12, 12)] * 2,
+            options=options,
+        )
         data, precision = terms(found.x)
         return 1 / (data + precision)
 
@@ -172,7 +176,8 @@ class PosteriorSearch:
             return value, np.concatenate([(std * axes.onto(by_mean)).ravel(), by_log.ravel()])
 
         options = {"maxiter": stop.max_iter, "ftol": stop.tol, "gtol": 1e-3}
-        found = _descend(objective, np.zeros(2 * mean.size), options=options)
+        start = np.zeros(2 * mean.size)
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         return *unpack(found.x), int(found.nit), found.status != 1
 
     def _distance(self, mean: Array) -> float:
