@@ -1,9 +1,16 @@
 """An estimator's parameters, with every "auto" that needs no data resolved."""
 
-import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 DEFAULT_PRIOR_FRACTION = 0.5
+
+
+class Stop(NamedTuple):
+    """When a solver stops."""
+
+    max_iter: int
+    tol: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +40,10 @@ class Settings:
     names_fold_fit: bool = False
 
     @property
+    def stop(self) -> Stop:
+        return Stop(self.max_iter, self.tol)
+
+    @property
     def shapes_posterior(self) -> bool:
         """Whether the user chose the posterior's temperature or its prior's variance."""
         return self.alpha is not None or self.prior_variance is not None
@@ -40,8 +51,3 @@ class Settings:
     def temperature(self, n_samples: int) -> float | None:
         """Return m^(α − 1), the weight of one row's loss against KL."""
         return None if self.alpha is None else float(n_samples) ** (self.alpha - 1)
-
-
-def alpha_of(temperature: float, n_samples: int) -> float:
-    """Invert `Settings.temperature`. With one row, every α gives the same."""
-    return 1 + math.log(temperature) / math.log(n_samples) if n_samples > 1 else 1.0

@@ -1,6 +1,7 @@
 """The exact binomial tail, for one classifier."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import brentq
@@ -24,21 +25,8 @@ def binomial_tail_bound(
     The tail is summed in log space, so the level may be far below the smallest float. The
     result is rounded up, and is never below the empirical error rate.
 
-    Parameters
-    ----------
-    n_errors : int
-        The errors of h on the rows.
-    n_samples : int
-        m.
-    kl : float, default=0.0
-        log(1/p(h)): the KL divergence of a point mass. It is 0 for a hold-out set.
-    delta : float, default=0.05
-        δ, in (0, 1).
-
-    Returns
-    -------
-    float
-        The bound, in (0, 1].
+    ``n_errors`` counts the errors of h. ``kl`` is log(1/p(h)), the KL divergence of a point mass,
+    and is 0 for a hold-out set. The bound is in (0, 1].
 
     Examples
     --------
@@ -66,8 +54,13 @@ def binomial_tail_bound(
         top = terms.max()
         return float(top + math.log(np.exp(terms - top).sum()) + nats)
 
-    low, high = max(k / n, 1e-300), 1 - _EPS
-    if excess(high) > 0:
+    return largest_risk(excess, k / n, 1 - _EPS)
+
+
+def largest_risk(excess: Callable[[float], float], low: float, high: float) -> float:
+    """Return where a falling ``excess`` reaches 0, rounded up, or 1 if that is beyond ``high``."""
+    low = max(low, 1e-300)
+    if low >= high or excess(high) > 0:
         return 1.0
     if excess(low) <= 0:
         return low

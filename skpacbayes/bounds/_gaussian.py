@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._checks import check_count, check_number, check_size
+from .._typing import Array
 from ._chi import log_cell_bounds, log_sum
 from ._rounding import ROUNDING, in_moment_units
-from ._softened import Floats, apply_softening, check_softening
+from ._softened import apply_softening, check_softening
 
 # K is examined up to this many standard deviations from the prior's centre ...
 _HORIZON = 1e30
@@ -22,7 +23,7 @@ _MAX_CELLS = 250_000
 
 def gaussian_log_moment(
     *,
-    max_loss: Callable[[Floats], ArrayLike],
+    max_loss: Callable[[Array], ArrayLike],
     prior_variance: float,
     dimension: int,
     n_samples: int,
@@ -41,31 +42,9 @@ def gaussian_log_moment(
     for P = N(μ, Σ) when σ² is Σ's largest eigenvalue. The quadrature errs upwards, and K may
     jump. For K = B‖h‖ + C, `linear_log_moment` is faster and closer.
 
-    Parameters
-    ----------
-    max_loss : callable
-        K. It maps an array of norms to the largest loss of any predictor with each norm, and
-        must not decrease.
-    prior_variance : float
-        σ².
-    dimension : int
-        N, the number of weights.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-    centre_norm : float, default=0.0
-        ‖μ‖.
-    loss_cap : float, optional
-        s. By default K is not softened.
-    softening : {"clip", "sqrt"}, default="clip"
-        ψ, as in `soften`.
-
-    Returns
-    -------
-    float
-        The upper bound; ``inf`` if the moment diverges. It is loose within 1% of the variance at
-        which that happens, and ``inf`` within 0.1%.
+    ``max_loss`` is K. It maps an array of norms to the largest loss of any predictor with each
+    norm, and must not decrease. The bound is ``inf`` if the moment diverges. It is loose within 1%
+    of the variance at which that happens, and ``inf`` within 0.1%.
 
     Notes
     -----
@@ -90,14 +69,13 @@ def gaussian_log_moment(
     ... )
     inf
     """
-    envelope = _along_radius(
-        max_loss, centre_norm, check_number("prior_variance", prior_variance, 0)
-    )
+    variance = check_number("prior_variance", prior_variance, 0)
+    envelope = _along_radius(max_loss, centre_norm, variance)
     dimension = check_count("dimension", dimension)
     cap = check_softening(loss_cap, softening)
     unit = max(in_moment_units(n_samples, alpha), sys.float_info.min)
 
-    def exponent(points: Floats) -> Floats:
+    def exponent(points: Array) -> Array:
         softened = apply_softening(envelope(points), cap, softening)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.where(softened > 0, np.square(unit * softened) / 2, 0.0)
@@ -110,7 +88,7 @@ def gaussian_log_moment(
 
 def gaussian_tail_moment(
     *,
-    max_loss: Callable[[Floats], ArrayLike],
+    max_loss: Callable[[Array], ArrayLike],
     posterior_variance: float,
     dimension: int,
     loss_cap: float,
@@ -120,27 +98,8 @@ def gaussian_tail_moment(
     """Bound E_Q[K^p 1{K ≥ s}] for any non-decreasing K(‖h‖) and a Gaussian Q = N(μ, Σ).
 
     It is computed for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue. The quadrature errs
-    upwards. For K = B‖h‖ + C, `linear_tail_moment` has a closed form.
-
-    Parameters
-    ----------
-    max_loss : callable
-        K, as in `gaussian_log_moment`.
-    posterior_variance : float
-        σ², or an upper bound on it.
-    dimension : int
-        N, the number of weights.
-    loss_cap : float
-        s.
-    centre_norm : float
-        ‖μ‖.
-    order : int, default=1
-        p: 1 for `softened_bound`, and 3 for `third_moment_bound`.
-
-    Returns
-    -------
-    float
-        The upper bound.
+    upwards. ``max_loss`` is K, as in `gaussian_log_moment`. For K = B‖h‖ + C,
+    `linear_tail_moment` has a closed form.
 
     Notes
     -----
@@ -165,7 +124,7 @@ def gaussian_tail_moment(
     dimension, order = check_count("dimension", dimension), check_count("order", order)
     cap = check_number("loss_cap", loss_cap, 0)
 
-    def exponent(points: Floats) -> Floats:
+    def exponent(points: Array) -> Array:
         losses = envelope(points)
         # exp(−800) stands for 0: it is larger, keeps the arithmetic finite, and underflows.
         logs = np.maximum(order * np.log(np.maximum(losses, cap)), -800.0)
@@ -179,12 +138,12 @@ def gaussian_tail_moment(
 
 
 def _along_radius(
-    max_loss: Callable[[Floats], ArrayLike], centre_norm: float, variance: float
-) -> Callable[[Floats], Floats]:
+    max_loss: Callable[[Array], ArrayLike], centre_norm: float, variance: float
+) -> Callable[[Array], Array]:
     """Return z ↦ K(‖μ‖ + σz) for increasing arrays, checking what K returns."""
     centre, std = check_size("centre_norm", centre_norm), math.sqrt(variance)
 
-    def envelope(points: Floats) -> Floats:
+    def envelope(points: Array) -> Array:
         norms = (centre + std * points) * (1 + ROUNDING)
         try:
             with np.errstate(over="ignore"):
@@ -212,7 +171,7 @@ def _along_radius(
 
 
 def _log_expectation(
-    exponent: Callable[[Floats], Floats], dimension: int, horizon: float, share: float
+    exponent: Callable[[Array], Array], dimension: int, horizon: float, share: float
 ) -> float:
     """Bound log E exp(g(χ_N)) for a non-decreasing g that is ≤ share·z²/2 past the horizon.
 

@@ -10,9 +10,10 @@ from scipy.optimize import brentq
 from scipy.special import gammaincc, poch
 
 from .._checks import check_count, check_number, check_size
+from .._typing import Array
 from ._chi import log_cell_bounds, log_density, log_sum
 from ._rounding import ROUNDING, in_moment_units
-from ._softened import Floats, apply_softening, check_softening
+from ._softened import apply_softening, check_softening
 
 # Where the cells end, as shares of the way from the peak: narrowest where the mass is.
 _SPACING = np.linspace(0, 1, 2001) ** 1.5
@@ -45,32 +46,7 @@ def linear_log_moment(
     It is computed for ‖h‖ = ‖μ‖ + σ χ_N. That is exact for P = N(0, σ² I), and an upper bound
     for P = N(μ, Σ) when σ² is Σ's largest eigenvalue. The quadrature assumes nothing about the
     tail and errs upwards, by under 1e-6 nats unless the moment is huge or about to diverge.
-
-    Parameters
-    ----------
-    feature_norm_bound : float
-        B, positive.
-    target_bound : float
-        C, not negative.
-    prior_variance : float
-        σ².
-    dimension : int
-        N, the number of weights.
-    n_samples : int
-        m.
-    alpha : float
-        α.
-    centre_norm : float, default=0.0
-        ‖μ‖.
-    loss_cap : float, optional
-        s. By default K is not softened.
-    softening : {"clip", "sqrt"}, default="clip"
-        ψ, as in `soften`.
-
-    Returns
-    -------
-    float
-        The upper bound. Without a cap it is ``inf`` once σ² reaches `prior_variance_limit`.
+    Without a cap, the bound is ``inf`` once σ² reaches `prior_variance_limit`.
 
     Examples
     --------
@@ -112,28 +88,6 @@ def linear_tail_moment(
     """Bound E_Q[K^p 1{K ≥ s}] for K(h) = B‖h‖ + C and a Gaussian posterior Q = N(μ, Σ).
 
     It is computed in closed form for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue.
-
-    Parameters
-    ----------
-    feature_norm_bound : float
-        B, positive.
-    target_bound : float
-        C, not negative.
-    posterior_variance : float
-        σ², or an upper bound on it.
-    dimension : int
-        N, the number of weights.
-    loss_cap : float
-        s.
-    centre_norm : float
-        ‖μ‖.
-    order : int, default=1
-        p: 1 for `softened_bound`, and 3 for `third_moment_bound`.
-
-    Returns
-    -------
-    float
-        The upper bound.
 
     Examples
     --------
@@ -189,7 +143,7 @@ class _Integrand:
         """The z from which the softening acts."""
         return max(self.cap - self.offset, 0.0) / self.slope
 
-    def exponent(self, points: Floats) -> tuple[Floats, Floats]:
+    def exponent(self, points: Array) -> tuple[Array, Array]:
         """Return g and g′."""
         losses = self.offset + self.slope * points
         softened = apply_softening(losses, self.cap, self.softening)
@@ -199,7 +153,7 @@ class _Integrand:
             derivative = np.sqrt(self.cap / np.maximum(losses, self.cap))
         return softened * softened / 2, self.slope * softened * derivative
 
-    def log_value(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+    def log_value(self, points: Array) -> tuple[Array, Array, Array]:
         """Return the log integrand, its slope, and a bound on the rounding error of the first."""
         height, slope = self.exponent(points)
         density, density_slope, size = log_density(points, self.dimension)
@@ -227,7 +181,7 @@ class _Integrand:
         peak = max(self.peak(), 1e-100)
         top, _, error = self.log_value(np.asarray(peak))
 
-        def first_low(points: Floats, otherwise: float) -> float:
+        def first_low(points: Array, otherwise: float) -> float:
             low = np.flatnonzero(self.log_value(points)[0] < top - _DROP - 16 * error)
             return float(points[low[0]]) if low.size else otherwise
 

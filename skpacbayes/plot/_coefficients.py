@@ -41,11 +41,6 @@ class CoefficientDisplay:
         A label for each series, if there is one series for each class.
     unit : str, default="coefficient"
         The label of the horizontal axis.
-
-    Attributes
-    ----------
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     coef: ArrayLike
@@ -82,13 +77,6 @@ class CoefficientDisplay:
             features in different units can be compared, and a rare 0/1 column counts for little.
         max_features : int, default=None
             How many features to draw, largest first. By default, as many as stay legible.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        CoefficientDisplay
-            The display, drawn.
         """
         pyplot()
         final: Any = last_step(estimator)
@@ -110,20 +98,7 @@ class CoefficientDisplay:
         ).plot(ax=ax, max_features=max_features)
 
     def plot(self, ax: Any = None, *, max_features: int | None = None) -> Self:
-        """Draw the picture.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-        max_features : int, default=None
-            How many features to draw, largest first. By default, as many as stay legible.
-
-        Returns
-        -------
-        CoefficientDisplay
-            This display.
-        """
+        """Draw as `BoundTermsDisplay.plot` does. ``max_features`` is as in `from_estimator`."""
         coef, mean, std = (np.atleast_2d(each) for each in (self.coef, self.mean, self.std))
         n_series, n_features = coef.shape
         if max_features is None:
@@ -131,9 +106,8 @@ class CoefficientDisplay:
         # Rounded coefficients tie up to rounding error, and the posterior mean breaks those ties.
         size = np.abs(coef).max(axis=0)
         rank = np.round(size / (size.max() or 1), 9)
-        shown = np.lexsort((-np.abs(mean).max(axis=0), -rank))[
-            : check_count("max_features", max_features)
-        ]
+        order = np.lexsort((-np.abs(mean).max(axis=0), -rank))
+        shown = order[: check_count("max_features", max_features)]
         ax = axes(ax, 2 + len(shown) * (0.12 + 0.11 * n_series))
         rows = np.arange(len(shown))
         for series, shift in enumerate((np.arange(n_series) - (n_series - 1) / 2) / (n_series + 1)):
@@ -160,9 +134,8 @@ class CoefficientDisplay:
 
 def _weights(estimator: Any, standardize: bool) -> tuple[Array, Array, Array, str]:
     posterior, coef = estimator.posterior_, np.atleast_2d(estimator.coef_)
-    mean, std = (
-        np.atleast_2d(each)[:, : coef.shape[1]] for each in (posterior.mean, posterior.std)
-    )
+    mean, std = np.atleast_2d(posterior.mean, posterior.std)
+    mean, std = mean[:, : coef.shape[1]], std[:, : coef.shape[1]]
     coordinates = coordinates_of(posterior)
     scale = coordinates.scale
     unit = "change in the prediction"

@@ -40,8 +40,6 @@ class BoundCurveDisplay(Display):
     ----------
     bounds_ : ndarray of shape (n_sizes, n_repeats)
         The bounds, with NaN where there is no certificate.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     train_sizes: ArrayLike
@@ -70,13 +68,9 @@ class BoundCurveDisplay(Display):
         ----------
         estimator : estimator
             An estimator, or a pipeline or a search that `certify` accepts. It is left as it is.
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,)
-            The targets.
         groups : array-like of shape (n_samples,), default=None
-            Each row's patient, customer or site. Subsets and test sets then take whole groups,
-            ``train_sizes`` and ``test_size`` count groups, and each group counts equally.
+            With these, subsets and test sets take whole groups, ``train_sizes`` and ``test_size``
+            count groups, and each group counts equally.
         train_sizes : array-like of float or int, default=(0.125, 0.25, 0.5, 1.0)
             Shares of the rows outside the test set if they are floats, or else numbers of rows.
         test_size : float or int, default=0.25
@@ -86,35 +80,21 @@ class BoundCurveDisplay(Display):
             that lacks a class is not fitted, and the picture says so.
         random_state : int, RandomState or None, default=0
             Picks the splits.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        n_jobs : int, default=None
-            The number of fits to run at once.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundCurveDisplay
-            The display, drawn.
         """
         pyplot()
         n_repeats = check_count("n_repeats", n_repeats)
         # An integer would give every repeat the same seed.
-        source = (
-            check_random_state(random_state) if isinstance(random_state, Integral) else random_state
-        )
-        seeds = [draw_seed(source) for _ in range(n_repeats)]
+        if isinstance(random_state, Integral):
+            random_state = check_random_state(random_state)
+        seeds = [draw_seed(random_state) for _ in range(n_repeats)]
         subsets = Subsets.of(X, y, groups, test_size)
         sizes = subsets.counts(train_sizes)
         fits = [(estimator, size, seed, assume_fixed) for size in sizes for seed in seeds]
         results = in_parallel(lambda each: subsets.fit_and_test(*each), fits, n_jobs)
         table = np.array(results, dtype=object).reshape(len(sizes), n_repeats, 2)
-        return cls(
-            train_sizes=np.array(sizes),
-            certificates=table[..., 0].tolist(),
-            test_risks=table[..., 1].astype(float),
-        ).plot(ax=ax)
+        certificates, risks = table[..., 0].tolist(), table[..., 1].astype(float)
+        display = cls(train_sizes=np.array(sizes), certificates=certificates, test_risks=risks)
+        return display.plot(ax=ax)
 
     def _draw(self, ax: Any) -> Any:
         fitted = [[each for each in row if each is not None] for row in self.certificates]
@@ -143,11 +123,8 @@ class BoundCurveDisplay(Display):
             _mark_gaps(ax, size, row)
         ax.update_datalim([(sizes[0], 0), (sizes[-1], 0)], updatey=False)
         ax.margins(x=0.1)
-        ax.set(
-            xlabel=f"training {units}",
-            ylabel=risk_label(every),
-            title=f"The bound as {units} are added",
-        )
+        ax.set(xlabel=f"training {units}", ylabel=risk_label(every))
+        ax.set_title(f"The bound as {units} are added")
         ax.legend()
         return ax
 
@@ -174,10 +151,8 @@ def _mark_gaps(ax: Any, size: int, row: Sequence[Certificate | None]) -> None:
     """A missing or infinite bound has no point, and a clipped one looks better than it is."""
     fitted = [each for each in row if each is not None]
     word = "inf" if any(math.isinf(each.bound) for each in fitted) else "vacuous"
-    counts = {
-        word: sum(each.is_vacuous for each in fitted),
-        "lacks a class": len(row) - len(fitted),
-    }
+    n_vacuous = sum(each.is_vacuous for each in fitted)
+    counts = {word: n_vacuous, "lacks a class": len(row) - len(fitted)}
     text = "\n".join(
         name if count == len(row) else f"{name} in {count} of {len(row)}"
         for name, count in counts.items()

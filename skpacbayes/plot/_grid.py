@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from .._linear.base import LinearEstimator
 from .._nesting.layers import last_step
 from .._printing import cap_text, rounded_up
 from ._drawing import OBSERVED, Display, axes, caps, level, pyplot, risk_label
-from ._refit import check_search_groups, other_choices, refit_to_compare
+from ._refit import Refit, check_search_groups, other_choices, refit, refit_to_compare
 
 _NAMES = ("alpha", "prior_variance")
 
@@ -43,8 +44,6 @@ class BoundGridDisplay(Display):
     ----------
     bounds_ : ndarray of shape (n_alphas, n_prior_variances)
         The bounds.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     alphas: Sequence[float | str]
@@ -74,23 +73,8 @@ class BoundGridDisplay(Display):
         ----------
         search : GridSearchCV
             A fitted search over ``alpha``, ``prior_variance`` or both.
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features that the search was given.
-        y : array-like of shape (n_samples,)
-            Its targets.
-        groups : array-like of shape (n_samples,), default=None
-            Its groups, if it had any.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        n_jobs : int, default=None
-            The number of fits to run at once.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundGridDisplay
-            The display, drawn.
+        X, y, groups : array-like
+            What the search was given. ``groups`` is None if it had none.
         """
         pyplot()
         if not (hasattr(search, "best_params_") and hasattr(search, "param_grid")):
@@ -109,14 +93,10 @@ class BoundGridDisplay(Display):
         )
         n_others = other_choices(search, _NAMES)
         check_search_groups(search, groups, len(y))
-        return cls(
-            alphas=alphas,
-            prior_variances=variances,
-            certificates=_fit_grid(
-                best, X, y, groups, alphas, variances, assume_fixed, n_jobs, n_others
-            ),
-            chosen=(alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])),
-        ).plot(ax=ax)
+        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
+        display = cls._fitted(best, alphas, variances, fit, n_jobs, n_others)
+        display.chosen = alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])
+        return display.plot(ax=ax)
 
     @classmethod
     def from_estimator(
@@ -138,32 +118,25 @@ class BoundGridDisplay(Display):
         ----------
         estimator : estimator
             An estimator, or a pipeline that `certify` accepts. It is left as it is.
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples,)
-            The targets.
         alphas, prior_variances : iterable of float or "auto"
             The values to try.
-        groups : array-like of shape (n_samples,), default=None
-            Each row's patient, customer or site, as for ``fit``.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        n_jobs : int, default=None
-            The number of fits to run at once.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundGridDisplay
-            The display, drawn.
         """
         pyplot()
         rows, columns = _ordered(alphas), _ordered(prior_variances)
         if not (rows and columns):
             raise ValueError("alphas and prior_variances must each hold at least one value.")
-        certificates = _fit_grid(estimator, X, y, groups, rows, columns, assume_fixed, n_jobs)
-        return cls(alphas=rows, prior_variances=columns, certificates=certificates).plot(ax=ax)
+        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
+        return cls._fitted(estimator, rows, columns, fit, n_jobs, 1).plot(ax=ax)
+
+    @classmethod
+    def _fitted(
+        cls, model: Any, rows: list, columns: list, fit: Refit, n_jobs: int | None, n_others: int
+    ) -> Self:
+        alpha, variance = _keys(model)
+        cells = [clone(model).set_params(**{alpha: a, variance: v}) for a in rows for v in columns]
+        results = iter(refit_to_compare(cells, fit, n_jobs, n_others))
+        certificates = [[next(results) for _ in columns] for _ in rows]
+        return cls(alphas=rows, prior_variances=columns, certificates=certificates)
 
     def _draw(self, ax: Any) -> Any:
         plt, ax = pyplot(), axes(ax)
@@ -217,24 +190,3 @@ def _ordered(values: Iterable[Any]) -> list[Any]:
 
 def _tick(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.4g}"
-
-
-def _fit_grid(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    groups: Any,
-    alphas: list[Any],
-    variances: list[Any],
-    assume_fixed: Sequence[str],
-    n_jobs: int | None,
-    n_others: int = 1,
-) -> list[list[Certificate]]:
-    alpha_key, variance_key = _keys(estimator)
-    cells = [
-        clone(estimator).set_params(**{alpha_key: alpha, variance_key: variance})
-        for alpha in alphas
-        for variance in variances
-    ]
-    results = iter(refit_to_compare(cells, X, y, groups, assume_fixed, n_jobs, n_others))
-    return [[next(results) for _ in variances] for _ in alphas]

@@ -46,28 +46,13 @@ class BoundTermsDisplay(Display):
     ----------
     steps_ : list of (str, float)
         The name of each step, and the value reached after it. The last value is the bound.
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     certificate: Certificate
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the certificate that `certify` gives for a fitted model.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted estimator, or a pipeline or a search around one.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        BoundTermsDisplay
-            The display, drawn.
-        """
+        """Draw what `certify` gives for a fitted estimator, or a pipeline or search around one."""
         pyplot()
         return cls(certify(estimator)).plot(ax=ax)
 
@@ -92,13 +77,8 @@ class BoundTermsDisplay(Display):
             rounded_up(certificate.bound) + (" (vacuous)" if certificate.is_vacuous else ""),
         ]
         ax.bar_label(bars, notes, padding=3, bbox={"fc": ax.get_facecolor(), "lw": 0, "pad": 1})
-        ax.axvline(
-            certificate.constant_risk,
-            color=REFERENCE,
-            linestyle="--",
-            linewidth=1,
-            label=f"best constant: {rounded(certificate.constant_risk)}",
-        )
+        label = f"best constant: {rounded(certificate.constant_risk)}"
+        ax.axvline(certificate.constant_risk, color=REFERENCE, ls="--", lw=1, label=label)
         ax.set_yticks(rows, [*names, "bound"])
         ax.set(
             xlim=(0, (1.7 if infinite else 1.4 if certificate.is_vacuous else 1.2) * largest),

@@ -22,6 +22,7 @@ from ..exceptions import UncertifiableError
 from ._drawing import BOUND, OTHER_BOUND, REFERENCE, Display, axes, literal, pyplot
 
 _FEW_DOTS = 100  # more than these merge into a thick line, unless they are drawn smaller
+_IN_MEMORY = "The curve is worked out in memory, unlike certify_metrics at one threshold."
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -48,11 +49,6 @@ class ThresholdDisplay(Display):
         A threshold to mark, as a probability of ``pos_label``.
     grouped : bool, default=False
         Whether the metrics are taken within groups, and averaged over them.
-
-    Attributes
-    ----------
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     thresholds: ArrayLike
@@ -82,40 +78,19 @@ class ThresholdDisplay(Display):
     ) -> Self:
         """Certify a fitted classifier of two classes at every threshold. Nothing is refitted.
 
+        ``X``, ``y``, ``groups``, ``delta``, ``n_candidates`` and ``held_out`` are as in
+        `certify_metrics`. With ``held_out``, it may be any classifier with ``predict_proba``.
+
         Parameters
         ----------
         estimator : estimator
             A fitted classifier, or a pipeline, a search or a threshold wrapper around one. A
             wrapper's own threshold is marked.
-        X : array-like, sparse matrix, data frame or list
-            The rows of the fit, unchanged and in the same order; or with ``held_out``, fresh rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
         pos_label : label, default=None
             The class that precision, recall and the thresholds are about. None is ``classes_[1]``.
-        groups : array-like of shape (n_samples,), default=None
-            The groups of the fit, if it had any.
-        delta : float, default=None
-            The probability that any floor is false. None is the estimator's ``delta``.
-        n_candidates : int, default=1
-            The number of models, this one included, that were compared by hand on the same rows.
-        assume_fixed : sequence of str, default=()
-            Pipeline steps that you vouch for, as in `certify`.
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-        held_out : bool, default=False
-            Whether no part of the model was fitted or tuned on these rows. It may then be any
-            classifier with ``predict_proba``.
-
-        Returns
-        -------
-        ThresholdDisplay
-            The display, drawn.
         """
         pyplot()
-        refuse_dask(
-            X, "The curve is worked out in memory, unlike certify_metrics at one threshold."
-        )
+        refuse_dask(X, _IN_MEMORY)
         data, _, _ = read_for(estimator, X, y, "auto", None, groups=groups)
         n_candidates = check_count("n_candidates", n_candidates)
         knots: Array | None
@@ -143,9 +118,8 @@ class ThresholdDisplay(Display):
             ("precision", self.precision, self.precision_estimate, BOUND, "o"),
             ("recall", self.recall, self.recall_estimate, OTHER_BOUND, "s"),
         ):
-            ax.plot(
-                at, floor, marker=marker, ms=size, lw=1, color=colour, label=f"{name}, at least"
-            )
+            label = f"{name}, at least"
+            ax.plot(at, floor, marker=marker, ms=size, lw=1, color=colour, label=label)
             ax.plot(at, estimate, "--", lw=1, color=colour, label=f"{name}, estimate")
             ax.fill_between(at, floor, estimate, color=colour, alpha=0.1, lw=0)
         if self.model_threshold is not None:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..solvers.rows import Rows, Weighting, weighted_rows
+from ..settings import Stop
+from ..solvers.rows import Batch, Rows, Weighting, weighted_rows
 from ..solvers.spread import Axes, Cost, PosteriorSearch, laplace_posterior, search_size
-from ..trusted.blocks import Block
 from ..trusted.gaussian import Gaussian, GaussianFamily
 from .tasks import ClassifierTask, FittedMean, Task
 
@@ -28,12 +28,6 @@ class Proposal(NamedTuple):
     converged: bool
 
 
-class _Sample(NamedTuple):
-    block: Block
-    y: Array
-    share: Array
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Posteriors:
     task: Task
@@ -42,12 +36,11 @@ class Posteriors:
     share: Weighting  # each row's share of the empirical risk
     full: bool
     typical_trust: float
-    max_iter: int
-    tol: float
+    stop: Stop
 
     def laplace(self, trust: float, variance: float) -> Proposal:
         """Return the Laplace fit of prior × exp(−trust · mean training loss)."""
-        mode = self.task.mode(self.family.mean, variance, trust, self.max_iter, self.tol)
+        mode = self.task.mode(self.family.mean, variance, trust, self.stop)
         curvature = trust * self.task.curvature(mode.weights, trust, full=self.full)
         penalty = np.full(self.task.rows.width, 1 / variance)
         posterior = laplace_posterior(self.family, mode.weights, curvature, penalty)
@@ -63,33 +56,21 @@ class Posteriors:
 
     def tightest(self, trust: float, variance: float, *, rough: bool = True) -> Proposal:
         """Return the best mean and spread. A ``rough`` search stops early, on fewer rows."""
-        sample = (
-            self._rough
-            if rough
-            else self._sample(search_size(self._axes, self.certified, free_mean=True))
-        )
-        search, cost = (
-            PosteriorSearch(self._axes, sample.block, variance),
-            self._cost(sample, trust),
-        )
+        if rough:
+            sample = self._rough
+            stop = Stop(min(self.stop.max_iter, _ROUGH_ITERATIONS), max(self.stop.tol, 1e-4))
+        else:
+            size = search_size(self._axes, self.certified, free_mean=True)
+            sample, stop = weighted_rows(self.certified, self.share, size), self.stop
+        search = PosteriorSearch(self._axes, sample.block, variance)
+        cost = self._cost(sample, trust)
         mean, variances = min(
             self._starts(trust, variance),
             key=lambda start: cost(*search.moments(*start), search.kl(*start))[0],
         )
-        mean, variances, n_iter, settled = search.fit_all(
-            cost,
-            mean,
-            variances,
-            max_iter=min(self.max_iter, _ROUGH_ITERATIONS) if rough else self.max_iter,
-            tol=max(self.tol, 1e-4) if rough else self.tol,
-        )
+        mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, stop)
         risk = self._risk(search.moments(mean, variances), sample)
         return Proposal(self._axes.gaussian(mean, variances), risk, n_iter, settled)
-
-    @property
-    def prediction_variance(self) -> float:
-        """The prior variance under which the mean that is fitted for prediction is likeliest."""
-        return float(np.mean((self._prediction.weights - self.family.mean) ** 2))
 
     def _starts(self, trust: float, variance: float) -> list[tuple[Array, Array]]:
         mean, centre = self._prediction.weights, self.family.mean
@@ -103,29 +84,24 @@ class Posteriors:
 
     @cached_property
     def _prediction(self) -> FittedMean:
-        return self.task.predictive_mean(self.max_iter, self.tol)
+        return self.task.predictive_mean(self.stop)
 
     @cached_property
     def _axes(self) -> Axes:
         weights = self._prediction.weights
-        return Axes.of(
-            self.family, self.task.curvature(weights, self.typical_trust, full=self.full)
-        )
+        curvature = self.task.curvature(weights, self.typical_trust, full=self.full)
+        return Axes.of(self.family, curvature)
 
     @cached_property
-    def _rough(self) -> _Sample:
-        return self._sample(_ROUGH_ROWS)
+    def _rough(self) -> Batch:
+        return weighted_rows(self.certified, self.share, _ROUGH_ROWS)
 
-    def _sample(self, size: int) -> _Sample:
-        batch, share = weighted_rows(self.certified, self.share, size)
-        return _Sample(batch.block, batch.y, share)
-
-    def _risk(self, moments: tuple[Array, Array], sample: _Sample | None = None) -> float:
+    def _risk(self, moments: tuple[Array, Array], sample: Batch | None = None) -> float:
         sample = sample or self._rough
-        return float(self.task.gibbs_loss_gradient(*moments, sample.y)[0] @ sample.share)
+        return float(self.task.gibbs_loss_gradient(*moments, sample.y)[0] @ sample.weight)
 
-    def _cost(self, sample: _Sample, trust: float) -> Cost:
-        weight = trust * sample.share
+    def _cost(self, sample: Batch, trust: float) -> Cost:
+        weight = trust * sample.weight
 
         def cost(mean: Array, variance: Array, kl: float) -> tuple[float, Array, Array, float]:
             losses, by_mean, by_variance = self.task.gibbs_loss_gradient(mean, variance, sample.y)

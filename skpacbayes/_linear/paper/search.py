@@ -33,11 +33,8 @@ def descend(value: Callable[[Rungs], float], start: Rungs, steps: Sequence[float
         )
         return math.inf if far else value(rungs)
 
-    moves = [
-        move
-        for move in product(*[(0, -1, 1) if step else (0,) for step in steps])
-        if any(move) and not (any(move[:2]) and any(move[2:]))
-    ]
+    every = product(*[(0, -1, 1) if step else (0,) for step in steps])
+    moves = [move for move in every if any(move) and not (any(move[:2]) and any(move[2:]))]
     moves.sort(key=np.count_nonzero)
     here, length = start, 1.0
     while moves:
@@ -64,8 +61,8 @@ class Found(NamedTuple):
 class GridSearch:
     """Ranks the points of a grid, each with a posterior that suits it."""
 
-    def __init__(self, theorem: Theorem, grid: Grid, delta: float) -> None:
-        self._theorem, self._grid, self._delta = theorem, grid, delta
+    def __init__(self, theorem: Theorem, grid: Grid) -> None:
+        self._theorem, self._grid = theorem, grid
 
     def trust(self, alpha: float) -> float:
         """Return m^α, or what takes its place when the bounds of two halves are averaged."""
@@ -78,13 +75,11 @@ class GridSearch:
         finish: Callable[[float, float], Proposal] | None = None,
         *,
         narrow: bool,
-        hint: float = 0.0,
     ) -> Found:
         """Return the best point, with its posterior from ``finish`` if that is given.
 
         ``propose`` takes m^α and a prior variance. It ignores Theorem 4.1's tail term, which grows
         with the posterior's norm and spread, so ``narrow`` also tries it on narrower priors.
-        A ``hint`` is a variance to start from: far from a good one the bound may be a plateau.
         """
         grid = self._grid
 
@@ -106,18 +101,13 @@ class GridSearch:
             if self._feasible(grid.point(*start[:2])):
                 break
             start = (start[0] - bool(steps[0]), start[1] - bool(steps[1]), 0)
-        if hint and isinstance(grid.prior_variance, Ladder):
-            hinted = (start[0], grid.prior_variance.around(hint)[1], 0)
-            if self._feasible(grid.point(*hinted[:2])):
-                start = descend(value, hinted, [steps[0], 0.0, 0.0])
         best = descend(value, start, steps)
         proposal = (finish or propose)(*arguments(best))
         return Found(self._best_cap(best, proposal)[1], proposal)
 
     def _feasible(self, point: GridPoint) -> bool:
-        return point.loss_cap is not None or point.prior_variance < self._theorem.variance_limit(
-            point.alpha
-        )
+        limit = self._theorem.variance_limit
+        return point.loss_cap is not None or point.prior_variance < limit(point.alpha)
 
     def _best_cap(self, rungs: Rungs, proposal: Proposal) -> tuple[float, GridPoint]:
         theorem, posterior, caps = self._theorem, proposal.posterior, self._grid.loss_cap
@@ -127,7 +117,7 @@ class GridSearch:
         def value(cap: Rungs) -> float:
             point = self._grid.point(*rungs[:2], *cap)
             claim = theorem.inequality(point, posterior, risks * len(theorem.parts))
-            return claim.evaluate(self._delta)
+            return claim.evaluate(theorem.settings.delta)
 
         cap: Rungs = (0,)
         if isinstance(caps, Ladder) and theorem.envelope is not None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._core.ladders import cap_ladder, cap_rung
 from ..._typing import Array
-from ..settings import alpha_of
 from ..trusted.candidates import Posterior
 from ..trusted.losses import ErrorLoss
 from ..trusted.prior import Prior
@@ -18,14 +17,12 @@ from .caps import constant_errors, errors_of, interpolation_cap, largest, least_
 from .proposal import Proposal, Request, on_columns_in_use
 from .regression_mean import fit_curvature
 from .regression_search import ErrorSearch, Found
-from .spread import Axes, prior_curvature
+from .spread import Axes
 
 _ALL_BUT_VACUOUS = 0.8  # a bound above this share of its ceiling says little about lower errors
 _USUAL, _GROSS = 0.95, 15.0  # an error beyond this multiple of this quantile is gross
 _QUANTILE_ROWS = 20_000  # enough to place that quantile
-_SMALLEST_ERROR = (
-    1e-5  # of the target's scale: below it, errors are the solver's and not the data's
-)
+_SMALLEST_ERROR = 1e-5  # of the target's scale: below it, errors are the solver's, not the data's
 _FEW_UNITS = 10  # on fewer, even a fit that never errs is certified at about its cap
 
 
@@ -56,13 +53,9 @@ def _fold_fit(request: Request, loss: ErrorLoss) -> Proposal:
 
     def posterior() -> Posterior:
         assert request.fold_fit is not None
-        curvature = prior_curvature(prior.family, full=request.full_covariance)
-        axes = Axes.of(
-            prior.family, curvature * request.curvature_ratio / request.fold_fit.temperature
-        )
-        return _candidate(
-            request, ErrorSearch(request, loss, mean, cap, reached=True).around(axes, rough=True)
-        )
+        axes = Axes.of(prior.family, request.certified_curvature / request.fold_fit.temperature)
+        search = ErrorSearch(request, loss, mean, cap, reached=True)
+        return _candidate(request, search.around(axes, rough=True))
 
     return request.fold_proposal(candidate, posterior)
 
@@ -101,14 +94,9 @@ def _from_all_rows(request: Request, loss: ErrorLoss) -> Proposal:
         ceiling = found.rate.loss.ceiling
         temperature = -math.log1p(-found.rate.value * ceiling) / ceiling
         variance = settings.prior_variance or prior.complexity(found.posterior).prior_variance
-    return Proposal(
-        posterior,
-        lambda: posterior,
-        alpha_of(temperature, prior.n_samples) if settings.alpha is None else settings.alpha,
-        variance,
-        max(fit.n_iter, found.n_iter),
-        fit.solution.converged and found.settled,
-    )
+    n_iter, converged = max(fit.n_iter, found.n_iter), fit.solution.converged and found.settled
+    alpha = request.alpha(temperature)
+    return Proposal(posterior, lambda: posterior, alpha, variance, n_iter, converged)
 
 
 def _cap_without_outliers(prior: Prior, weights: Array, loss: ErrorLoss) -> float | None:

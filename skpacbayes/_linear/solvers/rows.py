@@ -93,9 +93,8 @@ class Rows:
         """Combine the small results of all the batches. By default they are added up."""
         self._n_passes += 1
         if not self.is_kept:
-            return self.table.reduce(
-                partial(_converted, function, self.coordinates), combine, per_row
-            )
+            of_chunk = partial(_converted, function, self.coordinates)
+            return self.table.reduce(of_chunk, combine, per_row)
         whole, parts = self.whole, self.table.parts(per_row)
         if len(parts) == 1:
             return function(whole)
@@ -117,9 +116,8 @@ def random_signs(key: int, size: int) -> Array:
 
 def class_totals(table: Table, weighting: Weighting, n_scores: int) -> Array:
     """Return the total weight of each class's rows."""
-    return table.targets().reduce(
-        lambda chunk: np.bincount(chunk.y, weighting(chunk), max(2, n_scores))
-    )
+    n_classes = max(2, n_scores)
+    return table.targets().reduce(lambda chunk: np.bincount(chunk.y, weighting(chunk), n_classes))
 
 
 def risk_shares(certified: Table, class_weight: Array | None) -> Weighting:
@@ -130,12 +128,12 @@ def risk_shares(certified: Table, class_weight: Array | None) -> Weighting:
     return weighting.times(1 / total) if total else risk_shares(certified, None)
 
 
-def weighted_rows(rows: Rows, weighting: Weighting, size: int) -> tuple[Batch, Array]:
-    """Return about ``size`` rows, less those that carry no weight, and each one's share of it."""
+def weighted_rows(rows: Rows, weighting: Weighting, size: int) -> Batch:
+    """Return about ``size`` rows, less those that carry no weight, with weights that sum to 1."""
     batch = rows.sample(size).whole
     weight = weighting(batch)
     if not weight.any():
         weight = batch.weight
     elif not weight.all():
         batch, weight = batch.take(np.flatnonzero(weight)), weight[weight > 0]
-    return batch, weight / weight.sum()
+    return batch._replace(weight=weight / weight.sum())

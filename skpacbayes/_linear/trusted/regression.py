@@ -34,10 +34,8 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
         weights, largest, charges = prior.fold_fit(candidate, regression=True)
         if loss.cap == math.inf:
             ladder = cap_ladder(largest * prior.coordinates.target_scale)
-            loss, charges[CAP] = (
-                replace(loss, cap=ladder.value(candidate.cap)),
-                ladder.charge(candidate.cap),
-            )
+            loss = replace(loss, cap=ladder.value(candidate.cap))
+            charges[CAP] = ladder.charge(candidate.cap)
         coef, intercept = prior.coordinates.coef_intercept(weights)
 
         def losses(chunk: Chunk) -> Array:
@@ -123,17 +121,7 @@ def _gibbs(
         empirical_log_loss=float(sums[0]) / table.n_units,
         rate=rate / unit,
     )
-    claim = Claim((part,), loss.ceiling).with_rounding_error(_rounding(prior, posterior.mean, loss))
-    bound = GibbsBound(
-        claim=claim,
-        empirical_risk=gibbs_risk,
-        coordinates=coordinates,
-        posterior=posterior,
-        prior_variance=variance,
-    )
-    return bound, loss, risk
-
-
-def _rounding(prior: Prior, weights: Array, loss: ErrorLoss) -> float:
-    """Return what float64 may add to the loss of `predict`."""
-    return loss.sensitivity() * rounding_error(prior.side.table, prior.coordinates, weights)
+    # What float64 may add to the loss of `predict`.
+    rounding = loss.sensitivity() * rounding_error(prior.side.table, coordinates, posterior.mean)
+    claim = Claim((part,), loss.ceiling).with_rounding_error(rounding)
+    return GibbsBound(claim, gibbs_risk, coordinates, posterior, variance), loss, risk
