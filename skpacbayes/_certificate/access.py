@@ -9,7 +9,7 @@ from .._metrics.requirements import Requirements
 from .body import AnyBody, Body, amended, identified
 from .certificate import Certificate
 from .fields import RISKS
-from .figures import Line
+from .figures import Band, Line, bands, forecast_words
 from .metrics import MetricsCertificate
 
 
@@ -50,6 +50,11 @@ def about_no_model(certificate: AnyBody, name: str) -> AnyBody:
 def lines_of(certificate: Body) -> list[Line]:
     """Return every bound, in the order in which it is stored."""
     return certificate._lines()
+
+
+def reliability_of(certificate: MetricsCertificate) -> tuple[list[Band], str]:
+    """Return the bands of its reliability plot, and what their probabilities are of."""
+    return bands(certificate), forecast_words(certificate)
 
 
 def headline_of(certificate: Body) -> str:

@@ -269,8 +269,9 @@ class Body(Fields, ABC):
         -------
         pandas.DataFrame
             The columns are metric, class, subgroup, direction ("at least" or "at most"), bound,
-            estimate, guessing, n_samples, cap, says_nothing, required and met. A value that does
-            not apply is missing. A `Certificate` has its risk, and then each class's error rate.
+            estimate, guessing, n_samples, cap, says_nothing, required, met and shown_to_fail. A
+            value that does not apply is missing. A `Certificate` has its risk, and then each
+            class's error rate.
 
         Warns
         -----

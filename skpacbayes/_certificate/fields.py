@@ -9,7 +9,7 @@ from .._core.claims import Claim
 from .._metrics.comparisons import COMPARISONS
 from .._metrics.figures import Figure
 from .._metrics.formulas import FORMULA_NAMES
-from .._metrics.requirements import Requirements, Verdict
+from .._metrics.requirements import LocalRequirements, Requirements, Verdict
 from .._printing import label_text, prints_as_ceiling
 from .._storage.claims import CLAIM, MAX_CLAIMS, MAX_TERMS, NATS
 from .._storage.codecs import (
@@ -34,6 +34,7 @@ from .description import MAX_FEATURES, MAX_STEPS
 from .parameters import MAX_PARAMETERS, Parameter
 
 FORMAT_VERSION = 4
+MAX_CONFUSED = 12  # classes in a table of confusion counts, which must fit on a page
 Risk: TypeAlias = Literal[
     "error rate",
     "mean absolute error",
@@ -152,6 +153,11 @@ class MetricFields(Fields):
     # The position of the claim that a threshold misses no requirement, if tests chose one.
     _tests: int | None = None
     _tested: Requirements = ()  # those requirements, which are about all the rows
+    _local: LocalRequirements = ()
+    # Two statements of their own, in figures: what was required, at best; and the reliability plot.
+    _other_ends: tuple[tuple[Any, ...], ...] = ()
+    _bands: tuple[tuple[Any, ...], ...] = ()
+    _confusion: tuple[tuple[int, ...], ...] = ()  # certified rows, by class and by prediction
 
     @property
     def meets_requirements(self) -> bool | None:
@@ -159,22 +165,45 @@ class MetricFields(Fields):
         return all(met for _, met in verdicts) if verdicts else None
 
     @property
+    def fails_requirements(self) -> bool | None:
+        verdicts = self._verdicts()
+        return any(each.fails for each in verdicts) if verdicts else None
+
+    @property
     def _are_met(self) -> list[tuple[str, bool]]:
-        return [(verdict.figure.metric, verdict.is_met) for verdict in self._verdicts()]
+        found: dict[str, bool] = {}
+        for each in self._verdicts():
+            found[each.figure.metric] = found.get(each.figure.metric, True) and each.is_met
+        return list(found.items())
+
+    @property
+    def _failed(self) -> list[str]:
+        return list(dict.fromkeys(each.figure.metric for each in self._verdicts() if each.fails))
 
     def _verdicts(self) -> list[Verdict]:
-        figures = [each for each in self._each() if self._level(each) is not None]
-        levels = dict(self._tested) | dict(self._requirements)
-        judged = {each.metric for each in figures}
-        return [Verdict.of(figures, name, levels[name]) for name in levels if name in judged]
+        """Judge each requirement. A threshold's own skip the subgroups."""
+        figures, everywhere = self._each(), dict(self._requirements)
+        ends = {each[:3]: each for each in self._each("_other_ends")}
+        verdicts = []
+        for name, level in (dict(self._tested) | everywhere).items():
+            own = [f for f in figures if f.metric == name]
+            if own := [f for f in own if name in everywhere or f.subgroup is None]:
+                verdicts.append(Verdict.of(own, level, ends))
+        for name, label, level in self._local:
+            own = [f for f in figures if (f.metric, f.subgroup) == (name, label)]
+            verdicts.append(Verdict.of(own, level, ends, is_local=True))
+        return verdicts
 
-    def _level(self, figure: Figure) -> float | None:
-        """Return what is required of a bound. A threshold's own requirements skip the subgroups."""
-        levels = dict(self._tested) if figure.subgroup is None else {}
-        return (levels | dict(self._requirements)).get(figure.metric)
+    def _levels(self) -> dict[tuple[Any, ...], float]:
+        """Return the most that is required of each bound, under its metric, class and subgroup."""
+        found: dict[tuple[Any, ...], float] = {}
+        for level, figure in ((each.level, f) for each in self._verdicts() for f in each.figures):
+            stricter = max if figure.is_floor else min
+            found[figure[:3]] = stricter(level, found.get(figure[:3], level))
+        return found
 
-    def _each(self) -> list[Figure]:
-        return [Figure(*figure) for figure in self._figures]
+    def _each(self, field: str = "_figures") -> list[Figure]:
+        return [Figure(*figure) for figure in getattr(self, field)]
 
     def _subgroup_text(self, label: Any) -> str:
         return label_text(dict(self._subgroup_names).get(label, label))
@@ -243,11 +272,15 @@ _FIGURE = record(
     Entry("comparison", one_of(COMPARISONS), unless=""),
     Entry("between", listed(LABEL, MAX_CLAIMS, 2), unless=()),
     Entry("max_weight", within(0, closed="neither"), unless=None),
+    Entry("joint", FLAG, "is_joint", unless=False),
+    Entry("beyond", row(tolerance=within(0, closed="left"), relative=FLAG), unless=None),
 )
 _STORED_FIGURE = Codec(
     lambda items: _FIGURE.write(Figure(*items)), lambda value, key: tuple(_FIGURE.read(value, key))
 )
 _NAMED_CLAIM, _REQUIREMENT = row(of=TEXT, claim=CLAIM), row(metric=TEXT, required=NUMBER)
+_LOCAL = row(metric=TEXT, subgroup=optional(LABEL), required=NUMBER)
+_ASIDES, _COUNTS = listed(_STORED_FIGURE, MAX_CLAIMS), listed(count(), MAX_CONFUSED + 1, 1)
 METRIC_ENTRIES = (
     Entry("model", TEXT),
     _DELTA,
@@ -258,6 +291,11 @@ METRIC_ENTRIES = (
     Entry("requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_requirements", since=3),
     Entry("verdicts", named(FLAG, MAX_CLAIMS), "_are_met", since=3, is_derived=True),
     Entry("meets_requirements", optional(FLAG), since=3, is_derived=True),
+    Entry("local_requirements", listed(_LOCAL, MAX_CLAIMS), "_local", since=4, unless=()),
+    Entry("other_ends", _ASIDES, "_other_ends", since=4, unless=()),
+    Entry("shown_to_fail", _TEXTS, "_failed", since=4, is_derived=True),
+    Entry("reliability", _ASIDES, "_bands", since=4, unless=()),
+    Entry("confusion", listed(_COUNTS, MAX_CONFUSED + 1), "_confusion", since=4, unless=()),
     Entry("threshold_tests", _OPTIONAL_COUNT, "_tests", since=3),
     Entry("labels", listed(LABEL, MAX_CLAIMS), "_labels", since=3),
     Entry("threshold_requirements", listed(_REQUIREMENT, MAX_CLAIMS), "_tested", since=3),

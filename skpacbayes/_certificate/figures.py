@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
+from .._core.calibration import EDGES
 from .._core.claims import Claim
+from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.figures import Figure
-from .._metrics.formulas import F1, GAIN, ONE_MINUS
+from .._metrics.formulas import F1, GAIN, ODDS, ONE_MINUS
 from .._metrics.metric import Metric
+from .._metrics.requirements import shows_failure
 from .._metrics.table import METRICS, OF_REGRESSORS
 from .._printing import cap_text, exact, label_text, prints_as_ceiling, rounded_up
 from .._storage.labels import stored_label
@@ -36,6 +40,7 @@ class Line:
     worst: float  # the bound that holds for any model
     says_nothing: bool
     required: float | None = None
+    other_end: Figure | None = None  # if something is required of it
     subgroup: str = ""  # as it is printed
     between: tuple[str, ...] = ()  # likewise, the subgroups that it compares
 
@@ -43,6 +48,12 @@ class Line:
     def entry(self) -> Metric | None:
         """What the table knows of its metric. A user's own loss has no entry."""
         return METRICS.get(self.figure.base)
+
+    @property
+    def loss(self) -> BoundedLoss | None:
+        """The user's own loss, if the certificate holds all that it takes to make it again."""
+        given = self.figure.beyond
+        return None if given is None else BoundedLoss.beyond(given[0], relative=given[1])
 
     @property
     def table(self) -> str:
@@ -56,6 +67,12 @@ class Line:
             return None
         bound = self.figure.bound
         return bound >= self.required if self.figure.is_floor else bound <= self.required
+
+    @property
+    def fails(self) -> bool | None:
+        if self.required is None:
+            return None
+        return not self.met and shows_failure(self.other_end, self.required)
 
     @property
     def beats_guessing(self) -> bool:
@@ -94,6 +111,7 @@ def risk_lines(terms: RiskFields) -> Iterator[Line]:
 
 
 def metric_lines(terms: MetricFields) -> Iterator[Line]:
+    levels, ends = terms._levels(), {each[:3]: each for each in terms._each("_other_ends")}
     for figure in terms._each():
         claims = tuple(terms._claims_of(figure))
         yield Line(
@@ -105,7 +123,8 @@ def metric_lines(terms: MetricFields) -> Iterator[Line]:
             n_samples=min(_count(figure, [each.n_samples for each in claims]), terms.n_samples),
             worst=figure.worst(terms._claims),
             says_nothing=figure.says_nothing(terms._claims),
-            required=terms._level(figure),
+            required=levels.get(figure[:3]),
+            other_end=ends.get(figure[:3]),
             subgroup="" if figure.subgroup is None else terms._subgroup_text(figure.subgroup),
             between=tuple(map(terms._subgroup_text, figure.between)),
         )
@@ -119,6 +138,37 @@ def _count(figure: Figure, counts: list[int]) -> int:
         size = len(counts) // len(figure.between)
         return min(sum(counts[i : i + size // 2]) for i in range(0, len(counts), size))
     return sum(counts) if figure.formula in (ONE_MINUS, GAIN) else counts[0]
+
+
+class Band(NamedTuple):
+    """The rows whose probability lies between two edges, and how often it came about."""
+
+    start: float
+    end: float
+    probability: float  # their mean
+    frequency: float
+    low: float
+    high: float
+    n_samples: int
+    words: str  # from low to high, rounded outwards
+
+
+def bands(terms: MetricFields) -> list[Band]:
+    """Return the bands of the reliability plot that hold a row."""
+    figures, found = terms._each("_bands"), []
+    for edges, low, high in zip(pairwise(EDGES), figures[::2], figures[1::2], strict=False):
+        if low.guess is not None and low.estimate is not None:
+            size, words = (
+                terms._claims_of(low)[0].n_samples,
+                f"{bound_text(low)} to {bound_text(high)}",
+            )
+            found.append(Band(*edges, low.guess, low.estimate, low.bound, high.bound, size, words))
+    return found
+
+
+def forecast_words(terms: MetricFields) -> str:
+    """Say what the probabilities of the reliability plot are of."""
+    return f"class {label_text(terms._labels[1])}" if len(terms._labels) == 2 else "the top label"
 
 
 def readings(claim: Claim) -> list[Claim]:
@@ -136,6 +186,8 @@ def title(figure: Figure) -> str:
 
 def metric_words(figure: Figure) -> str:
     text = entry_words(METRICS[figure.base]) if figure.base in METRICS else figure.base
+    if figure.formula.endswith(ODDS):
+        text = "equalized odds"
     if figure.max_weight is not None:
         text = f"weighted {text}"
     return f"{text} {figure.comparison}" if figure.comparison else text

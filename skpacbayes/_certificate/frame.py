@@ -22,6 +22,7 @@ _COLUMNS = {
     "says_nothing": ("says_nothing", bool),
     "required": ("required", float),
     "met": ("met", "boolean"),
+    "shown_to_fail": ("fails", "boolean"),
 }
 
 

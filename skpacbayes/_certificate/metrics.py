@@ -2,28 +2,39 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, ClassVar
 
 from .._core.assumptions import Assumptions
-from .._core.claims import Claim
 from .._core.fixed_model import Scope
+from .._metrics.asides import other_ends, reliability
 from .._metrics.bounded_loss import BoundedLoss
-from .._metrics.figures import Figure, bound_metrics
+from .._metrics.classification import Classification
+from .._metrics.figures import MAX_BOUNDS, Figure, Ledger, bound_metrics, check_figures_effort
 from .._metrics.metric import Means, Metric
 from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression
-from .._metrics.requirements import Requirements, at_least_as_required, check_level, slack
+from .._metrics.requirements import (
+    LocalRequirements,
+    Requirements,
+    at_least_as_required,
+    check_level,
+    slack,
+)
+from .._metrics.table import CALIBRATION
 from .._printing import cap_text, label_text, rounded
 from .._storage.claims import MAX_CLAIMS
 from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
 from .body import Body
-from .fields import METRIC_ENTRIES, MetricFields
+from .fields import MAX_CONFUSED, METRIC_ENTRIES, MetricFields
 from .figures import Line, metric_lines
 from .report import Report
+
+_ASIDES = "_other_ends", "_bands"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -43,6 +54,9 @@ class MetricsCertificate(MetricFields, Body):
         Whether the bounds show every requirement, in each class and subgroup that they cover.
         Those that chose a threshold count for all the rows together, if their metrics were asked
         for. None if nothing was required. `summary` has a verdict on each.
+    fails_requirements : bool or None
+        Whether some requirement is shown to fail, by a bound from the other side. That is a
+        statement of its own, which is false with probability at most ``delta``.
     delta : float
         The probability that any of the bounds is false.
     n_samples : int
@@ -79,7 +93,8 @@ class MetricsCertificate(MetricFields, Body):
     @property
     def charges(self) -> Mapping[str, float]:
         most: dict[str, float] = {}
-        for claim in self._claims:
+        aside = {i for name in _ASIDES for each in self._each(name) for i in each.claims}
+        for claim in (claim for i, claim in enumerate(self._claims) if i not in aside):
             most |= {reason: max(n, most.get(reason, n)) for reason, n in claim.charges.items()}
         return MappingProxyType(most)
 
@@ -155,36 +170,45 @@ class MetricsCertificate(MetricFields, Body):
         passed = {(metric, None): level for metric, level in self._tested if are_met}
         figures = (
             at_least_as_required(
-                each.evaluated(self._claims, bounds), passed.get((each.metric, each.subgroup))
+                each.evaluated(self._claims, bounds, delta),
+                passed.get((each.metric, each.subgroup)),
             )
             for each in self._each()
         )
-        return {"_figures": tuple(map(tuple, figures))}
+        return {"_figures": tuple(map(tuple, figures))} | {
+            name: tuple(tuple(f.evaluated(self._claims, bounds, delta)) for f in self._each(name))
+            for name in _ASIDES
+        }
 
     def _bounds(self) -> Iterable[float]:
         # A floor near 0 is a difference of numbers near 1, and is only as precise as they are.
-        for figure in self._each():
+        for figure in self._every_figure():
             if figure.comparison:
                 yield figure.bound + 2 * (abs(figure.worst(self._claims)) or 1)
             else:
                 yield figure.bound - 2 if figure.is_floor else figure.bound
+
+    def _every_figure(self) -> list[Figure]:
+        return [figure for name in ("_figures", *_ASIDES) for figure in self._each(name)]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         vars(self)["_figures"] = tuple(map(tuple, self._each()))  # with any fields added since
 
     def _check_claims(self) -> None:
-        super()._check_claims()
         required = [metric for metric, _ in self._requirements]
         if len(set(required) & set(self.metrics)) < len(required):
             raise ValueError('"requirements" must name distinct metrics that have a bound')
         if (self._tests or 0) >= len(self._claims):
             raise ValueError('"threshold_tests" must be the position of a claim')
-        for figure in self._each():
+        if not {each[:2] for each in self._local} <= {(f.metric, f.subgroup) for f in self._each()}:
+            raise ValueError('"local_requirements" must name bounds')
+        for figure in self._every_figure():
             try:
                 figure.says_nothing(self._claims)
             except (TypeError, IndexError, ArithmeticError, ValueError) as error:
                 raise ValueError(f'"claims" do not fit the formula {figure.formula!r}') from error
+        check_figures_effort(self._every_figure(), self._claims)
 
     def _lines(self) -> list[Line]:
         return list(metric_lines(self))
@@ -215,17 +239,52 @@ def _crossed_names(labels: Sequence[Any]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted(names.items())) if len(shown) == len(labels) else ()
 
 
-def _beyond_the_cap(
-    means: Regression, figures: list[Figure], claims: list[Claim], requirements: Requirements
-) -> tuple[str, ...]:
-    """Refuse a requirement that a declared cap alone would meet, and say if it hides errors."""
-    cap, levels = means.cap.value, dict(requirements)
-    for each in figures:
-        if each.cap and slack(each, each.worst(claims), levels.get(each.metric, math.nan)) >= 0:
+def _check_requirements(found: MetricsCertificate, means: Means) -> None:
+    """Refuse one that is about no bound, that no model could meet, or that a cap alone would."""
+    known = {(each.metric, each.subgroup) for each in found._each()}
+    for name, label, _ in found._local:
+        if (name, label) not in known:
+            found.bound(name, label)  # which says why there is none
+    is_declared = isinstance(means, Regression) and means.cap.is_declared
+    for level, each in ((one.level, f) for one in found._verdicts() for f in one.figures):
+        check_level(each, found._claims, level)
+        if is_declared and each.cap and slack(each, each.worst(found._claims), level) >= 0:
             raise ValueError(
-                f"With errors capped at {cap:g}, any model has {each.metric} {each.direction} "
-                f"{levels[each.metric]:g}. Use a larger loss_cap, or leave it out."
+                f"With errors capped at {each.cap:g}, any model has {each.metric} "
+                f"{each.direction} {level:g}. Use a larger loss_cap, or leave it out."
             )
+
+
+def _with_asides(
+    found: MetricsCertificate, means: Means, metrics: Sequence[Metric]
+) -> MetricsCertificate:
+    """Add the confusion counts, and the statements that take nothing from the other bounds."""
+    levels, rows = found._levels(), Scope(means.fixed, means.table).shown
+    required, bands = [each for each in found._each() if each[:3] in levels], []
+    ledger = Ledger(found._claims, found._claim_names)
+    if isinstance(means, Classification):
+        bands = reliability(means, CALIBRATION, ledger) if CALIBRATION in metrics else []
+        is_shown = bands or any((each.base or each).of_labels for each in metrics)
+        if is_shown and means.fixed.responses.has("predictions") and rows.n_rows:
+            is_small = len(means.labels) <= MAX_CONFUSED
+            found = replace(found, _confusion=means.confusion(rows) if is_small else ())
+    ends = other_ends(means, metrics, required, ledger)
+    with suppress(ValueError):  # a certificate that is nearly full does without them
+        check_figures_effort(found._each(), ledger.claims)
+        if len(found._claims) < len(ledger.claims) <= MAX_BOUNDS:
+            found = replace(
+                found,
+                _other_ends=tuple(ends),
+                _bands=tuple(bands),
+                _claims=tuple(ledger.claims),
+                _claim_names=tuple(ledger.names),
+            )
+    return replace(found, **found._evaluated(found.delta)) if ends or bands else found
+
+
+def _beyond_the_cap(means: Regression, figures: list[Figure]) -> tuple[str, ...]:
+    """Say if a declared cap hides errors."""
+    cap = means.cap.value
     if (largest := means.largest_error) <= cap or not any(each.cap == cap for each in figures):
         return ()
     return (
@@ -240,20 +299,19 @@ def metrics_certificate(
     assumptions: Assumptions,
     remarks: tuple[str, ...],
     requirements: Requirements = (),
+    local: LocalRequirements = (),
 ) -> MetricsCertificate:
     """Return the certificate of a fixed model's metrics, yet to be `identified`."""
     figures, claims, names = bound_metrics(means, metrics, means.fixed.delta)
-    for name, level in requirements:
-        check_level(next(each for each in figures if each.metric == name), claims, level)
     fixed = means.fixed
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}
         if means.cap.is_declared:
-            remarks += _beyond_the_cap(means, figures, claims, requirements)
+            remarks += _beyond_the_cap(means, figures)
     labels = (*means.labels, *means.unknown)
     rows, clean = means.table.where(fixed.certified), Scope(fixed, means.table).clean
-    return MetricsCertificate(
+    found = MetricsCertificate(
         **fixed.origin,
         **limits,
         delta=fixed.delta,
@@ -265,8 +323,11 @@ def metrics_certificate(
         _claim_names=tuple(names),
         _labels=tuple(map(stored_label, labels)) if len(labels) <= MAX_CLAIMS else (),
         _requirements=requirements,
+        _local=local,
         _subgroup_names=_crossed_names(fixed.data.subgroups.labels if fixed.data.subgroups else ()),
         _grouped=rows.groups is not None,
         _n_certified_rows=rows.n_rows,
         _n_clean_rows=None if clean is None else clean.certified.n_rows,
     )
+    _check_requirements(found, means)
+    return _with_asides(found, means, metrics)

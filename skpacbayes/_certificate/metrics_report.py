@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from .._metrics.formulas import GAIN, GAP, ONE_MINUS, RATIO
 from .._metrics.metric import Metric
-from .._printing import cap_text, confidence, exact, rounded
+from .._printing import cap_text, confidence, exact, label_text, rounded
 from .fields import MetricFields
 from .figures import (
     BY_SUBGROUP,
@@ -12,9 +12,11 @@ from .figures import (
     GAPS,
     TABLES,
     Line,
+    bands,
     bound_text,
     claim_text,
     entry_words,
+    forecast_words,
     readings,
     title,
 )
@@ -55,6 +57,8 @@ def describe(terms: MetricFields, lines: list[Line]) -> Report:
                 for name, own in tables
                 if own
             ),
+            _reliability(terms),
+            _confusion(terms),
             Section("How to read them", tuple((text,) for text in _legend(terms, lines))),
             assumptions_section(terms),
         ),
@@ -63,7 +67,7 @@ def describe(terms: MetricFields, lines: list[Line]) -> Report:
                 f"Inequalities, at delta = {exact(terms.delta)}",
                 tuple(_inequalities(terms)),
                 ("mean of", "inequality", terms._units, "KL (nats)", "charges (nats)"),
-                lead=explain_costs(reasons),
+                lead=(*explain_costs(reasons), *_joint_tests(lines)),
             ),
         ),
         warns=warns or terms.meets_requirements is False,
@@ -90,6 +94,49 @@ def _statement(terms: MetricFields, overall: list[Line]) -> str:
     listed = f"{', '.join(first)} and {last}" if first else last
     rest = ", and is within every subgroup's bound below" if n_bounds > len(overall) else ""
     return f"{opening} has {listed} on new {terms._units}{rest}."
+
+
+def _reliability(terms: MetricFields) -> Section:
+    found = bands(terms)
+    rows = (
+        (
+            f"{b.start:.1f} to {b.end:.1f}",
+            rounded(b.probability),
+            rounded(b.frequency),
+            b.words,
+            f"{b.n_samples:,}",
+        )
+        for b in found
+    )
+    lead = (
+        f"How often {forecast_words(terms)} is the true one, in each band of its probability. The "
+        f"ranges hold together, with {confidence(terms.delta)} confidence of their own. Neither "
+        "they nor the calibration error say anything of differences within a band."
+    )
+    header = "band", "mean probability", "observed", "true share", terms._units
+    return Section("Reliability", tuple(rows), header, lead=(lead,), bands=tuple(found))
+
+
+def _confusion(terms: MetricFields) -> Section:
+    counts = terms._confusion
+    names = [*map(label_text, terms._labels[: max(len(counts) - 1, 0)]), "another"]
+    shown = [i for i in range(len(names)) if i < len(names) - 1 or any(row[-1] for row in counts)]
+    rows = (
+        (name, *(f"{n:,}" for n in row[: len(shown)]))
+        for name, row in zip(names, counts, strict=False)
+        if any(row)
+    )
+    header = "true class", *(f"predicted {names[i]}" for i in shown)
+    lead = ("The certified rows, each counted once. These counts carry no guarantee.",)
+    return Section("Confusion counts", tuple(rows), header, lead=lead, repeats_opening=True)
+
+
+def _joint_tests(lines: list[Line]) -> Iterator[str]:
+    if joint := dict.fromkeys(line.title for line in lines if line.figure.is_joint):
+        yield (
+            "Each of these combines its inequalities into one test, which pays their KL and "
+            f"charges once: {', '.join(joint)}."
+        )
 
 
 def _cautions(overall: list[Line]) -> Iterator[str]:

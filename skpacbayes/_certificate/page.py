@@ -27,6 +27,9 @@ h3{font-size:1em;margin:1.3em 0 .2em}
 .statement{background:rgba(var(--tone),.08)}
 .plain{--tone:40,120,200}
 .bad{--tone:196,48,32}
+.open{--tone:179,89,0}
+.reliability{display:flex;flex-wrap:wrap;gap:0 1.5em;align-items:center;break-inside:avoid}
+.reliability .scroll{flex:1 1 24em}
 .good{--tone:30,122,60}
 .verdicts{list-style:none;padding:0}
 .verdicts li{margin:.3em 0;padding-left:1.6em;text-indent:-1.6em}
@@ -108,6 +111,8 @@ def _section(section: Section, heading: str, spans: dict[str, picture.Span]) -> 
     elif section.header:
         rows = (f"<tr>{_elements('td', row)}</tr>" for row in section.rows)
         body = _table("pairs" if len(section.header) == 2 else "terms", section.header, rows)
+        if section.bands:
+            body = f'<div class="reliability">{picture.reliability(section.bands)}{body}</div>'
     elif section.is_prose:
         body = _elements("p", chain(*section.rows))
     else:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from .._metrics.formulas import GAIN
 from .._printing import exact
-from .figures import Line
+from .figures import Band, Line
 
 Span: TypeAlias = tuple[float, float]
 _WIDTH, _LEFT, _RIGHT = 210, 30, 180  # the axis runs between the two labels of its ends
@@ -73,6 +73,31 @@ def legend(lines: Iterable[Line]) -> str:
     )
 
 
+def reliability(bands: Iterable[Band]) -> str:
+    """Draw each band's range against its probabilities. A calibrated model is on the diagonal."""
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        return round(35 + 200 * min(max(x, 0), 1), 1), round(210 - 200 * min(max(y, 0), 1), 1)
+
+    shapes = []
+    for band in bands:
+        (left, top), (right, bottom) = place(band.start, band.high), place(band.end, band.low)
+        outline = f"M{left + 1} {top}H{right - 1}V{bottom}H{left + 1}z"
+        shapes += [
+            f'<path class="allowed" d="{outline}" fill="#9cc3e8"/>',
+            '<circle cx="{}" cy="{}" r="3" fill="#111" stroke="#fff"/>'.format(
+                *place(band.probability, band.frequency)
+            ),
+        ]
+    shapes.append('<path d="M35 210L235 10H35V210H235V10" fill="none" stroke="#888"/>')
+    for tick in 0, 0.5, 1:
+        x, y = place(tick, tick)
+        shapes.append(f'<text x="{x}" y="222">{tick}</text><text x="25" y="{y + 3}">{tick}</text>')
+    shapes.append('<text x="135" y="236">predicted probability</text>')
+    shapes.append('<text transform="translate(10 110) rotate(-90)">true share</text>')
+    return _svg(f'<g text-anchor="middle" font-size="11">{"".join(shapes)}</g>', 245, 240)
+
+
 def _marked(line: Line) -> dict[str, float]:
     figure = line.figure
     values = dict(
@@ -95,6 +120,6 @@ def _end(value: float) -> str:
     return text if len(text) <= 5 else f"{value:.0e}".replace("e+0", "e").replace("e-0", "e-")
 
 
-def _svg(shapes: str, width: int) -> str:
-    size = f'width="{width}" height="20" viewBox="0 0 {width} 20"'
+def _svg(shapes: str, width: int, height: int = 20) -> str:
+    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
     return f'<svg {size} font-size="9" fill="#777" aria-hidden="true">{shapes}</svg>'

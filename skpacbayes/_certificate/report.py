@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._printing import rounded
-from .figures import Line, claim_text
+from .figures import Band, Line, claim_text
 
 ALTERED = "This certificate fails verify(): it is not as it was issued. Do not rely on it."
 
@@ -15,7 +15,7 @@ class Outcome(NamedTuple):
 
     words: str
     mark: str
-    tone: str  # "good" or "bad"
+    tone: str  # "good", "bad" or "open"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Section:
     lead: tuple[str, ...] = ()  # paragraphs that come first, and explain its terms
     lines: tuple[Line, ...] = ()  # one for each row of a table of bounds
     outcomes: tuple[Outcome, ...] = ()  # one for each item of a list of verdicts
+    bands: tuple[Band, ...] = ()  # one for each row of a table of reliability
     is_assumed: bool = False  # whether its items are taken on trust
     repeats_opening: bool = False  # if so, only HTML shows it, for the sake of its pictures
 

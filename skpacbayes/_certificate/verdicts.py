@@ -6,24 +6,28 @@ from collections.abc import Sequence
 from .._core.claims import Claim
 from .._metrics.figures import Figure
 from .._metrics.requirements import Verdict, growth_needed, slack
-from .._printing import exact, label_text, rounded
+from .._printing import confidence, exact, label_text, rounded
 from .fields import MetricFields
 from .figures import claim_text, title
 from .report import Outcome, Section
 
 # The worst comes first.
-_OUTCOMES = _NOT_SHOWN, _MET = Outcome("not shown", "✗", "bad"), Outcome("met", "✓", "good")
+_OUTCOMES = _FAILS, _NOT_SHOWN, _MET = (
+    Outcome("shown to fail", "✗", "bad"),
+    Outcome("not shown", "?", "open"),
+    Outcome("met", "✓", "good"),
+)
 
 
 def _outcome(verdict: Verdict) -> Outcome:
-    return _MET if verdict.is_met else _NOT_SHOWN
+    return _MET if verdict.is_met else _FAILS if verdict.fails else _NOT_SHOWN
 
 
 def _by_outcome(terms: MetricFields) -> dict[Outcome, list[str]]:
     """Return the requirements in words, under each outcome that some have."""
     found: dict[Outcome, list[str]] = {}
     for verdict in sorted(terms._verdicts(), key=lambda each: _OUTCOMES.index(_outcome(each))):
-        found.setdefault(_outcome(verdict), []).append(_requirement(verdict))
+        found.setdefault(_outcome(verdict), []).append(_requirement(terms, verdict))
     return found
 
 
@@ -35,9 +39,12 @@ def verdict_words(terms: MetricFields) -> str:
 def verdict_sentence(terms: MetricFields) -> str:
     """Return what ends a report's first paragraph."""
     found = _by_outcome(terms)
-    met = found.pop(_MET, [])
-    if unmet := [text for texts in found.values() for text in texts]:
-        return f" It is not shown to meet what was required: {', '.join(unmet)}."
+    met, openings = found.pop(_MET, []), {_FAILS: "shown to fail", _NOT_SHOWN: "not shown to meet"}
+    if found:
+        return "".join(
+            f" It is {openings[each]} what was required: {', '.join(found[each])}."
+            for each in found
+        )
     if len(met) > 1:
         return " It meets every requirement."
     return " It meets the requirement." if met else ""
@@ -47,7 +54,7 @@ def verdict_lines(terms: MetricFields) -> tuple[str, ...]:
     """Return a page's verdict, which names what it is about and what it is not."""
     found = _by_outcome(terms)
     lines = [f"Required, and {outcome.words}: {'; '.join(found[outcome])}." for outcome in found]
-    if lines and any(terms._level(each) is None for each in terms._each()):
+    if lines and len(terms._levels()) < len(terms._figures):
         lines.append("Nothing was required of the other figures, so judge them for yourself.")
     return tuple(lines)
 
@@ -55,45 +62,65 @@ def verdict_lines(terms: MetricFields) -> tuple[str, ...]:
 def verdict_section(terms: MetricFields) -> Section:
     verdicts = terms._verdicts()
     rows = tuple((_explained(terms, each),) for each in verdicts)
-    return Section("Requirements", rows, outcomes=tuple(map(_outcome, verdicts)))
+    lead: tuple[str, ...] = (
+        f"A failure is shown by a bound from the other side, with {confidence(terms.delta)} "
+        "confidence of its own.",
+    )
+    lead = lead if terms.fails_requirements else ()
+    return Section("Requirements", rows, lead=lead, outcomes=tuple(map(_outcome, verdicts)))
 
 
 def _explained(terms: MetricFields, verdict: Verdict) -> str:
-    figure, text = verdict.figure, f"{_requirement(verdict)}: {_outcome(verdict).words}"
-    if verdict.n_bounds == 1:
-        text += f". It is {claim_text(figure)}"
+    figure, text = verdict.figure, f"{_requirement(terms, verdict)}: {_outcome(verdict).words}"
+    shown = claim_text(verdict.other_end if verdict.fails and verdict.other_end else figure)
+    if verdict.fails and figure.estimate is not None:
+        shown += f", and its estimate is {rounded(figure.estimate)}"
+    if len(verdict.figures) == 1:
+        text += f". It is {shown}"
         if verdict.is_met and figure.estimate is not None:
             text += f", and its estimate is {rounded(figure.estimate)}"
-        if any(e.metric == figure.metric and e.subgroup is not None for e in terms._each()):
+        if not verdict.is_local and _has_subgroups(terms, figure):
             text += ". That was required overall, and not of each subgroup"
     else:
-        text += f" by {verdict.n_unmet or 'all'} of its {verdict.n_bounds} bounds. "
+        counted = f" by {verdict.n_unmet or 'all'} of its {len(verdict.figures)} bounds"
+        text += ". " if verdict.fails else f"{counted}. "
         subgroup = figure.subgroup
         text += "Overall" if subgroup is None else f"In subgroup {terms._subgroup_text(subgroup)}"
         text += "" if figure.label is None else f", for class {label_text(figure.label)}"
-        text += f", it is {claim_text(figure)}"
-    if verdict.is_met:
+        text += f", it is {shown}"
+    if verdict.is_met or verdict.fails:
         return f"{text}."
-    size = terms.n_samples, terms._units
-    return f"{text}. {shortfall(figure, terms._claims, verdict.level, terms.delta, *size)}"
+    given = terms._claims, verdict.level, terms.delta, terms.n_samples, terms._units
+    return f"{text}. {shortfall(figure, *given, is_open=verdict.other_end is not None)}"
 
 
 def shortfall(
-    figure: Figure, claims: Sequence[Claim], level: float, delta: float, size: int, units: str
+    figure: Figure,
+    claims: Sequence[Claim],
+    level: float,
+    delta: float,
+    size: int,
+    units: str,
+    *,
+    is_open: bool = False,
 ) -> str:
-    """Say why a bound from ``size`` certified units misses a level, and whether more would help."""
+    """Say why a bound from ``size`` certified units misses a level, and whether more would help.
+
+    It ``is_open`` if the bound from the other side does not settle it either.
+    """
     if figure.estimate is None:
         return f"No certified {units} give it an estimate."
     opening, room = (
         f"The estimate, {rounded(figure.estimate)},",
         slack(figure, figure.estimate, level),
     )
-    if room <= 0:
-        verb = "itself falls short" if room else "has no room to spare"
-        text = f"{opening} {verb}, so more {units} are unlikely to help."
+    if not room:
+        return f"{opening} has no room to spare, so more {units} are unlikely to help."
+    if room < 0:
         # Half of the way to the bound is about one standard error.
-        is_close = 0 < -room < slack(figure, figure.estimate, figure.bound) / 2
-        return text + (" But it is close enough to be bad luck." if is_close else "")
+        if is_open or -room < slack(figure, figure.estimate, figure.bound) / 2:
+            return f"{opening} falls short, but that may be bad luck. More {units} would tell."
+        return f"{opening} itself falls short, so more {units} are unlikely to help."
     factor = growth_needed(figure, claims, level, delta)
     if factor is None:
         return (
@@ -107,6 +134,14 @@ def shortfall(
     )
 
 
-def _requirement(verdict: Verdict) -> str:
-    figure = verdict.figure if verdict.n_bounds == 1 else verdict.figure._replace(label=None)
-    return f"{title(figure)} {figure.direction} {exact(verdict.level)}"
+def _has_subgroups(terms: MetricFields, figure: Figure) -> bool:
+    return any(e.metric == figure.metric and e.subgroup is not None for e in terms._each())
+
+
+def _requirement(terms: MetricFields, verdict: Verdict) -> str:
+    figure = verdict.figure._replace(label=None) if verdict.figures[1:] else verdict.figure
+    text = f"{title(figure)} {figure.direction} {exact(verdict.level)}"
+    if not (verdict.is_local and _has_subgroups(terms, figure)):
+        return text
+    place = figure.subgroup
+    return text + (" overall" if place is None else f" in subgroup {terms._subgroup_text(place)}")

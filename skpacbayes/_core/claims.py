@@ -1,6 +1,7 @@
 """A bound as data: which inequality, with which terms. It can be evaluated at any δ."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ from ..bounds._dirichlet import dirichlet_tail_bound
 from ..bounds._pairs import pair_tail_bound
 from ..bounds._paper import PAPER_INEQUALITIES
 from ..bounds._ranking import average_precision_bound
+from ..bounds._signed import signed_mean_bound
 from ..bounds._tight import tight_bound
 from ..bounds._weighted import weighted_tail_bound
 
@@ -77,6 +79,20 @@ def _precision_steps(
     return 1 - average_precision_bound(above, tied, alarms, **terms)
 
 
+def _order_statistic(
+    *, levels: Any, counts: Any, n_levels: int, scale: float, **terms: Any
+) -> float:
+    """Bound the median of the values scale · (level / n_levels)². Any others are larger."""
+    order = slice(None, None, 1 if scale > 0 else -1)
+    above = (terms["n_samples"] - np.cumsum(counts[order], dtype=int)).tolist()
+    first = bisect_left(above, True, key=lambda k: binomial_tail_bound(n_errors=k, **terms) <= 0.5)
+    return float(scale * (levels[order][first] / n_levels) ** 2) if above[first:] else math.inf
+
+
+def _signed_mean(*, offset: float, **terms: Any) -> float:
+    return offset + signed_mean_bound(**terms)
+
+
 def _ordered_tests(*, nats: float, n_samples: int, kl: float, delta: float) -> float:
     """Bound whether a threshold that passed tests at the level exp(−nats) misses a requirement.
 
@@ -91,9 +107,11 @@ INEQUALITIES: dict[str, Callable[..., float]] = {
     "binomial_tail": binomial_tail_bound,
     "centred_tail": _centred_tail,
     "dirichlet_tail": _exact_tail,
+    "order_statistic": _order_statistic,
     "ordered_tests": _ordered_tests,
     "pair_tail": pair_tail_bound,
     "precision_steps": _precision_steps,
+    "signed_mean": _signed_mean,
     "tight": _tight_bound,
     "weighted_tail": _weighted_tail,
     **PAPER_INEQUALITIES,

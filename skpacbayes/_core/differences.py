@@ -22,7 +22,7 @@ def difference(
     name: str, own: Mean, other: Mean, y: Column, contrast: Contrast = np.subtract
 ) -> Mean:
     """Return the mean of K + a contrast of each row's two losses, which lie in [0, K]."""
-    ceiling, theirs = own.ceiling, rowwise(other.loss, other.column, y)
+    ceiling, best, theirs = own.ceiling, own.at_best, rowwise(other.loss, other.column, y)
 
     def shifted(column: Column) -> Column:
         return rowwise(partial(_shifted, contrast, ceiling), rowwise(own.loss, column, y), theirs)
@@ -34,6 +34,7 @@ def difference(
         charges=own.charges,
         observed=shifted(own.shown),
         centre=ceiling,
+        at_best=best and (lambda: difference(name, best(), other, y, contrast)),
     )
 
 

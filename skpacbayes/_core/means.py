@@ -15,13 +15,26 @@ from .claims import Charges, Claim, Inequality
 from .fixed_model import Scope
 
 N_LEVELS = 4096
+# Beyond so many units, rounding to those levels would be a tenth of a squared error's margin.
+_MANY_UNITS, _FINER = 100_000, 4
 ALL_CLASSES = "all classes at once"
 # From some rows to their losses: booleans, or numbers of which NaN marks a row that does not count.
 RowLosses: TypeAlias = Callable[[Chunk], Array]
 
 
+def fine_levels(scope: Scope) -> int:
+    """Return more levels for many units. Subgroups do without, as they would swell the JSON."""
+    is_large = scope.members is None and scope.certified.n_units > _MANY_UNITS
+    return N_LEVELS * _FINER if is_large else N_LEVELS
+
+
 def histogram(
-    losses: Array, ceiling: float, labels: Array | None = None, n_labels: int = 1
+    losses: Array,
+    ceiling: float,
+    labels: Array | None = None,
+    n_labels: int = 1,
+    *,
+    n: int = N_LEVELS,
 ) -> Array:
     """Count each label's losses, rounded up to the levels ceiling · (j / n)², for j from 0 to n.
 
@@ -33,8 +46,8 @@ def histogram(
     else:
         if not ((losses >= 0) & (losses <= ceiling * (1 + 1e-12))).all():
             raise ArithmeticError("Every loss must lie between 0 and its ceiling.")
-        levels = np.ceil(N_LEVELS * np.sqrt(losses / ceiling) * (1 + 1e-15))
-        levels, size = np.minimum(levels, N_LEVELS).astype(np.intp), N_LEVELS + 1
+        levels = np.ceil(n * np.sqrt(losses / ceiling) * (1 + 1e-15))
+        levels, size = np.minimum(levels, n).astype(np.intp), n + 1
     keys = levels if labels is None else labels * size + levels
     return np.bincount(keys, minlength=n_labels * size).reshape(n_labels, size)
 
@@ -65,14 +78,14 @@ def masses_around(losses: Array, centre: float, ceiling: float) -> Array:
     return masses
 
 
-def centred_histogram(masses: Array) -> Array:
+def centred_histogram(masses: Array, n: int = N_LEVELS) -> Array:
     """Count masses rounded up to the levels ±(j / n)²: a row for each sign, the positive first.
 
     Such a grid is finest around the centre, where differences of two losses mostly lie.
     """
-    levels = np.ceil(N_LEVELS * np.sign(masses) * np.sqrt(np.abs(masses))).astype(np.intp)
-    keys = np.where(levels < 0, N_LEVELS + 1 - levels, levels)
-    return np.bincount(keys, minlength=2 * (N_LEVELS + 1)).reshape(2, -1)
+    levels = np.ceil(n * np.sign(masses) * np.sqrt(np.abs(masses))).astype(np.intp)
+    keys = np.where(levels < 0, n + 1 - levels, levels)
+    return np.bincount(keys, minlength=2 * (n + 1)).reshape(2, -1)
 
 
 def occupied(counts: Array, prefix: str = "") -> dict[str, Any]:
@@ -85,7 +98,7 @@ def occupied(counts: Array, prefix: str = "") -> dict[str, Any]:
 
 
 def centred_terms(counts: Array, centre: float, ceiling: float) -> dict[str, Any]:
-    limits = {"maximum": float(ceiling), "centre": float(centre), "n_levels": N_LEVELS}
+    limits = {"maximum": float(ceiling), "centre": float(centre), "n_levels": len(counts[0]) - 1}
     return limits | occupied(counts[0]) | occupied(counts[1], "low_")
 
 
@@ -111,7 +124,7 @@ def error_rate_claim(counts: Array, kl: float, charges: Charges) -> Claim:
 
 
 def tally(
-    table: Table, losses: RowLosses, ceiling: float, centre: float = 0.0
+    table: Table, losses: RowLosses, ceiling: float, centre: float = 0.0, n: int = N_LEVELS
 ) -> tuple[Array, float | None]:
     """Return the histogram of the units that count, and their mean loss if there are any."""
     if not table.n_rows:
@@ -124,7 +137,7 @@ def tally(
         if centre:
             counts = centred_histogram(masses_around(values, centre, ceiling))
         else:
-            counts = histogram(values, ceiling)[0]
+            counts = histogram(values, ceiling, n=n)[0]
         return counts, float(np.sum(values / scale))
 
     counts, share = table.reduce_units(losses, summarise)
@@ -182,6 +195,7 @@ class Mean:
     is_rate: bool = False  # whether losses of 0 and 1 alone get the binomial tail
     observed: Column | None = None  # where ``column`` takes the worst of what is unsure
     centre: float = 0.0  # the loss around which its histogram is finest
+    is_fine: bool = False  # whether it takes `fine_levels`
     share: float = 1.0  # of δ, beside the others of a call
     # Where a label is unsure, the best of its losses, in the place of the worst.
     at_best: Callable[[], "Mean"] | None = None
@@ -199,7 +213,8 @@ class Mean:
 
     def claim(self, scope: Scope) -> Claim:
         """Return `bound`, taking every unit for a draw."""
-        counts, _ = self._tally(scope.certified, self.column)
+        n = fine_levels(scope) if self.is_fine else N_LEVELS
+        counts, _ = self._tally(scope.certified, self.column, n)
         kl, charges = scope.fixed.kl, {**scope.fixed.charges, **self.charges}
         if self.centre:
             return centred_claim(counts, self.centre, self.ceiling, kl, charges)
@@ -226,9 +241,9 @@ class Mean:
         loss = self.loss
         return table.with_column(column).column(lambda rows: 1.0 * loss(rows.X[:, 0], rows.y))
 
-    def _tally(self, table: Table, column: Column) -> tuple[Array, float | None]:
+    def _tally(self, table: Table, column: Column, n: int = N_LEVELS) -> tuple[Array, float | None]:
         loss, rows = self.loss, table.with_column(column)
-        return tally(rows, lambda each: loss(each.X[:, 0], each.y), self.ceiling, self.centre)
+        return tally(rows, lambda each: loss(each.X[:, 0], each.y), self.ceiling, self.centre, n)
 
 
 def _mirrored(

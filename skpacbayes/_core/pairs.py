@@ -1,5 +1,6 @@
 """Means over pairs of rows: those that rank scores, and the target's variance for R²."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,11 +15,12 @@ from .claims import Claim, Inequality
 from .deal import Dealer
 from .draws import drawn
 from .fixed_model import Scope
-from .means import Mean, centred_claim, centred_histogram, histogram, tail_claim
+from .means import Mean, centred_claim, centred_histogram, fine_levels, histogram, tail_claim
 
 _KNOT_ROWS = 16  # for each stretch of the scores, so that the stretches are about even
 _N_STEPS = 512  # thresholds behind average precision, which then loses under 0.001 to its steps
 _BLOCK_ROWS = 2  # of the rarer class: fewer leave more noise in a block, and more leave few blocks
+_ROWS_PER_DEPTH = 8  # see `_own_blocks`. Settled on binormal scores, at areas of 0.7 to 0.99
 _LARGEST_TERM = 50  # times the pairs' mean. A higher ceiling would coarsen their histogram
 
 
@@ -28,43 +30,50 @@ class OverPairs(Mean):
 
     weights: Column | None = None
 
+    def row_weights(self, table: Table) -> Column:
+        """Return each row's weight, over the size of its group."""
+        own = table.with_column(self.column).column(lambda rows: rows.weight)
+        if self.weights is None:
+            return own
+        return rowwise(np.multiply, own, values_of(table, self.weights))
+
+
+def values_of(table: Table, column: Column) -> Column:
+    """Return a column's values on some of the rows."""
+    return table.with_column(column).column(_score)
+
 
 @dataclass(frozen=True, eq=False)
 class Misranked(OverPairs):
-    """One minus the area under the ROC curve of the scores in ``column``. A tie counts a half."""
+    """One minus the area under the ROC curve of the scores in ``column``. A tie counts a half.
+
+    Given the labels, blocks that share no row are independent, and each has that mean.
+    """
 
     position: int = 1  # of the class that should score high
 
     def claim(self, scope: Scope) -> Claim:
-        share, size = replace(self, weights=None)._share(drawn(scope))
-        if share is None:
+        table, fixed = drawn(scope), scope.fixed
+        if not table.n_rows:
             return Claim((), 1.0)
-        part = Inequality.of(
-            "pair_tail",
-            n_samples=size,
-            kl=scope.fixed.kl,
-            charges={**scope.fixed.charges, **self.charges},
-            n_errors=min(float(size), share * size * (1 + 1e-15)),
-        )
-        return Claim((part,), 1.0)
-
-    def estimate(self, table: Table) -> float | None:
-        return self._share(table)[0]
+        columns = _is_own(table, self.position), values_of(table, self.column)
+        losses = _dealt(_own_blocks, fixed.dealer, "blocks", *columns)
+        counts = summed(lambda each: histogram(each, 1.0)[0], losses)
+        return tail_claim(counts, 1.0, fixed.kl, {**fixed.charges, **self.charges})
 
     def mirrored(self) -> Mean:
         column = rowwise(np.negative, self.column)
         return replace(self, name=f"{self.name}, from below", column=column)
 
-    def _share(self, table: Table) -> tuple[float | None, int]:
-        """Return the share of the pairs, and the weight of the rarer class."""
+    def estimate(self, table: Table) -> float | None:
         if not table.n_rows:
-            return None, 0
+            return None
         wrong = right = n_own = n_others = 0
         for more_wrong, more_right, more_own, more_others in _Stretches(self, table).each(_pairs):
             wrong += more_wrong + 2 * n_own * more_others
             right += more_right + 2 * n_others * more_own
             n_own, n_others = n_own + more_own, n_others + more_others
-        return (wrong / (wrong + right) if wrong + right else None), min(n_own, n_others)
+        return wrong / (wrong + right) if wrong + right else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +136,7 @@ class _Stretches:
     def __init__(self, mean: Misranked | Imprecision, table: Table) -> None:
         table, self.size = table.with_column(mean.column), n_lots(table.n_rows)
         own, knots = _is_own(table, mean.position), np.empty(0)
-        weights = table.column(lambda rows: rows.weight)
-        if mean.weights is not None:
-            weights = rowwise(np.multiply, weights, table.with_column(mean.weights).column(_score))
-        self.counted = rowwise(_weighed, table.column(_score), own, weights)
+        self.counted = rowwise(_weighed, table.column(_score), own, mean.row_weights(table))
         if self.size > 1:
             sample = np.sort(table.sample(_KNOT_ROWS * self.size).collect(_score))
             knots = sample[np.arange(1, self.size) * len(sample) // self.size]
@@ -148,10 +154,7 @@ class _Stretches:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MisrankedMore(OverPairs):
-    """One plus the share of pairs that ``column`` ranks wrongly, less that of ``other``.
-
-    Given the labels, blocks that share no row are independent, and each has that mean.
-    """
+    """One plus the share of pairs that ``column`` ranks wrongly, less that of ``other``."""
 
     other: Column
     position: int
@@ -160,28 +163,41 @@ class MisrankedMore(OverPairs):
         table, fixed = drawn(scope), scope.fixed
         if not table.n_rows:
             return Claim((), 2.0)
-        scores = (table.with_column(each).column(_score) for each in (self.column, self.other))
+        scores = (values_of(table, each) for each in (self.column, self.other))
         own = _is_own(table, self.position)
         counts = summed(centred_histogram, _dealt(_blocks, fixed.dealer, "blocks", own, *scores))
         return centred_claim(counts, 1.0, 2.0, fixed.kl, {**fixed.charges, **self.charges})
 
+    def mirrored(self) -> Mean:
+        return replace(self, name=f"{self.name}, from below", column=self.other, other=self.column)
 
-def _blocks(own: Array, *scores: Array) -> Array:
-    """Cut shuffled rows into blocks. Return the first scores' loss on each, less the second's."""
+
+def _blocks(own: Array, scores: Array, others: Array) -> Array:
+    """Return the first scores' loss on each block, less the second's."""
+    return np.subtract(*(_block_losses(own, each, _BLOCK_ROWS) for each in (scores, others)))
+
+
+def _own_blocks(own: Array, scores: Array) -> Array:
+    """Deeper blocks hold more of the pairs, and are fewer. The sizes give the best depth."""
+    few, many = sorted([int(own.sum()), int((~own).sum())])
+    depth = int(math.sqrt(few**1.5 / max(many, 1) / _ROWS_PER_DEPTH))
+    return _block_losses(own, scores, max(1, depth))
+
+
+def _block_losses(own: Array, scores: Array, depth: int) -> Array:
+    """Cut shuffled rows into blocks, with ``depth`` of the rarer class. Return each one's loss."""
     rare, sign = (own, 1) if 2 * own.sum() <= len(own) else (~own, -1)
-    n_rare = int(rare.sum())
-    if not n_rare:
+    if not (depth := min(depth, int(rare.sum()))):
         return np.empty(0)
-    depth = min(_BLOCK_ROWS, n_rare)
-    size = n_rare // depth
-    blocks = np.arange(len(own) - n_rare) % size
-
-    def leads(values: Array) -> Array:
-        few, many = values[rare][: depth * size].reshape(depth, size)[:, blocks], values[~rare]
-        return np.bincount(blocks, (few > many).sum(axis=0) - (few < many).sum(axis=0))
-
-    differences: Array = sign * (leads(scores[1]) - leads(scores[0]))
-    return differences / (2 * depth * np.bincount(blocks))
+    size, many = int(rare.sum()) // depth, scores[~rare]
+    blocks = np.arange(len(many)) % size
+    rows = scores[rare][: depth * size].reshape(depth, size)
+    leads = sum(
+        np.bincount(blocks, 1 * (few[blocks] > many) - (few[blocks] < many)) for few in rows
+    )
+    n_pairs = depth * np.bincount(blocks)
+    losses: Array = (n_pairs - sign * leads) / (2 * n_pairs)
+    return losses
 
 
 def _is_own(table: Table, position: int) -> Column:
@@ -204,9 +220,7 @@ def _by_score(scores: Array, own: Array, others: Array) -> Array:
 
 def _pairs(rows: Array, _: int) -> Array:
     """Return twice the numbers of wrong pairs and of right ones, and the rows of each kind."""
-    counts = _by_score(*rows.T)[:, 1:].T
-    # Whole numbers are added exactly, since a bound may rest on them.
-    own, others = counts if (counts % 1).any() else counts.astype(np.int64)
+    own, others = _by_score(*rows.T)[:, 1:].T
     wrong, right = others @ (2 * np.cumsum(own) - own), own @ (2 * np.cumsum(others) - others)
     return np.array([[wrong, right, own.sum(), others.sum()]])
 
@@ -233,10 +247,10 @@ class Shortfall(OverPairs):
             ceiling = min(largest, _LARGEST_TERM * (total / n_pairs)) if n_pairs else 0.0
         if not ceiling > 1e-290:
             return Claim((), 1.0)
-        counts = summed(
-            lambda each: histogram(ceiling - np.minimum(each, ceiling), ceiling)[0], terms
-        )
-        return tail_claim(counts, ceiling, 0.0, scope.fixed.searches)
+        # The grid is finest at the ceiling's own shortfall, that of the many small terms.
+        n = fine_levels(scope)
+        counts = summed(lambda each: centred_histogram(-np.minimum(each / ceiling, 1), n), terms)
+        return centred_claim(counts, ceiling, ceiling, 0.0, scope.fixed.searches)
 
 
 def _pair_terms(y: Array) -> Array:

@@ -20,7 +20,13 @@ from .._metrics.formulas import GAIN, GAP, RATIO
 from .._metrics.metric import Means, Metric
 from .._metrics.names import as_list, check_metrics
 from .._metrics.regression import Regression
-from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements, read_requirements
+from .._metrics.requirements import (
+    REQUIRED_IN_ADVANCE,
+    LocalRequirements,
+    Requirements,
+    required_metrics,
+    split_requirements,
+)
 from .._nesting.layers import shipped_by
 from .._rows.dataset import Dataset
 from .._rows.reading.weights import check_max_weight
@@ -71,8 +77,9 @@ def certify_metrics(
     metrics : str, BoundedLoss or a list of them, default=()
         For a classifier: "accuracy", "balanced_accuracy", "precision", "recall", "specificity",
         "false_positive_rate", "selection_rate", "negative_predictive_value", "f1",
-        "precision_macro", "recall_macro", "f1_macro", "roc_auc", "average_precision",
-        "brier_score" and "log_loss". For a regressor: "mean_absolute_error", "mean_squared_error",
+        "precision_macro", "recall_macro", "f1_macro", "roc_auc", "gini", "average_precision",
+        "brier_score", "log_loss", "calibration_error" and, with ``by``, "equalized_odds_gap". For a
+        regressor: "mean_absolute_error", "median_absolute_error", "mean_squared_error",
         "root_mean_squared_error" and "r2". scikit-learn's scorer names and the usual synonyms work
         too, such as "sensitivity" and "rmse". With ``against``, "accuracy_gain" and the like are
         floors on how much better the model is. With ``by``, "recall_gap" and the like are ceilings
@@ -110,7 +117,9 @@ def certify_metrics(
     require : dict, default=None
         The level that each of some metrics must reach, such as ``{"recall": 0.9}``: a floor for a
         score, or a ceiling for a loss. They are added to ``metrics``. A requirement is met if
-        every bound on its metric meets it, in each class and subgroup. List them before looking.
+        every bound on its metric meets it, in each class and subgroup. The key
+        ``("recall", "north")`` is about one subgroup, and ``("recall", None)`` about all the rows
+        together. Each is met, not shown, or shown to fail. List them before looking.
     against : estimator, default=None
         The rival that each gain is over: a fitted model that never saw the certified rows, or an
         unfitted one, of which a clone is fitted on the model's own fold.
@@ -196,19 +205,20 @@ class Asked(NamedTuple):
 
     metrics: list[Metric]
     requirements: Requirements
+    local: LocalRequirements
 
     @classmethod
     def of(cls, listed: list[Any], require: Any, pos_label: Any, *, numeric: bool) -> "Asked":
         if numeric and pos_label is not None:
             raise ValueError("pos_label has no meaning for a regressor.")
-        listed = [*listed, *(require if isinstance(require, Mapping) else ())]
+        listed = [*listed, *required_metrics(require)]
         check = partial(check_metrics, numeric=numeric, beside=listed)
-        requirements = read_requirements(require, check)
-        return cls(check(listed), requirements)
+        requirements = split_requirements(require, check)
+        return cls(check(listed), *requirements)
 
     @property
     def needs_cap(self) -> bool:
-        return any(metric.own_loss is None for metric in self.metrics)
+        return not all(metric.own_loss or metric.is_uncapped for metric in self.metrics)
 
     def check_comparisons(self, data: Dataset, *, has_rival: bool) -> None:
         n_subgroups = len(data.subgroups.labels) if data.subgroups else 0
@@ -229,10 +239,12 @@ class Asked(NamedTuple):
         self, means: Means, n_candidates: int, of_rival: Assumptions, remarks: list[str]
     ) -> MetricsCertificate:
         assumptions = metric_assumptions(means.fixed, self.metrics, n_candidates) | of_rival
-        assumptions |= REQUIRED_IN_ADVANCE if self.requirements else {}
+        assumptions |= REQUIRED_IN_ADVANCE if self.requirements or self.local else {}
         if means.fixed.data.groups is not None and means.fixed.data.subgroups is not None:
             remarks = [*remarks, _WITHIN_SUBGROUPS]
-        return metrics_certificate(means, self.metrics, assumptions, (*remarks,), self.requirements)
+        return metrics_certificate(
+            means, self.metrics, assumptions, (*remarks,), self.requirements, self.local
+        )
 
 
 def warn_if_all_vacuous(certificate: MetricsCertificate, remedies: str) -> None:

@@ -20,6 +20,7 @@ from .._metrics.formulas import GAIN
 from .._metrics.metric import Means, Metric
 from .._metrics.names import as_list, find_metric
 from .._metrics.regression import Regression
+from .._metrics.requirements import required_metrics
 from .._metrics.table import OF_REGRESSORS
 from .._rows.columns import rowwise, summed
 from .._rows.dataset import Dataset, read_dataset
@@ -89,7 +90,7 @@ def certify_predictions(
         only a `BoundedLoss`, floats are values, unless ``labels`` is given.
     y_score : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
         Each class's score, or that of the second of two. Columns that are named after the classes
-        may be in any order. The Brier score and the log loss need probabilities.
+        may be in any order. The Brier score, the log loss and calibration need probabilities.
     labels : array-like of shape (n_classes,), default=None
         The classes, in the order of the scores' columns. None is those in ``y_true``, sorted.
     pos_label : label, default=None
@@ -135,7 +136,7 @@ def certify_predictions(
     beside = {"groups": groups, "by": by, "sample_weight": sample_weight}
     rivals = {"against": against, "against_score": against_score}
     given = lined_up(y_true, y_pred=y_pred, y_score=y_score, **rivals, **beside)
-    listed = [*as_list(metrics), *(require if isinstance(require, Mapping) else ())]
+    listed = [*as_list(metrics), *required_metrics(require)]
     numeric = _are_values(listed, given, has_classes=labels is not None)
     asked = Asked.of(listed, require, pos_label, numeric=numeric)
     if numeric and (labels is not None or given.keys() & {"y_score", "against_score"}):
@@ -177,6 +178,8 @@ def _are_values(listed: list[Any], given: Mapping[str, Column], *, has_classes: 
     named = (find_metric(each) for each in listed if isinstance(each, str))
     if metric := next(filter(None, named), None):
         return (metric.base or metric) in OF_REGRESSORS
+    if any(isinstance(each, BoundedLoss) and each.tolerance for each in listed):
+        return True
     columns = (given[name] for name in ("y_true", "y_pred") if name in given)
     return not (has_classes or "y_score" in given) and any(
         summed(lambda each: np.asarray(each).dtype.kind == "f", column, combine=or_)

@@ -50,6 +50,8 @@ class _Covered(Mean):
 
 
 class GibbsClassification(Classification):
+    is_point_mass = False
+
     def __init__(self, fixed: FixedModel, certificate: Certificate, pos_label: Any) -> None:
         super().__init__(fixed, pos_label)
         self.certificate, self.estimator = certificate, fixed.scorer.model
@@ -117,6 +119,8 @@ def _others(position: int, scope: Scope) -> Claim:
 class GibbsRegression(Regression):
     """Both errors rest on one bound, but take a share of δ each, as those of a point mass do."""
 
+    is_point_mass = False
+
     def __init__(
         self, fixed: FixedModel, certificate: Certificate, *limits: Any, capped: bool
     ) -> None:
@@ -126,7 +130,7 @@ class GibbsRegression(Regression):
 
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
         _check_plain(metric, self.fixed, self.estimator)
-        if metric.own_loss:
+        if metric.own_loss or metric.is_uncapped:
             raise _refusal(repr(metric.name), self.estimator)
         recipe = super().recipe(metric, position)
         power = 1 if recipe.means[0] is self.error(1) else 2

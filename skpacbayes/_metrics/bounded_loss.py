@@ -6,9 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_number
+from .._checks import check_flag, check_number
 from .._rows.places import row_name
 from .._typing import Array
+
+
+@dataclass(frozen=True)
+class _Beyond:
+    tolerance: float
+    relative: bool
+
+    def __call__(self, y: Array, predictions: Array) -> Array:
+        y = y.astype(float)
+        return ~(np.abs(y - predictions) <= self.tolerance * (np.abs(y) if self.relative else 1))
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,38 @@ class BoundedLoss:
         if not callable(self.func):
             raise ValueError(f"func must be a function of y_true and y_pred; got {self.func!r}.")
         object.__setattr__(self, "maximum", check_number("maximum", self.maximum, 0))
+
+    @classmethod
+    def beyond(cls, tolerance: float, *, relative: bool = False) -> "BoundedLoss":
+        """Return the loss whose mean is the share of a regressor's errors above a tolerance.
+
+        Parameters
+        ----------
+        tolerance : float
+            The largest absolute error that does not count. Choose it before looking at the rows.
+        relative : bool, default=False
+            Whether the tolerance is a share of the true value's size, such as 0.1 for 10%.
+
+        Returns
+        -------
+        BoundedLoss
+            Named "errors_beyond_5", or "errors_beyond_10%". It needs no cap.
+
+        Examples
+        --------
+        >>> BoundedLoss.beyond(5).values([100, 100], [105, 94]).tolist()
+        [0.0, 1.0]
+        """
+        tolerance = check_number("tolerance", tolerance, 0, closed="left")
+        relative = check_flag("relative", relative)
+        size = f"{100 * tolerance:.12g}%" if relative else f"{tolerance:.12g}"
+        return cls(f"errors_beyond_{size}", _Beyond(tolerance, relative), 1.0)
+
+    @property
+    def tolerance(self) -> tuple[float, bool] | None:
+        """The arguments of `beyond`, if that made this loss."""
+        func = self.func
+        return (func.tolerance, func.relative) if isinstance(func, _Beyond) else None
 
     def values(self, y: Any, predictions: Any) -> Array:
         """Return each row's loss, or raise a ValueError if one is not in [0, ``maximum``]."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from .._core.assumptions import KNOWN_LABELS
+from .._core.calibration import Miscalibration
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, UNSURE
 from .._core.claims import Charges, Claim
@@ -16,6 +17,7 @@ from .._core.fixed_model import FixedModel, Scope
 from .._core.ladders import cap_ladder, cap_rung
 from .._core.means import Mean, error_rate_claim
 from .._core.pairs import Imprecision, Misranked
+from .._core.responses import Predictions
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
 from .._rows.places import row_name
@@ -162,11 +164,19 @@ class Classification(Means):
         share = rate.counted()
         return None if share is None else self.rate(share, position)
 
+    def has_fixed_rows(self, mean: Mean) -> bool:
+        is_always_sure = type(self.fixed.scorer).sure_labels is Predictions.sure_labels
+        if mean not in self.rates or self.rates[mean][0].counted() is None:
+            return True
+        return is_always_sure and self.fixed.cell is None
+
     def misranked(self, position: int | None) -> Mean:
         self._need_known_labels()
         position = 1 if position is None else position
         name, scores = f"misranked pairs of class {self.labels[position]}", self._scores(position)
-        return Misranked(name, scores, charges=self.fixed.calibration, position=position)
+        made = partial(Misranked, name, scores, charges=self.fixed.calibration, position=position)
+        mean: Mean = self.once((Misranked, position), made)
+        return mean
 
     def imprecision(self, position: int) -> Mean:
         name = f"wrong predictions at the scores of class {self.labels[position]}"
@@ -197,6 +207,28 @@ class Classification(Means):
             charges=self.fixed.calibration,
             is_rate=is_binary,
         )
+
+    @cached_property
+    def forecasts(self) -> tuple[Column, Column]:
+        """The probability of the second of two classes, or of the top label; and if it was so."""
+        is_binary, chances = len(self.labels) == 2, self._probabilities
+        said = rowwise(lambda p: (p[:, 1] if is_binary else p.max(axis=1)).astype(float), chances)
+        outcomes = rowwise(
+            lambda p, y: 1.0 * (y == (1 if is_binary else p.argmax(axis=1))), chances, self.codes
+        )
+        return persisted(said), persisted(outcomes)
+
+    def miscalibration(self) -> Mean:
+        (chances, outcomes), paid = self.forecasts, self.fixed.calibration
+        return Miscalibration("calibration_error", chances, charges=paid, outcomes=outcomes)
+
+    def confusion(self, rows: Table) -> tuple[tuple[int, ...], ...]:
+        """Count some rows by class, and by prediction. The last of each is any other label."""
+        size = len(self.labels) + 1
+        counts = rows.with_column(self.predicted).reduce(
+            lambda c: np.bincount(c.y * size + np.minimum(c.X[:, 0], size - 1), None, size**2)
+        )
+        return tuple(map(tuple, counts.reshape(size, size).tolist()))
 
     def log_loss(self) -> Mean:
         """Its cap reaches the certified losses, but is at most where scikit-learn clips."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,18 @@ from .._core.means import Mean
 from .._core.pairs import Misranked, MisrankedMore
 from .._rows.table import Table
 from .._typing import Array
-from .formulas import F1, GAIN, GAIN_IN_F1, GAIN_IN_RATES, GAIN_IN_ROOT, GAP, RATIO, ROOT, across
+from .formulas import (
+    F1,
+    GAIN,
+    GAIN_IN_F1,
+    GAIN_IN_RATES,
+    GAIN_IN_ROOT,
+    GAP,
+    ODDS,
+    RATIO,
+    ROOT,
+    across,
+)
 from .metric import Means, Metric, Recipe
 
 COMPARISONS = (GAIN, GAP, RATIO)
@@ -33,6 +45,17 @@ def compared(base: Metric, comparison: str) -> Metric:
         base=base,
         comparison=comparison,
     )
+
+
+def equalized_odds(recall: Metric, false_alarms: Metric, comparison: str) -> Metric:
+    """Return the worse of the gaps in two rates, or of their ratios."""
+
+    def recipe(means: Means, position: int | None) -> Recipe:
+        each = (_both_ends(x, comparison, means, position).means for x in (recall, false_alarms))
+        return Recipe(across(comparison, ODDS), [*chain(*zip(*each, strict=True))])
+
+    name = f"equalized_odds_{comparison}"
+    return replace(compared(recall, comparison), name=name, recipe=recipe, second_base=false_alarms)
 
 
 def spread(comparison: str, values: list[float]) -> float | None:

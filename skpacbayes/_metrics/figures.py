@@ -5,20 +5,19 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from .._core.claims import Claim, choice_among
+from .._core.claims import Charges, Claim, choice_among
 from .._core.fixed_model import Scope
+from .._core.joint import EVALUATIONS
 from .._core.means import Mean
-from .._rows.reading.labelled import Subgroups
-from .._storage.claims import check_effort
+from .._storage.claims import MAX_ROOT_ERRORS, check_effort
 from .._storage.labels import stored_label
-from .._typing import Column
 from .comparisons import spread
-from .formulas import FLOORS, GAP, RATIO, combine
-from .metric import Means, Metric
+from .formulas import FLOORS, GAP, combine
+from .metric import Means, Metric, Recipe
 
 METRIC_SHARE, SUBGROUP_SHARE = "metrics", "subgroups"
 MAX_BOUNDS = 2_000  # each takes a few milliseconds to verify
-_ACROSS = (GAP, RATIO)
+_JOINT_TAILS = 800  # the most that joint tests add to a verify: overall, and again in subgroups
 _FEWER = "Ask for fewer metrics or subgroups, or for one class with pos_label."
 
 
@@ -37,6 +36,8 @@ class Figure(NamedTuple):
     comparison: str = ""  # "gain", "gap" or "ratio", which then ends the metric's name
     between: tuple[Any, ...] = ()  # the subgroups that a gap or a ratio compares
     max_weight: float | None = None  # if the metric is weighted
+    is_joint: bool = False  # whether its claims make one test, and do not hold each by itself
+    beyond: tuple[float, bool] | None = None  # the arguments of `BoundedLoss.beyond`, if it is one
 
     @property
     def base(self) -> str:
@@ -51,24 +52,47 @@ class Figure(NamedTuple):
     def direction(self) -> str:
         return "at least" if self.is_floor else "at most"
 
-    def combined(self, own: Sequence[Claim], bounds: Sequence[float]) -> float:
-        """Return the bound that follows from those of its own claims."""
-        return combine(self.formula, own, bounds, self.estimate, len(self.between))
+    def bound_at(self, own: Sequence[Claim], bounds: Sequence[float], delta: float) -> float:
+        """Return the bound that follows from its own claims, and their bounds at a level."""
+        joint = delta if self.is_joint else None
+        return combine(self.formula, own, bounds, self.estimate, len(self.between), joint)
 
-    def evaluated(self, claims: Sequence[Claim], bounds: Sequence[float]) -> "Figure":
+    def evaluated(self, claims: Sequence[Claim], bounds: Sequence[float], delta: float) -> "Figure":
         """Return the figure with the bound that follows from those of a certificate's claims."""
         own, values = [claims[i] for i in self.claims], [bounds[i] for i in self.claims]
-        return self._replace(bound=self.combined(own, values))
+        return self._replace(bound=self.bound_at(own, values, delta))
 
     def worst(self, claims: Sequence[Claim]) -> float:
         """Return the bound that holds with no rows at all."""
         own = [claims[i] for i in self.claims]
-        return self._replace(estimate=None).combined(own, [each.ceiling for each in own])
+        return combine(self.formula, own, [each.ceiling for each in own], None, len(self.between))
 
     def says_nothing(self, claims: Sequence[Claim]) -> bool:
         return (
             self.bound <= self.worst(claims) if self.is_floor else self.bound >= self.worst(claims)
         )
+
+
+class Ledger:
+    """A certificate's claims, and what each is about."""
+
+    def __init__(self, claims: Sequence[Claim] = (), names: Sequence[str] = ()) -> None:
+        self.claims, self.names = list(claims), list(names)
+        self._places: dict[tuple[object, ...], int] = {}
+
+    def place(self, mean: Mean, label: Any, scope: Scope, shares: Charges, use: str = "") -> int:
+        """Return the position of the claim on a mean in a subgroup, with its share of δ."""
+        if (key := (mean, scope, *shares.items())) not in self._places:
+            self._places[key] = len(self.claims)
+            self.claims.append(mean.bound(scope).charged(shares))
+            self.names.append(use + mean.name + ("" if label is None else f", in {label}"))
+        return self._places[key]
+
+
+def check_figures_effort(figures: Sequence[Figure], claims: Sequence[Claim]) -> None:
+    """Refuse what would be slow to verify. A joint test evaluates its claims many times."""
+    joint = [claims[i] for figure in figures if figure.is_joint for i in figure.claims]
+    check_effort([*claims, *joint * EVALUATIONS])
 
 
 def bound_metrics(
@@ -80,48 +104,46 @@ def bound_metrics(
         for metric in metrics
         for position in means.positions(metric)
     ]
-    plain = [recipe for metric, _, recipe in asked if metric.comparison not in _ACROSS]
-    across = [recipe for metric, _, recipe in asked if metric.comparison in _ACROSS]
+    # A metric of independent samples is one test, and takes one share.
+    joint = {i: recipe for i, (m, c, recipe) in enumerate(asked) if means.are_independent(m, c)}
+    rest = [(m, recipe) for i, (m, _, recipe) in enumerate(asked) if i not in joint]
     # A gap or a ratio can fail through one pair of subgroups only, so it pays for no others.
     # That pair differs from one to the next, so each pays for a mean that they share.
-    used = [*dict.fromkeys(mean for each in plain for mean in each.means)]
-    used += [mean for each in across for mean in each.means]
-    total = math.fsum(mean.share for mean in used)
-    scopes = [
-        (label, Scope(means.fixed, means.table, members), n_shares)
-        for label, members, n_shares in _scopes(means.fixed.data.subgroups)
-    ]
+    used = [*dict.fromkeys(mean for m, each in rest if not m.is_across for mean in each.means)]
+    used += [mean for m, each in rest if m.is_across for mean in each.means]
+    total = math.fsum(mean.share for mean in used) + len(joint)
+    used += [mean for each in joint.values() for mean in each.means]
+    scopes = list(scopes_of(means))
     if (count := len(scopes) * max(len(used), len(asked))) > MAX_BOUNDS:
         raise ValueError(
             f"That makes {count:,} bounds, and a certificate holds at most {MAX_BOUNDS:,}. {_FEWER}"
         )
-    claims: list[Claim] = []
-    names: list[str] = []
-    places: dict[tuple[Mean, Scope, int], int] = {}
+    # The route of a bound on all the rows may not depend on the number of subgroups.
+    of_whole = [recipe for i, recipe in joint.items() if not asked[i][0].is_across]
+    whole_is_quick = _is_quick(means, of_whole)
+    parts_are_quick = _is_quick(means, [*joint.values()] * (len(scopes) - 1))
+    ledger, figures = Ledger(), []
 
-    def place(mean: Mean, label: Any, scope: Scope, n_shares: int) -> int:
-        if (mean, scope, n_shares) not in places:
-            places[mean, scope, n_shares] = len(claims)
-            shares = {METRIC_SHARE: math.log(total / mean.share)} if len(used) > 1 else {}
-            claims.append(
-                mean.bound(scope).charged(shares | choice_among(SUBGROUP_SHARE, n_shares))
-            )
-            names.append(mean.name + ("" if label is None else f", in {label}"))
-        return places[mean, scope, n_shares]
+    def place(mean: Mean, label: Any, scope: Scope, n_shares: int, split: int) -> int:
+        nats = math.log(split * total / mean.share)
+        shares = {METRIC_SHARE: nats} if nats else {}
+        return ledger.place(mean, label, scope, shares | choice_among(SUBGROUP_SHARE, n_shares))
 
-    figures = []
     between: tuple[Any, ...]
-    for (subgroup, scope, n_shares), (metric, position, recipe) in product(scopes, asked):
-        if metric.comparison not in _ACROSS:
+    for (subgroup, scope, n_shares), (i, (metric, position, recipe)) in product(
+        scopes, enumerate(asked)
+    ):
+        if not metric.is_across:
             parts, between = [(subgroup, scope, n_shares)], ()
             estimate = means.estimate(metric, scope.shown, position)
-        elif subgroup is None and metric.base:
+        elif subgroup is None:
             parts = [(label, each, 1) for label, each, _ in scopes[1:]]
             between = tuple(label for label, _, _ in parts)
-            values = (means.estimate(metric.base, each.shown, position) for _, each, _ in parts)
-            estimate = spread(metric.comparison, [each for each in values if each is not None])
+            estimate = _estimated_spread(means, metric, position, [each for _, each, _ in parts])
         else:
             continue
+        is_quick = whole_is_quick if parts[0][0] is None else parts_are_quick
+        split = len(recipe.means) if i in joint and not is_quick else 1
         figure = Figure(
             metric=metric.name,
             label=None if position is None else stored_label(means.labels[position]),
@@ -133,34 +155,56 @@ def bound_metrics(
             ),
             cap=recipe.cap,
             formula=recipe.formula,
-            claims=tuple(place(mean, *part) for part in parts for mean in recipe.means),
+            claims=tuple(place(mean, *part, split) for part in parts for mean in recipe.means),
             comparison=metric.comparison,
             between=between,
             max_weight=means.fixed.data.max_weight,
+            is_joint=i in joint and is_quick,
+            beyond=metric.own_loss.tolerance if metric.own_loss else None,
         )
         figures.append(figure)
     try:
-        check_effort(claims)
+        check_figures_effort(figures, claims := ledger.claims)
     except ValueError as error:
         raise ValueError(f"That certificate could not be stored: {error}. {_FEWER}") from None
     bounds = [claim.evaluate(delta) for claim in claims]
-    return [figure.evaluated(claims, bounds) for figure in figures], claims, names
+    return [figure.evaluated(claims, bounds, delta) for figure in figures], claims, ledger.names
+
+
+def _is_quick(means: Means, recipes: Sequence[Recipe]) -> bool:
+    """Say whether joint tests would be quick to verify, whatever the losses."""
+    tails = EVALUATIONS * sum(len(recipe.means) for recipe in recipes)
+    tails *= 1 if means.fixed.data.weights is None else 8
+    return tails <= min(_JOINT_TAILS, MAX_ROOT_ERRORS / 4 / math.sqrt(means.table.n_rows))
+
+
+def _estimated_spread(
+    means: Means, metric: Metric, position: int | None, scopes: Sequence[Scope]
+) -> float | None:
+    found = []
+    for base in filter(None, (metric.base, metric.second_base)):
+        values = (means.estimate(base, each.shown, position) for each in scopes)
+        found.append(spread(metric.comparison, [each for each in values if each is not None]))
+    worse = max if metric.comparison == GAP else min
+    return worse((each for each in found if each is not None), default=None)
 
 
 def _finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def _scopes(subgroups: Subgroups | None) -> Iterator[tuple[Any, Column | None, int]]:
-    """Yield each subgroup's label and mask, and one over its share of δ.
+def scopes_of(means: Means) -> Iterator[tuple[Any, Scope, int]]:
+    """Yield each subgroup's label and rows, and one over its share of δ.
 
     The subgroups' bounds hold given every row's subgroup, so their shares may depend on how many
     were seen. The overall bounds do not hold given that, so their share is a fixed half.
     """
-    yield None, None, 1 if subgroups is None else 2
+    subgroups = means.fixed.data.subgroups
+    yield None, Scope(means.fixed, means.table), 1 if subgroups is None else 2
     if subgroups is not None:
         labels = [stored_label(label) for label in subgroups.labels]
         if len(set(labels)) < len(labels):
             raise ValueError("Two of the labels in by print alike. Use numbers or text as labels.")
         for number, label in enumerate(labels):
-            yield label, subgroups.numbers == number, 2 * subgroups.n_seen
+            members = subgroups.numbers == number
+            yield label, Scope(means.fixed, means.table, members), 2 * subgroups.n_seen

@@ -5,14 +5,17 @@ so none may be removed or change its meaning.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import permutations
 from statistics import fmean
 from typing import TypeAlias
 
 import numpy as np
 
 from .._core.claims import Claim
+from .._core.joint import largest_total, pair_bounds
+from .._typing import Array
 
 Numbers: TypeAlias = Sequence[float]
 
@@ -78,19 +81,50 @@ def _gain_in_rates(score: Callable[[float], float], bounds: Numbers, ceilings: N
     return fmean(gains)
 
 
+def _spread(comparison: str, formula: str, worst: Array, best: Array) -> float:
+    """Return the widest gap, or the least ratio, that some pairs of a metric's ends allow."""
+    low, high = (worst, best) if formula in _FLOORS else (best, worst)
+    if comparison == GAP:
+        return max(0.0, float((high - low).max()))
+    return min(1.0, float((low / np.maximum(high, 1e-300)).min()))
+
+
 def _across(
-    comparison: str, formula: str, n_subgroups: int, bounds: Numbers, ceilings: Numbers
+    name: str, n_subgroups: int, claims: Sequence[Claim], bounds: Numbers, delta: float | None
 ) -> float:
     """Each subgroup has the bounds of some means, and then those of their mirror images."""
-    (worst, mirrored), (tops, _) = (
-        np.reshape(each, (n_subgroups, 2, -1)).swapaxes(0, 1) for each in (bounds, ceilings)
-    )
-    ends = [[FORMULAS[formula](*row) for row in each.tolist()] for each in (worst, tops - mirrored)]
-    low, high = np.array(ends if formula in _FLOORS else ends[::-1])
+    comparison, formulas = _ACROSS[name.removeprefix(_AT_BEST)]
+    places = np.arange(len(claims)).reshape(n_subgroups, 2, len(formulas), -1)
     apart = ~np.eye(n_subgroups, dtype=bool)
-    if comparison == GAP:
-        return max(0.0, float(np.subtract.outer(high, low)[apart].max()))
-    return min(1.0, float(np.divide.outer(low, np.maximum(high, 1e-300))[apart].min()))
+
+    def ends(formula: str, own: Array, mirrors: Array) -> Array:
+        score = FORMULAS[formula]
+        if delta is not None:
+            return np.array([*_joint_ends(score, claims, own.ravel(), mirrors.ravel(), delta)]).T
+        worst = [score(*(bounds[i] for i in row)) for row in own]
+        best = [score(*(claims[i].ceiling - bounds[i] for i in row)) for row in mirrors]
+        pairs = np.array(np.meshgrid(worst, best))[:, apart]
+        return pairs[::-1] if name.startswith(_AT_BEST) else pairs
+
+    each = (
+        _spread(comparison, formula, *ends(formula, places[:, 0, i], places[:, 1, i]))
+        for i, formula in enumerate(formulas)
+    )
+    return max(each) if comparison == GAP else min(each)
+
+
+def _joint_ends(
+    score: Callable[..., float], claims: Sequence[Claim], own: Array, mirrors: Array, delta: float
+) -> Iterator[tuple[float, float]]:
+    for one, other in permutations(range(len(own)), 2):
+        mirror = claims[mirrors[other]]
+        for worst, mirrored in pair_bounds(claims[own[one]], mirror, delta):
+            yield score(worst), score(mirror.ceiling - mirrored)
+
+
+def at_best(formula: str) -> str:
+    """Return the name of the formula of a metric's other end, from its means' mirror images."""
+    return _AT_BEST + formula
 
 
 def across(comparison: str, formula: str) -> str:
@@ -102,19 +136,28 @@ ONE_MINUS, F1, ROOT = "one minus the mean", "f1 from jaccard", "square root"
 # The mean squared error's bound and the variance's need not both lie beyond their estimates.
 WITHIN_ESTIMATE = "r2, at most its estimate"
 DRAWN = "one minus the mean, at most its estimate"
+GINI, OR_ESTIMATE = "gini, at most its estimate", "itself, at least its estimate"
+ODDS = "recall and of false alarms"  # the worse of two gaps, or of two ratios
+_AT_BEST = "at best, "
 GAIN, GAP, RATIO = "gain", "gap", "ratio"
 GAIN_IN_ROOT, GAIN_IN_RATES, GAIN_IN_F1 = "gain in the root", "gain in rates", "gain in f1"
 
 _FLOORS: dict[str, Callable[..., float]] = {
     ONE_MINUS: _one_minus,
     DRAWN: _one_minus,
+    GINI: lambda misranked: 1 - 2 * misranked,
     F1: _f1,
     "r2": _r2,
     WITHIN_ESTIMATE: _r2,
     "precision from rates": _precision_from_rates,
     "f1 from rates": _f1_from_rates,
 }
-FORMULAS: dict[str, Callable[..., float]] = {**_FLOORS, "itself": float, ROOT: math.sqrt}
+FORMULAS: dict[str, Callable[..., float]] = {
+    **_FLOORS,
+    "itself": float,
+    OR_ESTIMATE: float,
+    ROOT: math.sqrt,
+}
 _GAINS: dict[str, Callable[[Numbers, Numbers], float]] = {
     GAIN: _gain,
     GAIN_IN_ROOT: _gain_in_root,
@@ -122,12 +165,17 @@ _GAINS: dict[str, Callable[[Numbers, Numbers], float]] = {
     GAIN_IN_F1: partial(_gain_in_rates, _f1),
 }
 _ACROSS = {
-    across(comparison, formula): (comparison, formula)
+    across(comparison, formula): (
+        comparison,
+        (ONE_MINUS, "itself") if formula == ODDS else (formula,),
+    )
     for comparison in (GAP, RATIO)
-    for formula in (ONE_MINUS, F1, "itself", ROOT)
+    for formula in (ONE_MINUS, F1, "itself", ROOT, ODDS)
 }
+_TWO_ENDED = {ONE_MINUS, GINI, F1, "itself", OR_ESTIMATE, ROOT, GAIN, *_ACROSS}
 FLOORS = {*_FLOORS, *_GAINS, *(name for name in _ACROSS if _ACROSS[name][0] == RATIO)}
-FORMULA_NAMES = {*FORMULAS, *_GAINS, *_ACROSS}
+FLOORS |= set(map(at_best, _TWO_ENDED - FLOORS))
+FORMULA_NAMES = {*FORMULAS, *_GAINS, *_ACROSS, *map(at_best, _TWO_ENDED)}
 
 
 def combine(
@@ -136,19 +184,26 @@ def combine(
     bounds: Numbers,
     estimate: float | None = None,
     n_subgroups: int = 0,
+    joint_delta: float | None = None,
 ) -> float:
-    """Return a metric's bound, given each of its claims evaluated."""
-    ceilings = [claim.ceiling for claim in claims]
-    if formula in _ACROSS:
-        floor = _across(*_ACROSS[formula], n_subgroups, bounds, ceilings)
-        if formula not in FLOORS:
-            return max(floor, estimate or 0.0)
-    elif formula in _GAINS:
-        floor = _GAINS[formula](bounds, ceilings)
-    elif formula in ("r2", WITHIN_ESTIMATE):
-        floor = FORMULAS[formula](*bounds, ceilings[-1])
-    elif formula == DRAWN:
-        floor = _one_minus(*bounds)
+    """Return a metric's bound, given each of its claims evaluated.
+
+    With ``joint_delta``, the claims are about independent samples, and make one test at that level.
+    """
+    ceilings, plain = [claim.ceiling for claim in claims], formula.removeprefix(_AT_BEST)
+    if plain != formula and plain not in _ACROSS:
+        bounds = [top - bound for top, bound in zip(ceilings, bounds, strict=True)]
+    if plain in _ACROSS:
+        bound = _across(formula, n_subgroups, claims, bounds, joint_delta)
+    elif joint_delta is not None:
+        return 1 - largest_total(claims, joint_delta) / len(claims)
+    elif plain in _GAINS:
+        bound = _GAINS[plain](bounds, ceilings)
+    elif plain in ("r2", WITHIN_ESTIMATE):
+        bound = FORMULAS[plain](*bounds, ceilings[-1])
     else:
-        return FORMULAS[formula](*bounds)
-    return floor if estimate is None or formula == "r2" else min(floor, estimate)
+        bound = FORMULAS[plain](*bounds)
+    is_cut = formula not in FORMULAS or formula in (WITHIN_ESTIMATE, DRAWN, GINI, OR_ESTIMATE)
+    if estimate is None or not is_cut:
+        return bound
+    return min(bound, estimate) if formula in FLOORS else max(bound, estimate)

@@ -17,7 +17,7 @@ from .._rows.table import Table
 from .._rows.tables import target_table
 from .._typing import Column
 from .bounded_loss import BoundedLoss
-from .formulas import DRAWN, FLOORS, FORMULAS, ONE_MINUS
+from .formulas import DRAWN, FLOORS, FORMULAS, GAP, ONE_MINUS, RATIO
 
 End: TypeAlias = Literal["low", "high", "middle"]
 
@@ -72,8 +72,15 @@ class Metric:
     of_pairs: bool = False  # if so, under groups or weights its bound rests on a draw of the rows
     is_pooled: bool = False  # whether its rows are pooled over any groups, each group weighing 1
     one_sided: str = ""  # why it has no gain, gap or ratio, if it has none
+    has_other_end: bool = True  # whether its means have mirror images, which can show failure
+    is_uncapped: bool = False  # whether it is about a regressor's errors, and yet needs no cap
     base: "Metric | None" = None  # the metric that it compares, if it is a gain, a gap or a ratio
+    second_base: "Metric | None" = None  # if it is the worse of two gaps, or of two ratios
     comparison: str = ""
+
+    @property
+    def is_across(self) -> bool:
+        return self.comparison in (GAP, RATIO)
 
 
 class Means:
@@ -82,6 +89,7 @@ class Means:
     labels: tuple[Any, ...] = ()
     unknown: Sequence[Any] = ()  # the labels in y that are none of those
     rival: Predictions | None = None  # what gains are measured against
+    is_point_mass = True
 
     def __init__(self, fixed: FixedModel, target: Column) -> None:
         self.fixed, self.table = fixed, target_table(target, fixed.data.groups)
@@ -102,15 +110,31 @@ class Means:
 
     def weighted(self, metric: Metric, position: int | None) -> Recipe:
         recipe = self.unweighted(metric, position)
-        if not self.pools(metric):
-            return recipe
-        each = (
-            self.once((mean, "weighted"), partial(Weighted.of, mean, self.weights))
-            for mean in recipe.means
-        )
-        # A draw of the rows may well do better than they all do.
+        each = [self.weighed(metric, mean) for mean in recipe.means]
+        # A draw of the rows, or of the pairs, may well do better than they all do.
         is_drawn = metric.of_pairs and recipe.formula == ONE_MINUS
-        return recipe._replace(means=list(each), formula=DRAWN if is_drawn else recipe.formula)
+        return recipe._replace(means=each, formula=DRAWN if is_drawn else recipe.formula)
+
+    def weighed(self, metric: Metric, mean: Mean) -> Mean:
+        """Return one of a metric's means, with any weights."""
+        if self.pools(metric):
+            mean = self.once((mean, "weighted"), partial(Weighted.of, mean, self.weights))
+        return mean
+
+    def are_independent(self, metric: Metric, position: int | None) -> bool:
+        """Say whether a bound rests on samples that share no unit, and that no choice has swayed.
+
+        Those are the classes of an average, or the two subgroups that make a gap.
+        """
+        if not self.is_point_mass or self.fixed.data.groups is not None or metric.of_pairs:
+            return False
+        own = self.unweighted(metric.base or metric, position).means
+        is_apart = len(own) == 1 if metric.is_across else metric.over_classes and not metric.base
+        return is_apart and all(map(self.has_fixed_rows, own))
+
+    def has_fixed_rows(self, mean: Mean) -> bool:
+        """Say whether no unsure label can change which rows count in a mean."""
+        return True
 
     def pools(self, metric: Metric) -> bool:
         """Say whether a metric's means are ratios of weighted sums."""

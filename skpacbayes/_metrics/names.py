@@ -8,7 +8,8 @@ from typing import Any
 from sklearn.metrics import get_scorer_names
 
 from .bounded_loss import BoundedLoss
-from .comparisons import COMPARISONS, compared
+from .comparisons import COMPARISONS, compared, equalized_odds
+from .formulas import GAP, RATIO
 from .metric import Metric, Recipe
 from .table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 
@@ -17,7 +18,14 @@ _SPELLINGS = {
     for metric in METRICS.values()
     for spelling in (metric.name, f"{metric.name}_score", *metric.aliases)
 }
+_SPELLINGS |= {
+    f"equalized_odds_{each}": equalized_odds(
+        METRICS["recall"], METRICS["false_positive_rate"], each
+    )
+    for each in (GAP, RATIO)
+}
 _FAIRNESS = {
+    "equalized_odds_difference": "equalized_odds_gap",
     "demographic_parity_difference": "selection_rate_gap",
     "demographic_parity_ratio": "selection_rate_ratio",
     "equal_opportunity_difference": "recall_gap",
@@ -38,7 +46,9 @@ def find_metric(name: str, losses: Mapping[str, BoundedLoss] | None = None) -> M
         return _SPELLINGS[spelling]
     (stem, _, ending), given = spelling.rpartition("_"), name.rpartition("_")[0]
     base = _own_metric(losses[given]) if losses and given in losses else _SPELLINGS.get(stem)
-    return compared(base, ending) if base and ending in COMPARISONS else None
+    return (
+        compared(base, ending) if base and not base.comparison and ending in COMPARISONS else None
+    )
 
 
 def is_negated(name: object) -> bool:
@@ -68,7 +78,8 @@ def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> l
             metric = find_metric(asked, losses)
         if metric is None:
             raise ValueError(f"Unknown metric {asked!r}.{_suggestion(str(asked), own)} {choices}")
-        if not metric.own_loss and (metric.base or metric) not in own:
+        is_of_errors = metric.own_loss is not None and metric.own_loss.tolerance is not None
+        if not (numeric if is_of_errors else metric.own_loss or (metric.base or metric) in own):
             kind = "regressor" if numeric else "classifier"
             raise ValueError(f"{asked!r} has no meaning for a {kind}. {choices}")
         first = found.setdefault(metric.name, metric)

@@ -12,6 +12,7 @@ from .._core.caps import Cap, absolute_errors, automatic_cap, pilot_side
 from .._core.fixed_model import FixedModel
 from .._core.guessing import least_risk
 from .._core.means import Mean
+from .._core.medians import Median
 from .._core.pairs import Shortfall
 from .._core.sides import Side
 from .._printing import cap_text
@@ -42,7 +43,8 @@ class Regression(Means):
         self.cap = self._choose_cap(loss_cap, target_range) if capped else Cap(math.inf)
         if not capped and (loss_cap or target_range):
             raise ValueError(
-                "loss_cap and target_range would be ignored: a BoundedLoss has its own maximum."
+                "loss_cap and target_range would be ignored: a BoundedLoss has its own maximum, "
+                "and a median needs none."
             )
 
     @property
@@ -62,6 +64,16 @@ class Regression(Means):
         cap = self.cap.reaching(self.largest_error)
         squares = self._capped("squared errors under a cap that none exceeds", 2, cap)
         return Recipe(WITHIN_ESTIMATE, (squares, shortfall), cap.value)
+
+    def median(self) -> Mean:
+        return Median("absolute errors' median", self.errors, ceiling=math.inf)
+
+    def least_median(self, rows: Table) -> float | None:
+        """Return the best constant's: half the shortest stretch with half of the targets."""
+        y, weight = self._sample(rows)
+        y, weight = np.sort(y), weight[np.argsort(y)]
+        ends = np.searchsorted(np.cumsum(weight), np.cumsum(weight) - weight + weight.sum() / 2)
+        return float((np.append(y, np.inf)[ends] - y).min(initial=np.inf)) / 2
 
     def own(self, loss: BoundedLoss) -> Mean:
         predictions = rowwise(lambda each: each.astype(float), self.fixed.responses.predictions)
@@ -119,6 +131,7 @@ class Regression(Means):
             lambda errors, _: np.minimum(errors, cap.value) ** power,
             cap.value**power,
             cap.charges,
+            is_fine=power == 2,
         )
 
     def _choose_cap(self, given: float | None, limits: tuple[float, float] | None) -> Cap:

@@ -1,18 +1,21 @@
 """Requirements on metrics: reading them, and judging them by the bounds."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from .._checks import check_number
 from .._core.claims import Claim, Inequality
+from .._storage.labels import stored_label
 from .figures import Figure
 from .metric import Metric
 from .names import is_negated
 
 Requirements: TypeAlias = tuple[tuple[str, float], ...]  # each metric's name, and its level
+# Likewise, with the one subgroup that each is about between them. None stands for all the rows.
+LocalRequirements: TypeAlias = tuple[tuple[str, Any, float], ...]
 REQUIRED_IN_ADVANCE = {
     "required": "The requirements were listed before looking at the certified rows."
 }
@@ -36,6 +39,33 @@ def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Req
         if levels.setdefault(name, level) != level:
             raise ValueError(f"require gives {name} two levels, under two of its names.")
     return tuple(levels.items())
+
+
+def required_metrics(require: Any) -> list[Any]:
+    """Return the metrics that ``require`` names, as they were given."""
+    keys = require if isinstance(require, Mapping) else ()
+    return [key[0] if _is_local(key) else key for key in keys]
+
+
+def split_requirements(
+    require: Any, check: Callable[[Any], list[Metric]]
+) -> tuple[Requirements, LocalRequirements]:
+    """Return `read_requirements`, and apart from them those under a key (metric, subgroup)."""
+    places: dict[Any, dict[Any, Any]] = {}
+    if isinstance(require, Mapping):
+        for metric, label in filter(_is_local, require):
+            place = places.setdefault(None if label is None else stored_label(label), {})
+            place[metric] = require[metric, label]
+        require = {key: level for key, level in require.items() if not _is_local(key)}
+    return read_requirements(require, check), tuple(
+        (name, label, level)
+        for label, levels in places.items()
+        for name, level in read_requirements(levels, check)
+    )
+
+
+def _is_local(key: Any) -> bool:
+    return isinstance(key, tuple) and len(key) == 2
 
 
 def check_level(figure: Figure, claims: Sequence[Claim], level: float) -> None:
@@ -68,30 +98,45 @@ def at_least_as_required(figure: Figure, level: float | None) -> Figure:
 
 
 class Verdict(NamedTuple):
-    """A requirement is met if every bound on its metric meets it: each class's and subgroup's."""
+    """A requirement is met if every bound that it is about meets it, and fails if any one does."""
 
     level: float
-    n_bounds: int
+    figures: list[Figure]
     n_unmet: int
     figure: Figure  # the one that is furthest from being shown, or else the nearest to failing
+    other_end: Figure | None  # of that one, if it has any
+    is_local: bool  # whether it names a subgroup, or all the rows together
 
     @classmethod
-    def of(cls, figures: Iterable[Figure], metric: str, level: float) -> "Verdict":
+    def of(
+        cls, own: list[Figure], level: float, ends: Mapping[Any, Figure], *, is_local: bool = False
+    ) -> "Verdict":
         def distance(figure: Figure) -> tuple[int, float]:
             room, short = slack(figure, figure.estimate, level), -slack(figure, figure.bound, level)
             if short <= 0:
                 return 0, short
+            if shows_failure(end := ends.get(figure[:3]), level):
+                return 4, slack(end, end.bound, level)
             if figure.estimate is None:
                 return 2, 0.0
             return (1, short / room) if room > 0 else (3, -room)
 
-        own = [figure for figure in figures if figure.metric == metric]
         n_unmet = sum(not slack(figure, figure.bound, level) >= 0 for figure in own)
-        return cls(level, len(own), n_unmet, max(own, key=distance))
+        worst = max(own, key=distance)
+        return cls(level, own, n_unmet, worst, ends.get(worst[:3]), is_local)
 
     @property
     def is_met(self) -> bool:
         return not self.n_unmet
+
+    @property
+    def fails(self) -> bool:
+        return not self.is_met and shows_failure(self.other_end, self.level)
+
+
+def shows_failure(other_end: Figure | None, level: float) -> TypeGuard[Figure]:
+    """Say whether even a metric's optimistic end misses a level."""
+    return other_end is not None and slack(other_end, other_end.bound, level) > 0
 
 
 def growth_needed(
@@ -107,10 +152,10 @@ def growth_needed(
     while (factor := 2 * factor) * size <= _MOST_ROWS:
         grown = [claim.each_part(partial(_repeated, factor=factor)) for claim in own]
         try:
-            bounds = [claim.evaluate(delta) for claim in grown]
+            bound = figure.bound_at(grown, [claim.evaluate(delta) for claim in grown], delta)
         except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError):
             return None  # terms that are tied to the number of rows, or damaged
-        after = slack(figure, figure.combined(grown, bounds), level)
+        after = slack(figure, bound, level)
         if after >= 0:
             # Between two sizes, a bound is nearly linear in one over the root of the size.
             back = after / (after - before) if after > before else 0.0

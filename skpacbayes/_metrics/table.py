@@ -1,6 +1,7 @@
 """The table of metrics. Adding one is an entry here."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy.special import entr
 
 from .._rows.table import Table
 from .classification import FN, FP, MISSES, TN, TP, WRONG_CALLS, Classification, Rate
-from .formulas import F1, FORMULAS, ONE_MINUS, ROOT
+from .formulas import F1, FORMULAS, GINI, ONE_MINUS, OR_ESTIMATE, ROOT
 from .metric import Metric, Recipe, Trend
 from .regression import Regression
 
@@ -107,6 +108,31 @@ _OF_RATIOS = 'it is a mean of ratios, and no mean over rows. "f1" for each class
 _JACCARD = Rate("Jaccard errors", failures=(FN, FP), successes=(TP,))
 _FALSE_ALARMS = Rate("false alarms", failures=(FP,), successes=(TN,))
 _SELECTIONS = Rate("selections", failures=(TP, FP), successes=(FN, TN))
+_ROC_AUC = Metric(
+    "roc_auc",
+    lambda means, c: Recipe(ONE_MINUS, [means.misranked(c)]),
+    lambda *_: 0.5,
+    words="ROC AUC",
+    counts="the rarer class, or small sets of its rows",
+    aliases=("auc", "auroc"),
+    of_one_class=True,
+    of_pairs=True,
+    is_pooled=True,
+    reads="scores",
+    is_symmetric=True,
+    unwatched="it compares pairs of rows, and is no mean over them",
+)
+CALIBRATION = Metric(
+    "calibration_error",
+    lambda means, _: Recipe(OR_ESTIMATE, [means.miscalibration()]),
+    lambda *_: None,  # the classes' shares are calibrated, and useless
+    aliases=("ece", "expected_calibration_error"),
+    of_pairs=True,
+    is_pooled=True,
+    reads="probabilities",
+    unwatched="it adds up the sizes of ten means, and is no mean over rows",
+    one_sided="it is no mean over rows. Use brier_score_{0}, or by= for each subgroup's own",
+)
 
 OF_CLASSIFIERS = (
     Metric(
@@ -154,19 +180,15 @@ OF_CLASSIFIERS = (
     _macro("precision_macro", WRONG_CALLS, ONE_MINUS, "macro precision"),
     _macro("recall_macro", MISSES, ONE_MINUS, "macro recall"),
     _macro("f1_macro", _JACCARD, F1, "macro F1"),
-    Metric(
-        "roc_auc",
-        lambda means, c: Recipe(ONE_MINUS, [means.misranked(c)]),
-        lambda *_: 0.5,
-        words="ROC AUC",
-        counts="the rarer class",
-        aliases=("auc", "auroc"),
-        of_one_class=True,
-        of_pairs=True,
-        is_pooled=True,
-        reads="scores",
-        is_symmetric=True,
-        unwatched="it compares pairs of rows, and is no mean over them",
+    _ROC_AUC,
+    replace(
+        _ROC_AUC,
+        name="gini",
+        recipe=lambda means, c: Recipe(GINI, [means.misranked(c)]),
+        guess=lambda *_: 0.0,
+        words="Gini",
+        aliases=("gini_coefficient",),
+        one_sided="it is twice the ROC AUC, less 1. Use roc_auc_{0}",
     ),
     Metric(
         "average_precision",
@@ -180,6 +202,7 @@ OF_CLASSIFIERS = (
         reads="scores",
         unwatched="it depends on the ranks of the scores, and is no mean over rows",
         one_sided="only a floor on average precision is known, and no ceiling. Use roc_auc_{0}",
+        has_other_end=False,
     ),
     Metric(
         "brier_score",
@@ -196,11 +219,24 @@ OF_CLASSIFIERS = (
         aliases=("neg_log_loss", "cross_entropy"),
         reads="probabilities",
     ),
+    CALIBRATION,
 )
 OF_REGRESSORS = (
     _error("mean_absolute_error", 1, "itself", "mae"),
     _error("mean_squared_error", 2, "itself", "mse"),
     _error("root_mean_squared_error", 2, ROOT, "rmse"),
+    Metric(
+        "median_absolute_error",
+        lambda means, _: Recipe(OR_ESTIMATE, [means.median()]),
+        lambda means, rows, _: means.least_median(rows),
+        unit="the target's",
+        aliases=("medae", "neg_median_absolute_error"),
+        of_pairs=True,
+        is_pooled=True,
+        is_uncapped=True,
+        unwatched="it is no mean over rows. A BoundedLoss.beyond is one",
+        one_sided="it is no mean over rows. Use mean_absolute_error_{0}, or a BoundedLoss.beyond",
+    ),
     Metric(
         "r2",
         lambda means, _: means.r2(),

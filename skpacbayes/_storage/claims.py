@@ -16,7 +16,7 @@ MAX_PARTS = 8
 MAX_TERMS = 100
 MAX_CLAIMS = 5_000
 MAX_ROOT_ERRORS = 200_000
-MAX_LEVELS = 4_096
+MAX_LEVELS = 16_384
 MAX_TAILS = 2_000
 _INTEGRALS = ("closed_form", "linear_sbc", "linear_softened_clip", "linear_softened_sqrt")
 # About how many Dirichlet tails take as long as each of these.
@@ -79,6 +79,7 @@ def _check_parts(parts: list[Inequality]) -> None:
     terms: list[tuple[str, Any]] = [term for part in parts for term in part.terms]
     errors = [abs(value) for name, value in terms if name == "n_errors"]
     errors += [sum(value) for name, value in terms if name == "alarm_counts"]
+    errors += [144 * part.n_samples for part in parts if part.name == "order_statistic"]  # 12 tails
     if len(parts) > MAX_CLAIMS + 2 * MAX_PARTS or sum(map(math.sqrt, errors)) > MAX_ROOT_ERRORS:
         raise ValueError("it counts too many classes or errors to be verified quickly")
     if sum(part.name in _INTEGRALS for part in parts) > 2 * MAX_PARTS:

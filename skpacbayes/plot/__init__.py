@@ -8,6 +8,7 @@ from ._curve import BoundCurveDisplay
 from ._grid import BoundGridDisplay
 from ._metrics import MetricsDisplay
 from ._monitor import MonitorDisplay
+from ._reliability import ReliabilityDisplay
 from ._terms import BoundTermsDisplay
 from ._thresholds import ThresholdDisplay
 
@@ -18,5 +19,6 @@ __all__ = [
     "CoefficientDisplay",
     "MetricsDisplay",
     "MonitorDisplay",
+    "ReliabilityDisplay",
     "ThresholdDisplay",
 ]
