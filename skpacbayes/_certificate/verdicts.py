@@ -117,8 +117,11 @@ def shortfall(
     if not room:
         return f"{opening} has no room to spare, so more {units} are unlikely to help."
     if room < 0:
-        # Half of the way to the bound is about one standard error.
-        if is_open or -room < slack(figure, figure.estimate, figure.bound) / 2:
+        # Each is about one standard error or more. The first is far more if the bound is loose.
+        by_size = max(1.0, abs(figure.estimate)) / math.sqrt(
+            claims[figure.claims[0]].n_samples or 1
+        )
+        if is_open or -room < min(slack(figure, figure.estimate, figure.bound) / 2, by_size):
             return f"{opening} falls short, but that may be bad luck. More {units} would tell."
         return f"{opening} itself falls short, so more {units} are unlikely to help."
     factor = growth_needed(figure, claims, level, delta)

@@ -66,7 +66,8 @@ def test_the_parts_come_in_the_reviewers_order():
     assert page.find("head/title").text == page.find("body/h1").text == "Triage model"
     assert [each.text for each in page.iter("h2")] == [
         *("Requirements", "The model", "Bounds", "Gains over the rival"),
-        *("Gaps between subgroups", "Bounds by subgroup", "How to read them", "Assumptions"),
+        *("Gaps between subgroups", "Bounds by subgroup", "Confusion counts", "How to read them"),
+        "Assumptions",
         "For the auditor",
     ]
     written = date.fromisoformat(re.search(r"\d{4}-\d\d-\d\d", words(page.find("body/p"))).group())
@@ -83,8 +84,13 @@ def test_it_runs_and_fetches_nothing():
     [
         (None, "Nothing was required, so there is no verdict.", ""),
         ({"accuracy": 0.6}, "Required, and met: accuracy at least 0.6.", "✓"),
-        ({"accuracy": 0.99}, "Required, and not shown: accuracy at least 0.99.", "✗"),
-        ({"f1": 0.6, "accuracy": 0.99}, "Required, and not shown: accuracy at least 0.99.", "✓✗"),
+        ({"accuracy": 0.99}, "Required, and shown to fail: accuracy at least 0.99.", "✗"),
+        ({"accuracy": 0.89}, "Required, and not shown: accuracy at least 0.89.", "?"),
+        (
+            {"f1": 0.6, "accuracy": 0.99},
+            "Required, and shown to fail: accuracy at least 0.99.",
+            "✓✗",
+        ),
     ],
 )
 def test_the_verdict_comes_first(require, verdict, marks):

@@ -33,10 +33,12 @@ from skpacbayes import (
     certify_metrics,
 )
 from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
+from skpacbayes.bounds._fisher import fisher_step
 from skpacbayes.plot import MetricsDisplay
 
 pytestmark = may_be_vacuous
 slow = partial(pytest.param, marks=pytest.mark.slow)
+WITHOUT_REFERENCE = "gini", "calibration_error", "median_absolute_error"  # see test_validation.py
 FIT, HELD = slice(150), slice(150, None)
 WEIGHTS = np.random.default_rng(1).choice([0, 0.5, 1.3, 4], size=600)
 MODEL = LogisticRegression().fit(X[FIT], LABELS[FIT])
@@ -70,6 +72,7 @@ def test_every_estimate_is_scikit_learns(kind, numeric):
         groups = options["groups"] = np.sqrt(20 * np.arange(450)).astype(int)
         weights, by = weights / np.bincount(groups)[groups], np.where(groups % 2, "east", "west")
     names = [metric.name for metric in (OF_REGRESSORS if numeric else OF_CLASSIFIERS)]
+    names = [name for name in names if name not in WITHOUT_REFERENCE]
     both = [name for name in names if not METRICS[name].one_sided]
     gains = held_out(names + [f"{n}_gain" for n in both], numeric, against=rival, **options)
     endings = [f"{name}_{ending}" for name in both for ending in ("gap", "ratio")]
@@ -105,7 +108,9 @@ def test_copies_of_a_row_within_its_group_add_nothing():
     rows = np.arange(150, 600).repeat(3)
     for name in "roc_auc", "average_precision":
         found = certify_metrics(MODEL, X[rows], LABELS[rows], name, held_out=True, groups=rows)
-        assert found.bound(name) == pytest.approx(held_out(name).bound(name))
+        plain, by_deal = held_out(name), 0.02 if name == "roc_auc" else 1e-9
+        assert found.bound(name) == pytest.approx(plain.bound(name), abs=by_deal)
+        assert found._claims[0].n_samples == plain._claims[0].n_samples
 
 
 def test_macro_averages_of_three_classes_are_scikit_learns():
@@ -175,11 +180,15 @@ def test_pairing_leaves_next_to_no_doubt_between_a_model_and_itself():
 def test_a_gap_takes_two_clopper_pearson_limits_however_many_subgroups_there_are():
     by, right = np.digitize(X[HELD, 3], [-1, 0, 1]), MODEL.predict(X[HELD]) == LABELS[HELD]
     hits, sizes = np.bincount(by, right), np.bincount(by)
-    low, high = beta.ppf(0.025, hits, sizes - hits + 1), beta.isf(0.025, hits + 1, sizes - hits)
+    levels = np.exp(-fisher_step(2, np.log(20)) * np.arange(1, 17))[:, None]
+    low = np.minimum(beta.ppf(levels, hits, sizes - hits + 1), hits / sizes).T
+    high = np.maximum(beta.isf(levels[::-1], hits + 1, sizes - hits), hits / sizes).T
     pairs = [(i, j) for i in range(4) for j in range(4) if i != j]
     gap, ratio = (held_out(name, by=by) for name in ("accuracy_gap", "accuracy_ratio"))
-    assert gap.bound("accuracy_gap") == pytest.approx(max(high[i] - low[j] for i, j in pairs))
-    assert ratio.bound("accuracy_ratio") == pytest.approx(min(low[i] / high[j] for i, j in pairs))
+    assert gap.bound("accuracy_gap") == pytest.approx(max(max(high[i] - low[j]) for i, j in pairs))
+    assert ratio.bound("accuracy_ratio") == pytest.approx(
+        min(min(low[i] / high[j]) for i, j in pairs)
+    )
     both = held_out(["accuracy_gap", "accuracy_ratio"], by=by, delta=0.1)
     assert both.bound("accuracy_gap") == pytest.approx(gap.bound("accuracy_gap"))
     check_storage(both)

@@ -8,6 +8,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
+from benchmarks.margins import calibration_error
 from skpacbayes import CertifiedRegressor, MetricsCertificate, certify_metrics
 from skpacbayes._metrics.table import METRICS, OF_REGRESSORS
 
@@ -27,6 +28,9 @@ REFERENCES = {
     "f1_macro": lambda y, p, s: metrics.f1_score(y, p, average="macro"),
     "average_precision": lambda y, p, s: metrics.average_precision_score(y, s),
     "roc_auc": lambda y, p, s: metrics.roc_auc_score(y, s),
+    "gini": lambda y, p, s: 2 * metrics.roc_auc_score(y, s) - 1,
+    "calibration_error": lambda y, p, s: calibration_error(y, s),
+    "median_absolute_error": lambda y, p, s: metrics.median_absolute_error(y, p),
     "brier_score": lambda y, p, s: metrics.brier_score_loss(y, s),
     "log_loss": lambda y, p, s: metrics.log_loss(y, s),
     "mean_absolute_error": lambda y, p, s: metrics.mean_absolute_error(y, p),
@@ -73,7 +77,7 @@ def test_the_negative_predictive_value_is_clopper_pearson_on_the_dismissed_rows(
         ("jaccard", False, None),
         ("f1_weighted", False, None),
         ("mape", True, None),
-        ("median_absolute_error", True, None),
+        ("max_error", True, None),
         ("mean_squared_log_error", True, None),
     ],
 )

@@ -71,13 +71,12 @@ def test_shares_of_delta():
     own, called = LABELS[HELD] == 1, LOGISTIC.predict(X[HELD]) == 1
     by = pd.Categorical(SIDE[HELD], ["east", "north", "west"])
     found = held_out(LOGISTIC, LABELS, ["recall", "specificity", "balanced_accuracy"], by=by)
-    # Two tails serve three metrics, and the empty category takes no share.
-    assert found.bound("recall") == pytest.approx(clopper_pearson(called[own], 0.05 / 2 / 2))
+    # Balanced accuracy is one test, and the empty category takes no share.
+    assert found.bound("recall") == pytest.approx(clopper_pearson(called[own], 0.05 / 3 / 2))
     east = called[own & (by == "east")]
-    assert found.bound("recall", "east") == pytest.approx(clopper_pearson(east, 0.05 / 2 / 4))
-    assert found.bound("balanced_accuracy") == pytest.approx(
-        (found.bound("recall") + found.bound("specificity")) / 2
-    )
+    assert found.bound("recall", "east") == pytest.approx(clopper_pearson(east, 0.05 / 3 / 4))
+    alone = held_out(LOGISTIC, LABELS, "balanced_accuracy", delta=0.05 / 3 / 2)
+    assert found.bound("balanced_accuracy") == pytest.approx(alone.bound("balanced_accuracy"))
     assert found.bound("recall", "north") == 0
     assert math.isnan(found.estimate("recall", "north"))
 

@@ -71,7 +71,7 @@ def test_every_class_and_subgroup_must_meet_a_requirement():
 
 
 def test_an_estimate_that_falls_short_is_told_from_too_few_rows():
-    assert "0.95, itself falls short" in judged({"recall": 0.96}).summary()
+    assert "0.95, falls short, but that may be bad luck" in judged({"recall": 0.96}).summary()
     text = judged({"recall": 0.93}).summary()
     more = int(re.search(r"about ([\d,]+) more certified rows", text)[1].replace(",", ""))
     assert "(an estimate)" in text
