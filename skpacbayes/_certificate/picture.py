@@ -57,7 +57,10 @@ def picture(line: Line, ends: Span) -> str:
     ]
     if "bound" in marks:
         edge = place(marks["bound"])
-        left, right = (edge, _RIGHT) if line.figure.is_floor else (_LEFT, edge)
+        end: float = _RIGHT if line.figure.is_floor else _LEFT
+        if line.fails and line.other_end:
+            end = place(min(max(line.other_end.bound, low), high))
+        left, right = sorted([edge, end])
         shapes.append(_ALLOWED.format(left, round(right - left, 1)))
     shapes += [_MARKS[name].format(place(marks[name])) for name in _MARKS if name in marks]
     return _svg("".join(shapes), _WIDTH)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._rows.columns import fetched, summed
+from .._rows.columns import summed
 from .._rows.table import Table
 from .._typing import Array
 from .claims import Claim, Inequality
@@ -31,7 +31,7 @@ class Median(OverPairs):
         if not table.n_rows:
             return Claim((), self.ceiling)
         losses = values_of(table, self.column)
-        middle = float(np.median(fetched(values_of(table.sample(_SAMPLE), self.column))))
+        middle = float(np.median(table.with_column(self.column).sample(_SAMPLE).take().X))
         largest = float(summed(lambda each: each.max(initial=0), losses, combine=max))
         top, sign = min(_REACH * middle or largest or 1.0, 1e300), self.sign
 
@@ -52,8 +52,10 @@ class Median(OverPairs):
         return Claim((part,), self.ceiling)
 
     def estimate(self, table: Table) -> float | None:
-        table = table.shown_sample()
-        losses, weights = fetched(values_of(table, self.column)), fetched(self.row_weights(table))
+        given = self.column if self.weights is None else self.weights
+        rows = table.with_target(values_of(table, self.column)).with_column(given)
+        sample = rows.shown_sample().take()
+        losses, weights = sample.y, sample.weight * (1 if self.weights is None else sample.X[:, 0])
         order = np.argsort(losses)
         if not (reached := np.cumsum(weights[order]))[-1]:
             return None
