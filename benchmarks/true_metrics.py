@@ -7,7 +7,6 @@ import numpy as np
 from scipy.stats import rankdata
 
 from skpacbayes import BoundedLoss, MetricsCertificate
-from skpacbayes._metrics.formulas import combine
 
 from .worlds import World
 
@@ -79,9 +78,7 @@ class Truth:
         levels = np.array([[claim.evaluate(delta) for claim in claims] for delta in DELTAS])
         for figure in found._each():
             own, each = found._claims_of(figure), levels[:, figure.claims]
-            bounds = np.array(
-                [combine(figure.formula, own, values, figure.estimate) for values in each]
-            )
+            bounds = np.array([figure.bound_at(own, *at) for at in zip(each, DELTAS, strict=True)])
             bounds[0] = bounds[0] if uncharged else figure.bound
             value = self.value(figure.metric, figure.label, figure.subgroup, figure.cap)
             is_false |= (bounds - value if figure.is_floor else value - bounds) > 1e-12

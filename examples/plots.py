@@ -13,6 +13,7 @@ from skpacbayes.plot import (
     BoundTermsDisplay,
     CoefficientDisplay,
     MetricsDisplay,
+    ReliabilityDisplay,
     ThresholdDisplay,
 )
 
@@ -36,6 +37,7 @@ def main() -> None:
 
     displays = {
         "metrics": MetricsDisplay.from_certificate(found),
+        "reliability": ReliabilityDisplay.from_certificate(certify_metrics(model, X, y, "ece")),
         "thresholds": ThresholdDisplay.from_estimator(moved, X, y),
         "terms": BoundTermsDisplay.from_estimator(regressor),
         "curve": BoundCurveDisplay.from_estimator(classifier, X, y, n_repeats=2),

@@ -20,7 +20,7 @@ from .means import Mean, centred_claim, centred_histogram, fine_levels, histogra
 _KNOT_ROWS = 16  # for each stretch of the scores, so that the stretches are about even
 _N_STEPS = 512  # thresholds behind average precision, which then loses under 0.001 to its steps
 _BLOCK_ROWS = 2  # of the rarer class: fewer leave more noise in a block, and more leave few blocks
-_ROWS_PER_DEPTH = 8  # see `_own_blocks`. Settled on binormal scores, at areas of 0.7 to 0.99
+_ROWS_PER_DEPTH = 8  # see `_own_blocks`. Checked on binormal scores, at areas of 0.7 to 0.99
 _LARGEST_TERM = 50  # times the pairs' mean. A higher ceiling would coarsen their histogram
 
 

@@ -10,13 +10,16 @@ import pytest
 from metric_cases import FIT, HELD, LABELS, SIDE, TARGET, THREE, X
 from scipy.stats import beta, binom
 from sklearn.calibration import calibration_curve
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, median_absolute_error
+from sklearn.model_selection import FixedThresholdClassifier
 from synthetic import Classifier, Regressor, may_be_vacuous
 
 from benchmarks import margins
 from skpacbayes import (
     BoundedLoss,
+    CertifiedClassifier,
     RiskMonitor,
     UncertifiableError,
     certify_metrics,
@@ -146,6 +149,34 @@ def test_each_kind_of_metric_can_fail_but_never_at_its_estimate(metric, hopeless
     assert not certify_predictions(
         **rows, require={metric: found.estimate(metric)}
     ).fails_requirements
+
+
+def test_failure_gives_an_unsure_row_its_best_label():
+    model = FixedThresholdClassifier(CertifiedClassifier(LogisticRegression()), threshold=0.3)
+    rival = DummyClassifier().fit(X[:9], LABELS[:9])
+    require = {"accuracy": 0.5, "accuracy_gain": 0.0}
+    found = certify_metrics(model.fit(X, LABELS), X, LABELS, require=require, against=rival)
+    # With next to no level left to pay for, the two ends are still the unsure rows apart.
+    for line in lines_of(found):
+        ends = (*line.claims, *found._claims_of(line.other_end))
+        worst, mirror = (
+            each.each_part(lambda p: replace(p, kl=0.0, charges=())).evaluate(0.99) for each in ends
+        )
+        assert worst + mirror > line.claims[0].ceiling + 1 / 600
+        assert ends[1].charges["threshold"] == ends[0].charges["threshold"] > 0
+
+
+def test_the_new_bounds_read_copies_both_ways():
+    model, rows = LogisticRegression().fit(X[FIT], LABELS[FIT]), np.r_[300:600, 300:400]
+    names, require = ["balanced_accuracy", "ece"], {"gini": 0.5}
+    every, real = (
+        certify_metrics(
+            model, X[rows], LABELS[rows], names, require=require, held_out=True, groups=g
+        )
+        for g in (None, range(400))
+    )
+    assert all(claim.clean is not None for claim in every._claims) and stored(every)
+    assert every.bound("ece") > real.bound("ece")
 
 
 def test_no_failure_is_claimed_without_a_bound_from_the_other_side():
