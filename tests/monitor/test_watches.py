@@ -102,7 +102,7 @@ def test_every_entry_of_the_table_is_watched_as_it_was_certified_or_else_listed(
     watched = check_against_estimates(
         certificate, **labelled(1000, 1000, classes=classes), **beside
     )
-    listed = {"roc_auc", "average_precision", "f1_macro"}
+    listed = {"roc_auc", "gini", "average_precision", "calibration_error", "f1_macro"}
     if "weights" in kind:
         listed |= {"balanced_accuracy", "precision_macro", "recall_macro"}
     assert watched == set(names) - listed

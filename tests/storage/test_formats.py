@@ -65,11 +65,11 @@ def test_format_2_round_trip(histogram):
     ("term", "value", "message"),
     [
         ("levels", [0], "same length"),
-        ("levels", [0] * 4098, "more than 4,097"),
+        ("levels", [0] * 16386, "more than 16,385"),
         ("levels", 3, "must be a list"),
         ("counts", [90, 10.5], "must be an integer"),
         ("counts", [110, -10], "must be from 0"),
-        ("n_levels", 4097, "from 1 to 4,096"),
+        ("n_levels", 16385, "from 1 to 16,384"),
         ("maximum", [4], "must be a number"),
     ],
 )
