@@ -4,6 +4,9 @@ from . import bounds, exceptions, plot
 from ._certificate.certificate import Certificate
 from ._certificate.metrics import MetricsCertificate
 from ._certificate.reading import read_certificate
+from ._decisions.abstention import CertifiedSelectiveClassifier
+from ._decisions.intervals import CertifiedIntervalRegressor
+from ._decisions.sets import CertifiedSetClassifier
 from ._decisions.threshold import CertifiedThresholdClassifier
 from ._evaluate.certify import certify
 from ._evaluate.holdout import holdout_certificate
@@ -27,8 +30,11 @@ __all__ = [
     "BoundedLoss",
     "Certificate",
     "CertifiedClassifier",
+    "CertifiedIntervalRegressor",
     "CertifiedPipeline",
     "CertifiedRegressor",
+    "CertifiedSelectiveClassifier",
+    "CertifiedSetClassifier",
     "CertifiedThresholdClassifier",
     "MetricsCertificate",
     "PACBayesLinearRegressor",

@@ -22,7 +22,7 @@ LAYERS = [
 ENTRY_POINTS = {
     *("_linear.base", "_linear.classifier", "_linear.regressor", "_wrappers.pipeline"),
     *("_wrappers.base", "plot._refit", "plot._subsets", "plot._thresholds"),
-    "_decisions.threshold",
+    "_decisions.base",
 }
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

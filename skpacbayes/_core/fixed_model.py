@@ -71,6 +71,10 @@ class FixedModel:
     delta: float = 0.05
     seed: int = 0
 
+    def charged(self, charges: Charges) -> "FixedModel":
+        paid = {reason: nats + self.charges.get(reason, 0) for reason, nats in charges.items()}
+        return replace(self, charges={**self.charges, **paid})
+
     @property
     def scorer(self) -> Predictions:
         """What gives the scores and the probabilities, which no threshold changes."""

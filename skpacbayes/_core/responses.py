@@ -1,8 +1,8 @@
 """What a model makes of each row, as plain columns. No mean looks beyond them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -15,6 +15,21 @@ from .._rows.digest import unordered_digest
 from .._typing import Array, Column
 
 
+class Decision(NamedTuple):
+    """What a setting makes of each row beside its prediction."""
+
+    kind: str  # "intervals", "sets" or "answered"
+    shown: Column
+    cell_ends: Sequence[Column]  # the same at either end of the settings that a bound must cover
+    nats: Array  # the charge for that cell, or for each class's
+    largest: float  # the most that a width or a size can be
+
+    @classmethod
+    def fixed(cls, kind: str, shown: Column, largest: float = 1.0) -> "Decision":
+        """Return the decisions of a setting that owes nothing to these rows."""
+        return cls(kind, shown, (shown, shown), np.zeros(1), largest)
+
+
 class Predictions:
     """Columns beside the targets, by kind. Another kind of prediction is another column.
 
@@ -24,6 +39,7 @@ class Predictions:
 
     model: Any = None  # if one is at hand, for the gate to look into
     classes: Any = None  # in the order of the columns, if they are known apart from y
+    decision: Decision | None = None
     finds_outliers = False  # if so, no other label can occur
 
     def __init__(self, classes: Any = None, **columns: Column) -> None:

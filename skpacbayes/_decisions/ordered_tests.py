@@ -7,6 +7,23 @@ A single test must pass a false hypothesis with probability at most its level. T
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 
+import numpy as np
+from scipy.special import logit
+
+from .._typing import Array
+
+# The weights of a grid's tests, by how many log-odds before the likeliest to pass they come.
+_STARTS = {0: 0.4, 1: 0.15, 2: 0.1, 4: 0.05, -1: 0.1, -2: 0.05, -4: 0.05}
+_SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
+
+
+def walk_weights(scale: Array, chance: float, step: int) -> Array:
+    """Return weights for a walk up or down rising log-odds, which gather around a probability."""
+    weights = np.full(len(scale), _SPREAD / len(scale))
+    places = np.searchsorted(scale[:-1], logit(chance) - step * np.array(list(_STARTS)))
+    np.add.at(weights, places, list(_STARTS.values()))
+    return weights
+
 
 def nested_tests(passes: Callable[[int], bool], n_tests: int) -> int:
     """Return how many of the first tests pass, each at the whole level.

@@ -26,12 +26,9 @@ from .._metrics.table import BOTH_WAYS
 from .._nesting.wrappers import Threshold
 from .._printing import exact, rounded
 from .._typing import Array
-from .ordered_tests import fallback_tests, nested_tests
+from .ordered_tests import fallback_tests, nested_tests, walk_weights
 from .rule import predicted_positions, sure_counts, sure_positions
 
-# The weights of the grid's tests, by how many log-odds before the likeliest to pass they come.
-_STARTS = {0: 0.4, 1: 0.15, 2: 0.1, 4: 0.05, -1: 0.1, -2: 0.05, -4: 0.05}
-_SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
 _CROWD = 4  # of a fold's knots, which then span a few hundredths of a class
 _MOST_COMPARED = 128  # thresholds at a time, by a metric that is not monotone
 _FEWEST_TELLING = 10  # units behind an estimate that more rows might bear out
@@ -221,15 +218,7 @@ class Search:
         steps = {"low": [1], "high": [-1], "middle": [1, -1]}[end]
         first = next(each for each in self.families[end] if not each.metric.trend.is_monotone)
         chance = first.metric.trend.turning(first.level)
-        walks = []
-        for step in steps:
-            weights = np.full(len(self.grid), _SPREAD / len(self.grid))
-            places = np.searchsorted(
-                self.scale[:-1], logit(chance) - step * np.array(list(_STARTS))
-            )
-            np.add.at(weights, places, list(_STARTS.values()))
-            walks.append((step, weights / len(steps)))
-        return walks
+        return [(step, walk_weights(self.scale, chance, step) / len(steps)) for step in steps]
 
     def _least_shares(self, end: End, size: int) -> Array:
         if self._is_nested(end):

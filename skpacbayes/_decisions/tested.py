@@ -1,4 +1,4 @@
-"""The tests that chose a threshold, as one claim in every certificate of the same rows."""
+"""The tests that chose a setting, as one claim in every certificate of the same rows."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +9,12 @@ from .._certificate.access import tests_of, with_tests
 from .._certificate.metrics import MetricsCertificate
 from .._core.claims import Charges, Claim, Inequality
 from .._core.fixed_model import FixedModel
+from .._gate.seen_thresholds import are_choosing_rows
 from .._metrics.classification import Classification
 from .._metrics.metric import Metric
 from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements
 from .._metrics.table import METRICS
-from .._nesting.layers import is_own_threshold, layers
+from .._nesting.layers import is_own_setting, is_own_threshold, layers
 from .._printing import confidence
 
 _TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in a report
@@ -21,14 +22,15 @@ _LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarit
 
 
 class Tested(NamedTuple):
-    """That a threshold misses none of some requirements, at a level δ or any higher one."""
+    """That a setting misses none of some requirements, at a level δ or any higher one."""
 
     requirements: Requirements
     claim: Claim
     delta: float
+    setting: str  # what was chosen, in words
 
     @classmethod
-    def of(cls, fixed: FixedModel, requirements: Requirements) -> "Tested":
+    def of(cls, fixed: FixedModel, requirements: Requirements, setting: str) -> "Tested":
         paid = for_tests(fixed)
         part = Inequality.of(
             "ordered_tests",
@@ -37,7 +39,7 @@ class Tested(NamedTuple):
             charges=paid.charges,
             nats=fixed.kl + math.fsum(paid.charges.values()) - math.log(paid.delta),
         )
-        return cls(requirements, Claim((part,), 1.0), fixed.delta)
+        return cls(requirements, Claim((part,), 1.0), fixed.delta, setting)
 
     def leaving_room(self, fixed: FixedModel) -> FixedModel:
         """Return the model, with the share of δ that the tests leave to its other bounds."""
@@ -47,24 +49,25 @@ class Tested(NamedTuple):
     def joined(self, found: MetricsCertificate) -> MetricsCertificate:
         """Add the tests to a certificate whose bounds have left room for them."""
         remark = (
-            "The threshold was chosen to meet its requirements with "
+            f"The {self.setting} was chosen to meet its requirements with "
             f"{confidence(self.delta)} confidence, and the bounds allow for that choice."
         )
         return with_tests(found, self.requirements, self.claim, remark)
 
 
 def for_tests(fixed: FixedModel) -> FixedModel:
-    """Return the model, with the charges and the level at which its thresholds are tested."""
+    """Return the model, with the charges and the level at which its settings are tested."""
     return replace(fixed, charges=_test_charges(fixed), delta=fixed.delta * math.exp(-_LOG_ERROR))
 
 
 def earlier_tests(
-    fixed: FixedModel, metrics: Sequence[Metric], pos_label: Any, delta: float | None
+    model: Any, fixed: FixedModel, metrics: Sequence[Metric], pos_label: Any, delta: float | None
 ) -> Tested | None:
-    """Return the tests that chose a model's threshold, if they bear on a call about their rows."""
-    model = fixed.responses.model
-    chooser = next((each.model for each in layers(model) if is_own_threshold(each.model)), None)
-    if chooser is None or fixed.cell is None or fixed.data.weights is not None:
+    """Return the tests that chose a model's setting, if they bear on a call about their rows."""
+    chooser = next((each.model for each in layers(model) if is_own_setting(each.model)), None)
+    decision = fixed.responses.decision
+    is_paid = fixed.cell if is_own_threshold(chooser) else decision and decision.nats.any()
+    if chooser is None or not is_paid or fixed.data.weights is not None:
         return None
     issued, data = chooser.certificate_, fixed.data
     if (tests := tests_of(issued)) is None or not issued.verify(chooser):
@@ -76,21 +79,18 @@ def earlier_tests(
         if not each.comparison and each.own_loss in (None, *chooser._losses_)
     }
     levels = tuple((name, level) for name, level in tests[0] if name in asked)
-    tested = Tested(levels, tests[1], issued.delta)
+    tested = Tested(levels, tests[1], issued.delta, chooser._SETTING)
     rows = chooser._held_out_rows_
-    if fixed.is_held_out:
-        are_same_rows = rows and rows["sketch"] and rows["sketch"]["digest"] == data.fingerprint
-        are_same_rows = are_same_rows and rows["groups"] == data.groups_digest
-    else:
-        are_same_rows = rows is None
-    (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
+    are_same_rows = are_choosing_rows(rows, data) if rows else not fixed.is_held_out
+    if is_own_threshold(chooser):
+        (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
+        levels = levels if position == chooser._threshold_rule().position else ()
     count = (
         levels
         and are_same_rows
         # A search around the model, or a comparison by hand, was not paid for by its tests.
         and dict(tested.claim.parts[0].charges) == _test_charges(fixed)
         and (delta is None or delta >= tested.delta)
-        and position == chooser._threshold_rule().position
     )
     return tested if count else None
 

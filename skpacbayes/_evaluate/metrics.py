@@ -9,6 +9,7 @@ from .._certificate.body import identified
 from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._checks import check_count, check_flag, check_number
 from .._core.assumptions import Assumptions
+from .._decisions.nested import with_decisions
 from .._decisions.tested import earlier_tests
 from .._gate.audit import step_names
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
@@ -16,6 +17,7 @@ from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
 from .._metrics.assumptions import metric_assumptions
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
+from .._metrics.decisions import DECISIONS
 from .._metrics.formulas import GAIN, GAP, RATIO
 from .._metrics.metric import Means, Metric
 from .._metrics.names import as_list, check_metrics
@@ -164,7 +166,8 @@ def certify_metrics(
     else:
         fixed, checked = on_fitted_rows(model, data, n_candidates, assume_fixed)
         gibbs = None if checked.route.record.is_point_mass else checked.own
-    if tested := earlier_tests(fixed, asked.metrics, pos_label, delta):
+    fixed = with_decisions(model, fixed, asked.metrics)
+    if tested := earlier_tests(model, fixed, asked.metrics, pos_label, delta):
         fixed = replace(tested.leaving_room(fixed), delta=tested.delta)
     elif fixed.cell:
         remarks.append("The bounds hold however the threshold was chosen.")
@@ -208,7 +211,7 @@ class Asked(NamedTuple):
 
     @property
     def needs_cap(self) -> bool:
-        return any(metric.own_loss is None for metric in self.metrics)
+        return any(not (each.own_loss or each.reads == DECISIONS) for each in self.metrics)
 
     def check_comparisons(self, data: Dataset, *, has_rival: bool) -> None:
         n_subgroups = len(data.subgroups.labels) if data.subgroups else 0

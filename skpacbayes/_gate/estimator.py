@@ -28,6 +28,7 @@ from .._typing import Array, Column
 from .verdict import Verdict, WithheldError, explained
 
 Issued = TypeVar("Issued", bound=Body)
+_CERTIFIED_METHODS = ("predict", "predict_interval", "predict_set", "answers")
 _OWN_PREDICT = (
     "is a subclass with its own predict, which the bound is not about. Put it inside a "
     "CertifiedClassifier or a CertifiedRegressor."
@@ -161,7 +162,8 @@ def adopt_verdict(estimator: CertifiedEstimator, verdict: Verdict) -> None:
 def adopt_certificate(estimator: Gated[Issued], certificate: Issued, verdict: Verdict) -> None:
     """Give a fitted estimator its certificate, which pays for the choices around the fit."""
     kinds = type(estimator).__mro__
-    if not next(k for k in kinds if "predict" in vars(k)).__module__.startswith("skpacbayes."):
+    owners = (next((k for k in kinds if name in vars(k)), Gated) for name in _CERTIFIED_METHODS)
+    if not all(owner.__module__.startswith("skpacbayes.") for owner in owners):
         verdict = replace(verdict, doubts=(*verdict.doubts, (kinds[0].__name__, _OWN_PREDICT)))
     if record := record_of(estimator):
         certificate = replace(certificate, assumptions=tuple(record.assumptions.values()))

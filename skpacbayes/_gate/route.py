@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
 from .._core.fixed_model import FitRecord, record_of
-from .._nesting.layers import Layer, is_certified_pipeline, is_own_threshold, layers
+from .._nesting.layers import Layer, is_certified_pipeline, is_own_setting, layers
 from .._nesting.wrappers import target_function
 from .._storage.released.pipelines import is_as_fitted, is_stored_pipeline
 from ..exceptions import UncertifiableError
@@ -86,13 +86,13 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
         elif layer.is_wrapper and not any(each.is_wrapper for each in above):
             is_outermost = not any(each.steps or each.kind == "search" for each in above)
             _check_wrapper(layer, nest[depth + 1], is_outermost=is_outermost)
-        elif layer.kind == "frozen" and layer.is_known and above and above[-1].is_wrapper:
+        elif layer.kind == "frozen" and layer.is_known and _may_hold_frozen(above):
             continue
         elif is_certified_pipeline(layer.model):
             check_is_fitted(layer.model)
             if layer.kind != "fold" and not is_as_fitted(layer.model):
                 raise _changed_steps(layer)
-        elif not (layer.kind == "pipeline" and layer.is_known):
+        elif not (layer.kind in ("pipeline", "setting") and layer.is_known):
             raise refusal(layer, remedies)
     end = nest[-1]
     if not is_own_estimator(end.model):
@@ -114,7 +114,7 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
 def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableError:
     """Return the error for a model that predicts in a way that no certificate covers."""
     model = layer.model
-    if is_own_threshold(model):
+    if is_own_setting(model):
         other = (
             "is a subclass, or lies inside another wrapper. Put the class "
             "itself around the whole model."
@@ -134,6 +134,10 @@ def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableErro
         )
     reason = next((reason for kinds, reason in _REASONS if isinstance(model, kinds)), other)
     return UncertifiableError(f"{layer.label} {reason} {remedies.holding_out}")
+
+
+def _may_hold_frozen(above: list[Layer]) -> bool:
+    return bool(above) and (above[-1].is_wrapper or [each.kind for each in above] == ["setting"])
 
 
 def _changed_steps(layer: Layer) -> UncertifiableError:

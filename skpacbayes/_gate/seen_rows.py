@@ -32,7 +32,7 @@ from .._storage.released.pipelines import stored_sketches
 from .._storage.released.steps import gives_stored_scales
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
-from .estimator import CertifiedEstimator, own_responses, sketched_rows, unjudged_certificate
+from .estimator import Gated, own_responses, sketched_rows, unjudged_certificate
 from .overlap import overlaps
 from .route import Route
 
@@ -168,4 +168,4 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
 
 
 def _holds_ours(model: Any) -> bool:
-    return any(isinstance(p, CertifiedEstimator) or is_certified_pipeline(p) for p in parts(model))
+    return any(isinstance(p, Gated) or is_certified_pipeline(p) for p in parts(model))

@@ -1,5 +1,6 @@
 """A threshold that was chosen on held-out rows: knowing those rows again, and paying for it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,20 +26,22 @@ from .verdict import Verdict
 
 # Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
 GRID = np.sinh(np.linspace(-10, 10, 512)) / 4
-_BUT_THRESHOLD = {
-    "unseen": "No part of the model but its threshold was fitted or tuned on the held-out rows, "
-    "and it predicts every row by itself."
-}
 
 
 def in_cell(fixed: FixedModel, rule: Threshold, knots: Array = GRID) -> FixedModel:
     """Return a fixed model whose bounds hold however its threshold was chosen."""
-    return replace(
-        fixed,
-        cell=cell_around(knots, *rule.log_odds()),
-        on_probability=rule.on_probability,
-        assumptions=fixed.assumptions | (_BUT_THRESHOLD if fixed.is_held_out else {}),
+    cell = cell_around(knots, *rule.log_odds())
+    fixed = replace(fixed, cell=cell, on_probability=rule.on_probability)
+    return with_choice_assumed(fixed, "threshold")
+
+
+def with_choice_assumed(fixed: FixedModel, setting: str) -> FixedModel:
+    text = (
+        f"No part of the model but its {setting} was fitted or tuned on the held-out rows, and it "
+        "predicts every row by itself."
     )
+    unseen = {"unseen": text} if "unseen" in fixed.assumptions else {}
+    return replace(fixed, assumptions=fixed.assumptions | unseen)
 
 
 def paying_for_threshold(fixed: FixedModel) -> tuple[FixedModel, Verdict]:
@@ -70,16 +73,24 @@ def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
     }
 
 
-def chosen_on(model: Any, data: Dataset) -> Layer | None:
+def are_choosing_rows(known: dict[str, Any], data: Dataset) -> bool:
+    """Say whether these are just the `remembered_rows`, in order and in the same groups."""
+    are_same = known["sketch"] and known["sketch"]["digest"] == data.fingerprint
+    return bool(are_same) and known["groups"] == data.groups_digest
+
+
+def chosen_on(
+    model: Any, data: Dataset, chooses: Callable[[Any], bool] = is_own_threshold
+) -> Layer | None:
     """Return the layer of a model, if any, that chose its threshold on some of these rows.
 
     The rows of an estimator's own fit are left to that estimator, which knows them again.
     """
     X, nest = data.X, layers(model)
-    last = max((i for i, layer in enumerate(nest) if is_own_threshold(layer.model)), default=-1)
+    last = max((i for i, layer in enumerate(nest) if chooses(layer.model)), default=-1)
     for layer in nest[: last + 1]:
         known = vars(layer.model).get("_held_out_rows_")
-        if known and _overlap(known, layer.model.estimator_, X, data):
+        if known and chooses(layer.model) and _overlap(known, layer.model.estimator_, X, data):
             return layer
         for _, step in layer.steps:
             X = transformed(X, step)

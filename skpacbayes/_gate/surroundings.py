@@ -11,7 +11,7 @@ from .._core.fixed_model import SEARCH, FitRecord, record_of
 from .._nesting.layers import (
     Layer,
     is_certified_pipeline,
-    is_own_threshold,
+    is_own_setting,
     is_pipeline,
     is_search,
     join,
@@ -158,7 +158,7 @@ def _answered_for(found: list[Caller], estimator: Any) -> list[Caller]:
 
 def _passes_rows_on(outer: Any, inner: Any) -> bool:
     kind = type(outer)
-    if is_own_threshold(outer):
+    if is_own_setting(outer):
         return is_ours(outer)
     passes = _PASS_ROWS_ON.get(kind.__name__) if kind.__module__.startswith("sklearn.") else None
     return passes is not None and passes(outer, inner)

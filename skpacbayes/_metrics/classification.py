@@ -103,6 +103,8 @@ class Classification(Means):
         self._peers = [self]  # the models whose log losses share a cap
 
     def positions(self, metric: Metric) -> Sequence[int | None]:
+        if metric.of_one_class and metric.reads == "decisions":
+            return range(len(self.labels))  # a set has no positive class
         is_whole = metric.is_symmetric and len(self.labels) == 2
         return self._asked if metric.of_one_class and not is_whole else [None]
 

@@ -88,6 +88,12 @@ class Means:
         self.target, self.assumptions = target, fixed.assumptions
         self._made: dict[Hashable, Any] = {}
 
+    def about(self, fixed: FixedModel) -> Self:
+        """Return the means of a model with the same rows and predictions."""
+        other = copy(self)
+        other.fixed, other._made = fixed, {}
+        return other
+
     def positions(self, metric: Metric) -> Sequence[int | None]:
         """Return the classes that a metric is bounded for, or None for the model as a whole."""
         return [None]
@@ -140,8 +146,7 @@ class Means:
     def pair(self) -> tuple[Self, Self]:
         """The model's means and the rival's, under the same caps."""
         assert self.rival is not None
-        own = copy(self)
-        own._made = {}
+        own = self.about(self.fixed)
         fixed = FixedModel(
             data=self.fixed.data, certified=self.fixed.certified, responses=self.rival
         )

@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer_names
 
 from .bounded_loss import BoundedLoss
 from .comparisons import COMPARISONS, compared
+from .decisions import OF_DECISIONS
 from .metric import Metric, Recipe
 from .table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 
@@ -68,7 +69,7 @@ def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> l
             metric = find_metric(asked, losses)
         if metric is None:
             raise ValueError(f"Unknown metric {asked!r}.{_suggestion(str(asked), own)} {choices}")
-        if not metric.own_loss and (metric.base or metric) not in own:
+        if not metric.own_loss and (metric.base or metric) not in (*own, *OF_DECISIONS):
             kind = "regressor" if numeric else "classifier"
             raise ValueError(f"{asked!r} has no meaning for a {kind}. {choices}")
         first = found.setdefault(metric.name, metric)

@@ -9,6 +9,7 @@ from scipy.special import entr
 
 from .._rows.table import Table
 from .classification import FN, FP, MISSES, TN, TP, WRONG_CALLS, Classification, Rate
+from .decisions import OF_DECISIONS
 from .formulas import F1, FORMULAS, ONE_MINUS, ROOT
 from .metric import Metric, Recipe, Trend
 from .regression import Regression
@@ -215,4 +216,4 @@ OF_REGRESSORS = (
     ),
 )
 BOTH_WAYS = "balanced_accuracy"  # is maximised under requirements that pull a threshold both ways
-METRICS = {metric.name: metric for metric in (*OF_CLASSIFIERS, *OF_REGRESSORS)}
+METRICS = {metric.name: metric for metric in (*OF_CLASSIFIERS, *OF_REGRESSORS, *OF_DECISIONS)}

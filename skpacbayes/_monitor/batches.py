@@ -12,7 +12,7 @@ from scipy.special import entr
 from scipy.stats import multinomial
 
 from .._core.fixed_model import FixedModel
-from .._core.responses import Predictions
+from .._core.responses import Decision, Predictions
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
 from .._rows.dataset import Dataset
@@ -51,6 +51,8 @@ class Batch:
     groups: Groups | None = None
     by: Groups | None = None
     weights: Array | None = None
+    decision: Decision | None = None
+    as_given: tuple[Array, ...] = ()  # the targets and the predictions, for a user's own loss
 
     @property
     def n_units(self) -> int:
@@ -66,6 +68,7 @@ class Batch:
             certified=np.ones(len(y), dtype=bool),
             responses=Predictions(classes, predictions=self.y_pred, **scores),
         )
+        fixed.responses.decision = self.decision
         if known is None:
             return Regression(fixed, cap, capped=cap is not None)
         means = Classification(fixed)
@@ -124,7 +127,7 @@ def _disorder(sequence: Array, n_kinds: int) -> float:
 def classifier_batch(given: Mapping[str, Any], known: Classes, named: Collection[Any]) -> Batch:
     """Return a batch with its labels as positions. ``named`` are those that have a bound."""
     columns = {name: read_vector(given, name, numeric=False) for name in ("y_true", "y_pred")}
-    scores = None
+    scores, as_given = None, tuple(columns.values())
     if "y_score" in given:
         scores = read_scores(given, "y_score", are_probabilities=True).astype(float)
         known = known._replace(size=known.size or (*scores.shape, 2)[1])
@@ -153,7 +156,7 @@ def classifier_batch(given: Mapping[str, Any], known: Classes, named: Collection
             raise single_score("y_score", known.labels)
         header = list(getattr(given["y_score"], "columns", ()))
         scores = by_class("y_score", scores, header, known.labels, columns["y_pred"])
-    return Batch(columns["y_true"], columns["y_pred"], known, scores)
+    return Batch(columns["y_true"], columns["y_pred"], known, scores, as_given=as_given)
 
 
 def _with_seen(known: Classes, seen: list[Any]) -> Classes:

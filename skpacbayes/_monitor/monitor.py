@@ -1,6 +1,7 @@
 """The public monitor."""
 
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,7 +14,10 @@ from .._certificate.page import as_html
 from .._certificate.report import ALTERED
 from .._certificate.views import as_text
 from .._checks import check_number, check_size
-from .._rows.reading.outcomes import lined_up, read_beside, read_vector
+from .._core.responses import Decision
+from .._metrics.bounded_loss import BoundedLoss
+from .._metrics.decisions import MAKERS
+from .._rows.reading.outcomes import lined_up, read_beside, read_decisions, read_vector
 from .._rows.reading.target import check_range
 from .._storage.labels import stored_label
 from .._storage.pickling import read_state, write_state
@@ -43,6 +47,9 @@ class RiskMonitor:
     tolerance : float, default=0.0
         How far each bound is moved outwards, in its own units: with 0.02, a recall of at least
         0.9 is watched as one of at least 0.88.
+    losses : iterable of BoundedLoss, default=()
+        Your own losses that the certificate bounds. It does not hold their functions, so only
+        those that are given again are watched.
 
     Attributes
     ----------
@@ -88,6 +95,7 @@ class RiskMonitor:
         *,
         false_alarm: float = 0.05,
         tolerance: float = 0.0,
+        losses: Iterable[BoundedLoss] = (),
     ) -> None:
         if not isinstance(certificate, Certificate | MetricsCertificate):
             raise TypeError(
@@ -98,7 +106,7 @@ class RiskMonitor:
         tolerance = check_size("tolerance", tolerance)
         if not certificate.verify():
             raise ValueError(ALTERED)
-        self._plan = plan = plan_for(certificate, tolerance)
+        self._plan = plan = plan_for(certificate, tolerance, losses)
         if not plan.watches:
             reasons = " ".join(f"{title}: {why}." for title, why in plan.unwatched[:5])
             raise ValueError(f"This certificate has no bound that can be watched. {reasons}")
@@ -132,6 +140,9 @@ class RiskMonitor:
         groups: Any = None,
         by: Any = None,
         sample_weight: Any = None,
+        intervals: Any = None,
+        sets: Any = None,
+        answered: Any = None,
     ) -> Self:
         """Take one batch of new labelled rows, in any order, and judge the bounds at its end.
 
@@ -154,6 +165,9 @@ class RiskMonitor:
             Each row's subgroup, if the certificate has bounds for subgroups.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight, up to ``max_weight``, if the certificate's metrics are weighted.
+        intervals, sets, answered : array-like, default=None
+            What ``predict_interval``, ``predict_set`` or ``answers`` returned, if the certificate
+            is about that.
 
         Returns
         -------
@@ -170,10 +184,11 @@ class RiskMonitor:
         Warns
         -----
         UserWarning
-            If some bounds lack ``y_score`` or ``by``, or the batch equals the last one in a way
+            If some bounds lack one of these arguments, or the batch equals the last one in a way
             that chance could explain.
         """
         beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
+        beside |= {"intervals": intervals, "sets": sets, "answered": answered}
         with self._lock:
             contents, watches = self._contents, self._plan.watches
             batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
@@ -217,13 +232,15 @@ class RiskMonitor:
         return document.write(self._contents)
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
+    def from_json(cls, text: str | bytes, *, losses: Iterable[BoundedLoss] = ()) -> Self:
         """Resume the monitor that `to_json` stored.
 
         Parameters
         ----------
         text : str or bytes
             The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32.
+        losses : iterable of BoundedLoss, default=()
+            Those that the monitor was started with.
 
         Returns
         -------
@@ -242,7 +259,7 @@ class RiskMonitor:
             )
         monitor = cls.__new__(cls)
         try:
-            monitor._resume(document.read(text))
+            monitor._resume(document.read(text), losses)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"Cannot read this monitor: {str(error).rstrip('.')}.") from error
         return monitor
@@ -255,18 +272,22 @@ class RiskMonitor:
         return as_html(report.describe(self._contents, self._plan))
 
     def __getstate__(self) -> dict[str, Any]:
-        return write_state({"json": self.to_json()})
+        return write_state({"json": self.to_json(), "losses": self._plan.losses})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(self.from_json(read_state(state)["json"])))
+        state = read_state(state)
+        vars(self).update(vars(self.from_json(state["json"], losses=state.get("losses", ()))))
 
-    def _resume(self, contents: document.Contents) -> None:
+    def _resume(self, contents: document.Contents, losses: Iterable[BoundedLoss]) -> None:
         if not contents.certificate.verify():
             raise ValueError("its certificate fails verify()")
         numbers = [track.number for track in contents.state.tracks]
-        plan = plan_for(contents.certificate, contents.tolerance, set(numbers))
+        plan = plan_for(contents.certificate, contents.tolerance, losses, set(numbers))
         if numbers != [watch.number for watch in plan.watches]:
-            raise ValueError("it watches a bound that this release cannot. Upgrade skpacbayes")
+            raise ValueError(
+                "it watches a loss of your own that is not among losses=, or else a bound that "
+                "this release cannot. Pass that loss, or upgrade skpacbayes"
+            )
         self._plan, self._contents, self._lock = plan, contents, threading.Lock()
 
     def _read(self, **given: Any) -> Batch:
@@ -284,6 +305,8 @@ class RiskMonitor:
             raise ValueError("by would be ignored: this certificate has no subgroups.")
         if given["y_score"] is not None and known is None:
             raise ValueError("y_score has no meaning for a regressor.")
+        if idle := [kind for kind in MAKERS if given[kind] is not None and kind not in needed]:
+            raise ValueError(f"{idle[0]} would be ignored: no bound that is watched is about that.")
         if "y_score" not in needed:
             given["y_score"] = None  # a job may pass it whatever the certificate
         if given["y_pred"] is None:
@@ -295,7 +318,11 @@ class RiskMonitor:
         else:
             y, y_pred = (read_vector(given, name, numeric=True) for name in ("y_true", "y_pred"))
             check_range(y, certificate.target_range)
-            batch = Batch(y, y_pred if plan.clips_to is None else np.clip(y_pred, *plan.clips_to))
+            clipped = y_pred if plan.clips_to is None else np.clip(y_pred, *plan.clips_to)
+            batch = Batch(y, clipped, as_given=(y, y_pred))
+        for kind in MAKERS.keys() & given.keys():
+            decided = read_decisions(given, kind, known.size or 0 if known else 0)
+            batch = replace(batch, decision=Decision.fixed(kind, decided))
         groups, by, weights = read_beside(given, batch.y_true, max_weight)
         if groups is not None and not grouped and groups.largest > 1:
             raise ValueError(

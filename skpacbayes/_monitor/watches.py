@@ -1,7 +1,7 @@
 """Which of a certificate's bounds can be watched, and each one's losses on a batch."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,10 +12,14 @@ from .._certificate.figures import claim_text
 from .._certificate.metrics import MetricsCertificate
 from .._core.claims import Claim
 from .._core.means import Mean
+from .._core.responses import Decision
+from .._metrics.bounded_loss import BoundedLoss
+from .._metrics.decisions import DECISIONS, decision_kind
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, FORMULAS, GAIN, GAP, ONE_MINUS, RATIO, ROOT
-from .._metrics.metric import Means, Metric
-from .._metrics.table import METRICS, OF_REGRESSORS
+from .._metrics.metric import Means, Metric, Recipe
+from .._metrics.names import as_list, find_metric
+from .._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 from .._printing import prints_as_ceiling
 from .._rows.units import UnitLosses
 from .._storage.labels import stored_label
@@ -71,6 +75,8 @@ class Watch(NamedTuple):
     number: int  # among the certificate's figures
     title: str
     figure: Figure  # with the formula that gives it from the mean loss, and moved by the tolerance
+    metric: Metric
+    reads: str  # the argument of ``update`` that it needs beside the predictions, or ""
     limit: float
     ceiling: float
     is_weighted: bool  # by the user's weights, or because its rows are pooled over groups
@@ -83,30 +89,29 @@ class Watch(NamedTuple):
     @property
     def needs(self) -> list[str]:
         """The optional arguments of ``update`` without which a batch says nothing of it."""
-        figure = self.figure
-        needed = {
-            "y_score": _needs_scores(METRICS[figure.metric]),
-            "by": figure.subgroup is not None,
-        }
-        return [name for name, is_needed in needed.items() if is_needed]
+        return [*filter(None, [self.reads]), *([] if self.figure.subgroup is None else ["by"])]
 
     @property
     def is_over_classes(self) -> bool:
-        return METRICS[self.figure.metric].over_classes
+        return self.metric.over_classes
 
     def shown(self, mean_loss: float) -> float:
         return FORMULAS[self.figure.formula](mean_loss)
 
     def losses(self, batch: Batch, means: Means) -> Losses:
         figure, rows = self.figure, batch.members(self.figure.subgroup)
-        if "y_score" in self.needs and batch.scores is None:
+        if self.reads and (batch.scores if self.reads == "y_score" else batch.decision) is None:
             return Losses.alike(np.empty((0, 1)))
         position = None
         if figure.label is not None and batch.classes is not None:
             position = batch.classes.labels.index(figure.label)
         groups = None if batch.groups is None else batch.groups.numbers[rows]
-        y, recipe = batch.y_true[rows], METRICS[figure.metric].recipe(means, position)
-        each = [UnitLosses(1.0 * m.loss(m.column[rows], y), y, groups) for m in recipe.means]
+        y, loss = batch.y_true[rows], self.metric.own_loss
+        if loss:
+            found = [means.once(loss.name, lambda: Mean(loss.name, loss.values(*batch.as_given)))]
+        else:
+            found = list(self.metric.recipe(means, position).means)
+        each = [UnitLosses(1.0 * m.loss(m.column[rows], y), y, groups) for m in found]
         if self.is_weighted:
             return _weighted(each[0], 1.0 if batch.weights is None else batch.weights[rows])
         each = [own.counted() for own in each]
@@ -152,10 +157,14 @@ class Plan(NamedTuple):
     classes: Classes | None  # None for a regressor
     cap: float | None = None  # on a regressor's absolute errors, or a classifier's log losses
     clips_to: tuple[float, float] | None = None
+    losses: tuple[BoundedLoss, ...] = ()  # the user's own, as they were given again
 
 
 def plan_for(
-    certificate: AnyCertificate, tolerance: float, only: Collection[int] | None = None
+    certificate: AnyCertificate,
+    tolerance: float,
+    losses: Iterable[BoundedLoss],
+    only: Collection[int] | None = None,
 ) -> Plan:
     """Sort a certificate's bounds. A stored monitor keeps ``only`` those that it began with."""
     stated = list(_stated(certificate))
@@ -169,10 +178,18 @@ def plan_for(
     if cap is None and certificate.target_range and is_bounded:
         clips_to = certificate.target_range
         cap = clips_to[1] - clips_to[0]
-    example = _example(classes).means(cap)
+    own, names = tuple(as_list(losses)), {figure.base for _, figure, _ in stated}
+    if odd := [each for each in own if not isinstance(each, BoundedLoss) or each.name not in names]:
+        raise ValueError(
+            f"losses must be BoundedLosses that the certificate bounds; got {odd[0]!r}."
+        )
     grouped = origin_of(certificate).grouped
     for number, (title, figure, claims) in enumerate(stated):
-        found = _watch(number, title, figure, claims, example, tolerance, grouped)
+        metric = find_metric(figure.metric, {each.name: each for each in own})
+        # A loss of the user's may bear one of the table's aliases.
+        metric = metric if metric and metric.name == figure.metric else None
+        example = _example(classes, metric)
+        found = _watch(number, title, figure, claims, metric, example, cap, tolerance, grouped)
         if isinstance(found, str):
             unwatched.append((title, found))
         elif len(watches) == MAX_WATCHED:
@@ -181,7 +198,7 @@ def plan_for(
             unwatched.append((title, "the release that started this monitor could not watch it"))
         else:
             watches.append(found)
-    if isinstance(certificate, Certificate) and (own := claims_of(certificate)).gibbs != own.risk:
+    if isinstance(certificate, Certificate) and (both := claims_of(certificate)).gibbs != both.risk:
         unwatched.append(("Gibbs risk", "it is about a random model, and not about predict"))
     is_risk = isinstance(certificate, Certificate)
     is_part = [(w.figure.label if is_risk else w.figure.subgroup) is not None for w in watches]
@@ -190,7 +207,7 @@ def plan_for(
         watch._replace(share=1 / (len(set(is_part)) * is_part.count(kind)))
         for watch, kind in zip(watches, is_part, strict=True)
     )
-    return Plan(tuple(shared), tuple(unwatched), classes, cap, clips_to)
+    return Plan(tuple(shared), tuple(unwatched), classes, cap, clips_to, own)
 
 
 _Stated: TypeAlias = tuple[str, Figure, list[Claim]]
@@ -208,16 +225,17 @@ def _watch(
     title: str,
     figure: Figure,
     claims: list[Claim],
-    example: Means,
+    metric: Metric | None,
+    example: Batch,
+    cap: float | None,
     tolerance: float,
     grouped: bool,
 ) -> Watch | str:
     """Return a figure's watch, or else why it has none."""
-    metric = METRICS.get(figure.metric)
     if figure.comparison:
         return _COMPARED[figure.comparison]
     if figure.formula == "itself" and figure.label is None and metric is None:
-        return "the certificate does not hold the function of this loss"
+        return "the certificate does not hold the function of this loss, so pass it in losses="
     if metric is not None and metric.unwatched:
         return metric.unwatched
     if metric is None or metric.of_one_class != (figure.label is not None):
@@ -228,7 +246,12 @@ def _watch(
     expected = _OF_WEIGHTED_MEANS if is_weighted else _OF_PLAIN_MEANS
     if any(part.name not in expected for claim in claims for part in claim.parts):
         return _UNKNOWN
-    formula, means, _ = metric.recipe(example, 0 if metric.of_one_class else None)
+    if loss := metric.own_loss:
+        if loss.maximum != claims[0].ceiling:
+            raise ValueError(f"{loss.name!r} was certified with maximum={claims[0].ceiling:g}.")
+        formula, means, _ = Recipe("itself", [Mean(loss.name, np.empty(0))])
+    else:
+        formula, means, _ = metric.recipe(example.means(cap), 0 if metric.of_one_class else None)
     is_plain = all(type(mean) is Mean for mean in means) and formula in _INVERSES
     if not is_plain or (len(means) > 1 and not metric.over_classes):
         return _UNKNOWN
@@ -236,7 +259,9 @@ def _watch(
         formula = figure.formula
     elif figure.formula == "itself" != formula:  # a loss of the user's that bears its name
         return _UNKNOWN
-    ceiling = claims[0].ceiling if _needs_scores(metric) else means[0].ceiling
+    reads = "" if metric.reads == "predictions" else "y_score"
+    reads = example.decision.kind if example.decision else reads
+    ceiling = claims[0].ceiling if reads or loss else means[0].ceiling
     moved = figure.bound + (-tolerance if figure.is_floor else tolerance)
     stated, limit = _INVERSES[formula](figure.bound), _INVERSES[formula](moved)
     if _is_vacuous(stated, ceiling):
@@ -244,11 +269,7 @@ def _watch(
     if _is_vacuous(limit, ceiling):
         return "with this tolerance, " + _VACUOUS
     figure = figure._replace(bound=moved, formula=formula)
-    return Watch(number, title, figure, limit, ceiling, is_weighted)
-
-
-def _needs_scores(metric: Metric) -> bool:
-    return metric.reads != "predictions"
+    return Watch(number, title, figure, metric, reads, limit, ceiling, is_weighted)
 
 
 def _is_vacuous(limit: float, ceiling: float) -> bool:
@@ -262,6 +283,8 @@ def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | No
         return None
     if known := origin_of(certificate).labels:
         return Classes(tuple(map(stored_label, known)), len(known))
+    if not any(METRICS.get(figure.base) in OF_CLASSIFIERS for _, figure, _ in stated):
+        return None
     # Metrics in format 2 list no classes, but may betray some or their number.
     labels = tuple(dict.fromkeys(f.label for _, f, _ in stated if f.label is not None))
     if len(labels) > 1:
@@ -280,9 +303,12 @@ def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | No
     return Classes(labels)
 
 
-def _example(classes: Classes | None) -> Batch:
+def _example(classes: Classes | None, metric: Metric | None) -> Batch:
     """Return two rows, on which to ask the table what a metric is made of."""
-    y = np.arange(2)
+    y, decision = np.arange(2), None
+    if metric and metric.reads == DECISIONS:
+        kind = decision_kind(metric, numeric=classes is None)
+        decision = Decision.fixed(kind, np.ones(2 if kind == "answered" else (2, 2), dtype=bool))
     if classes is None:
-        return Batch(y.astype(float), y.astype(float))
-    return Batch(y, y, Classes((0, 1), 2), np.full((2, 2), 0.5))
+        return Batch(y.astype(float), y.astype(float), decision=decision)
+    return Batch(y, y, Classes((0, 1), 2), np.full((2, 2), 0.5), decision=decision)

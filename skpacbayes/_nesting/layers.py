@@ -10,12 +10,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from .own import OwnPipeline, OwnThreshold, wrapper_of
+from .own import OwnPipeline, OwnSetting, OwnThreshold, wrapper_of
 
 # By name, because importing the halving searches would switch them on for the whole process.
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
-Kind: TypeAlias = Literal["pipeline", "fold", "search", "frozen", "threshold", "target", "end"]
+Kind: TypeAlias = Literal[
+    "pipeline", "fold", "search", "frozen", "threshold", "setting", "target", "end"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,8 @@ class Layer:
         """Whether it has exactly a type that we know. A subclass may fit or predict in any way."""
         if self.kind in ("pipeline", "fold", "search"):
             return is_pipeline(self.model) or is_search(self.model)
-        if is_own_threshold(self.model):
-            return OwnThreshold in type(self.model).__bases__
+        if is_own_setting(self.model):
+            return type(self.model).__module__.startswith("skpacbayes.")
         return type(self.model) in (FrozenEstimator, TransformedTargetRegressor, *_THRESHOLDS)
 
     @property
@@ -66,12 +68,12 @@ def layers(model: Any, path: str = "", *, fitted: bool = True) -> list[Layer]:
         kind, inner = "search", model.best_estimator_
     elif is_search(model):
         kind, inner = "search", model.estimator
-    elif isinstance(model, (TransformedTargetRegressor, *_THRESHOLDS)) or is_own_threshold(model):
-        kind, name = (
-            ("target", "regressor")
-            if isinstance(model, TransformedTargetRegressor)
-            else ("threshold", "estimator")
-        )
+    elif isinstance(model, (TransformedTargetRegressor, *_THRESHOLDS)) or is_own_setting(model):
+        kind, name = "threshold", "estimator"
+        if isinstance(model, TransformedTargetRegressor):
+            kind, name = "target", "regressor"
+        elif is_own_setting(model) and not is_own_threshold(model):
+            kind = "setting"  # it leaves the predictions as they are
         inner = getattr(model, f"{name}_" if fitted and hasattr(model, f"{name}_") else name)
     below = (
         [] if kind == "end" else layers(inner, join(path, name) if name else path, fitted=fitted)
@@ -102,6 +104,10 @@ def shipped_by(model: Any) -> Any:
 
 def is_certified_pipeline(model: Any) -> bool:
     return OwnPipeline in type(model).__bases__  # a subclass may do anything at all
+
+
+def is_own_setting(model: Any) -> bool:
+    return isinstance(model, OwnSetting)
 
 
 def is_own_threshold(model: Any) -> bool:

@@ -12,7 +12,11 @@ class OwnPipeline(Pipeline):
     _wrapper_: Any  # the `CertifiedClassifier` or `CertifiedRegressor` that fitted the steps
 
 
-class OwnThreshold:
+class OwnSetting:
+    """The base of our estimators that choose one setting on the model inside them."""
+
+
+class OwnThreshold(OwnSetting):
     """The base of `CertifiedThresholdClassifier`."""
 
     def _threshold_rule(self) -> tuple[float, bool, int]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core.fixed_model import record_of
-from .._nesting.layers import Layer, is_own_threshold, layers
+from .._nesting.layers import Layer, is_own_setting, layers
 from .._nesting.wrappers import target_function, threshold_of
 from .step_probe import agree, attribute_digests, responses, unprobed_arrays
 from .step_state import state_digest
@@ -68,17 +68,18 @@ def array_hash(values: Any) -> str:
 
 
 def _hashed_layers(model: Any) -> list[Layer]:
-    """Our threshold answers for another library's model inside it, as an estimator of ours does."""
+    """Our setting answers for the model inside it, but a threshold only for another library's."""
     nest = layers(model)
-    ours = [depth for depth, layer in enumerate(nest) if is_own_threshold(layer.model)]
-    return nest[: ours[0] + 1] if ours and record_of(nest[-1].model) is None else nest
+    ours = [depth for depth, layer in enumerate(nest) if is_own_setting(layer.model)]
+    is_last = ours and (nest[ours[0]].kind == "setting" or record_of(nest[-1].model) is None)
+    return nest[: ours[0] + 1] if is_last else nest
 
 
 def _wrapped_hash(nest: list[Layer]) -> str | None:
     """Return the hash of the estimator, with what any wrappers do to its predictions."""
     estimator = nest[-1].model
     wrappers = [layer for layer in nest if layer.kind in ("threshold", "target")]
-    is_fitted = record_of(estimator) is not None or is_own_threshold(estimator)
+    is_fitted = record_of(estimator) is not None or is_own_setting(estimator)
     if not (is_fitted and all(layer.is_known for layer in wrappers)):
         return None
     try:

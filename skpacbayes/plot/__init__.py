@@ -5,6 +5,7 @@ Drawing needs matplotlib, which the ``plot`` extra installs.
 
 from ._coefficients import CoefficientDisplay
 from ._curve import BoundCurveDisplay
+from ._decisions import AbstentionDisplay, IntervalDisplay
 from ._grid import BoundGridDisplay
 from ._metrics import MetricsDisplay
 from ._monitor import MonitorDisplay
@@ -12,10 +13,12 @@ from ._terms import BoundTermsDisplay
 from ._thresholds import ThresholdDisplay
 
 __all__ = [
+    "AbstentionDisplay",
     "BoundCurveDisplay",
     "BoundGridDisplay",
     "BoundTermsDisplay",
     "CoefficientDisplay",
+    "IntervalDisplay",
     "MetricsDisplay",
     "MonitorDisplay",
     "ThresholdDisplay",

@@ -41,8 +41,7 @@ from skpacbayes import (
     make_certified_pipeline,
 )
 from skpacbayes._certificate.body import charged
-from skpacbayes._decisions.ordered_tests import fallback_tests, nested_tests
-from skpacbayes._decisions.search import _SPREAD, _STARTS
+from skpacbayes._decisions.ordered_tests import _SPREAD, _STARTS, fallback_tests, nested_tests
 from skpacbayes._nesting.layers import innermost
 
 ROWS, LABELS = make_classification(
@@ -372,7 +371,6 @@ def test_a_fitted_estimator_is_never_refitted_or_shared(fitted):
     ("estimator", "settings", "message"),
     [
         (PACBayesLogisticClassifier(predictor="mean"), {}, "posterior's mean"),
-        (LogisticRegression(), {}, "CertifiedClassifier"),
         (LogisticRegression(), {"held_out": True}, "must be fitted"),
         (LinearRegression(), {}, "needs a classifier"),
         (FixedThresholdClassifier(own()), {}, "threshold of its own"),

@@ -46,6 +46,21 @@ def read_scores(given: Mapping[str, Column], name: str, *, are_probabilities: bo
     return _as_long(given, name, rowwise(partial(_scores, name, are_probabilities), given[name]))
 
 
+def read_decisions(given: Mapping[str, Column], name: str, n_classes: int) -> Array:
+    """Read "intervals", "sets" or "answered", as our estimators return them."""
+    values, n_rows = np.asarray(given[name]), len(given["y_true"])
+    shape = {"intervals": (n_rows, 2), "sets": (n_rows, n_classes), "answered": (n_rows,)}[name]
+    if values.shape != shape or values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must have the shape {shape}; got {values.dtype}, {values.shape}.")
+    if name == "intervals":
+        is_valid, rule = values[:, 0] <= values[:, 1], "a lower and then an upper end"
+    else:
+        is_valid, rule = np.isin(values, (0, 1)).reshape(n_rows, -1).all(axis=1), "True or False"
+    if not is_valid.all():
+        raise ValueError(f"{name} must hold {rule}, unlike {row_name(int(np.argmin(is_valid)))}.")
+    return values.astype(float if name == "intervals" else bool)
+
+
 def read_beside(
     given: Mapping[str, Any], y: Array, max_weight: float | None
 ) -> tuple[Groups | None, Groups | None, Array | None]:

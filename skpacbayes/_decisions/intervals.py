@@ -1,0 +1,187 @@
+"""Intervals that hold the target for a certified share of new rows."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificate.metrics import MetricsCertificate
+from .._checks import check_number
+from .._core.fixed_model import FixedModel, record_of
+from .._gate.batches import batch_doubt
+from .._metrics.decisions import COVERAGE, WIDTH
+from .._metrics.metric import Metric
+from .._metrics.requirements import Requirements
+from .._nesting.layers import final_estimator
+from .._printing import rounded
+from .._rows.containers import own_copy, own_rows
+from .._storage.step_state import state_digest
+from .._typing import Array
+from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
+from .._wrappers.learner import check_kind, fresh_learner, judge_learner
+from ..exceptions import UncertifiableError
+from .nested import SCALE, NestedDecision, means_of
+from .spread import FEWEST_TAUGHT, features, fold_errors, trees, with_fold
+from .tested import for_tests
+
+_FLOOR = 0.2  # of the mean error, in every spread, since a guess near 0 is often too small
+_FEWEST_FOR_OWN = 3  # units, for the user's own spread: one in each part of a fold
+
+
+class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
+    """A regressor with an interval for each row, which holds the target often enough.
+
+    With probability at least 1 − ``delta``, the intervals cover at least ``coverage`` of new rows,
+    and the certificate's other bounds hold. That is over all the rows, and not for each.
+
+    Parameters
+    ----------
+    estimator : estimator
+        An unfitted regressor, which is put in a `CertifiedRegressor`; or one of ours, within whose
+        ``target_range`` the intervals stay. With ``held_out``, any fitted regressor.
+    coverage : float, default=0.9
+        The share of new rows whose interval must hold their target.
+    spread : "auto", regressor or None, default="auto"
+        What makes the width follow the row. "auto" fits extra trees to errors on rows that are not
+        certified, if there are 100: with ``held_out``, a third are set aside for that. A regressor
+        is fitted in their place, on X. None gives every row the same width.
+    held_out : bool, default=False
+        Whether the estimator is already fitted, and never saw the rows that ``fit`` is given.
+    delta : float, default=0.05
+        The probability of a false certificate.
+
+    Attributes
+    ----------
+    half_width_ : float
+        How far an interval reaches on each side, for a row whose spread is 1. That is about the
+        mean spread, and every row's if ``spread_`` is None.
+    spread_ : estimator or None
+        The fitted model of the errors.
+    certificate_ : MetricsCertificate
+        Bounds on "coverage", and on the mean "interval_width".
+    estimator_ : estimator
+        The fitted estimator.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from skpacbayes import CertifiedIntervalRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> CertifiedIntervalRegressor(Ridge(0.1)).fit(X, y).predict_interval(X).shape
+    (442, 2)
+    """
+
+    _KIND, _SETTING, _LOOSENS = "intervals", "width", 1
+    _GRID = np.concatenate([[0.0], np.exp(SCALE), [np.inf]])
+
+    def __init__(
+        self,
+        estimator: Any,
+        coverage: float = 0.9,
+        *,
+        spread: Any = "auto",
+        held_out: bool = False,
+        delta: float = 0.05,
+    ) -> None:
+        self.estimator = estimator
+        self.coverage = coverage
+        self.spread = spread
+        self.held_out = held_out
+        self.delta = delta
+
+    def predict_interval(self, X: Any) -> Array:
+        """Return each row's lower and upper end, in an array of shape (n_samples, 2)."""
+        check_is_fitted(self)
+        return self._decide(self.half_width_, self._scores(X))
+
+    @property
+    def _setting(self) -> float:
+        return self.half_width_
+
+    def _scores(self, X: Any) -> Array:
+        """Return each row's prediction and its spread."""
+        predictions = np.ravel(self.predict(own_copy(X))).astype(float)
+        spreads = np.ones(len(predictions))
+        if self.spread_ is not None:
+            guesses = np.ravel(self.spread_.predict(self._input(X, predictions))).astype(float)
+            if np.isnan(guesses).any():
+                raise ValueError("The spread's predict returned NaN.")
+            spreads = (np.clip(guesses / self._unit_, 0, self._most_) + _FLOOR) / (1 + _FLOOR)
+        return np.column_stack([predictions, spreads])
+
+    def _input(self, X: Any, predictions: Array) -> Any:
+        names = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        return features(self.estimator_, X, predictions, names) if self._is_auto_ else own_copy(X)
+
+    def _decide(self, setting: Any, scores: Array) -> Array:
+        ends = scores[:, :1] + np.outer(setting * scores[:, 1], [-1.0, 1.0])
+        return ends if self._limits is None else np.clip(ends, *self._limits)
+
+    def _largest(self, setting: Any) -> float:
+        # Rounding moves each end by less than the half-width itself.
+        return float(4.0001 * setting * self._most_) or 1.0
+
+    @property
+    def _limits(self) -> tuple[float, float] | None:
+        return getattr(record_of(final_estimator(self.estimator_)), "clips_to", None)
+
+    def _asked(self) -> tuple[list[Metric], Requirements]:
+        if isinstance(self.spread, str) and self.spread != "auto":
+            raise ValueError(f'spread must be "auto", a regressor or None; got {self.spread!r}.')
+        if not isinstance(self.spread, str | None):
+            check_kind(self.spread, "regressor")
+        return [COVERAGE], ((COVERAGE.name, check_number("coverage", self.coverage, 0, 1)),)
+
+    def _settle(
+        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
+    ) -> MetricsCertificate:
+        self.spread_, self._unit_, self._most_ = None, 1.0, 1.0
+        self._is_auto_ = isinstance(self.spread, str)
+        fixed = fixed if self.spread is None else self._learn_spread(fixed, params)
+        self._spread_probes_ = probes_for(self.spread_, fixed.data.X)
+        means, scores = means_of(for_tests(fixed)), np.asarray(self._read(fixed))
+        needs = (np.abs(fixed.data.y - scores[:, 0]) / scores[:, 1])[fixed.certified]
+        claim = partial(self._claim, means, scores, COVERAGE, None)
+        self.half_width_ = self._least_covering(means, claim, needs, required[0][1], "")
+        remark = f"An interval is the prediction plus or minus {rounded(self.half_width_)}" + (
+            "." if self.spread_ is None else ", times a spread that was learnt from other rows."
+        )
+        return self._certify(fixed, scores, [COVERAGE, WIDTH], required, remark)
+
+    def _learn_spread(self, fixed: FixedModel, params: Any) -> FixedModel:
+        """Fit ``spread_``, if there are rows for it. Return the model on the rows that are left."""
+        data, was_fitted = fixed.data, not fixed.is_held_out
+        fewest = FEWEST_TAUGHT if self._is_auto_ else _FEWEST_FOR_OWN
+        fixed = with_fold(fixed, fewest)
+        if data.table.where(~fixed.certified).n_units < fewest or not data.fingerprint:
+            if self._is_auto_:
+                return fixed
+            raise ValueError("No rows are left to fit the spread on. Use split_prior=True.")
+        if self._held_out_rows_:
+            self._held_out_rows_["certified"] = fixed.certified
+        if not self._is_auto_ and (doubts := judge_learner(self.spread, {}, (), data)[1]):
+            raise UncertifiableError(f"The spread {doubts[0][1]}")
+        fold, predictions, errors = fold_errors(
+            self.estimator_, fixed, params, was_fitted=was_fitted
+        )
+        if (mean := float(errors.mean())) > 0:
+            table = self._input(own_rows(data.X, fold), predictions)
+            self._unit_ = 1.0 if self._is_auto_ else mean
+            self.spread_ = trees(table) if self._is_auto_ else fresh_learner(self.spread)
+            self.spread_.fit(own_copy(table), errors * (self._unit_ / mean))
+            # No row's spread may exceed the fold's largest, so that a mean width has a bound.
+            self._most_ = max(1.0, float(np.max(self.spread_.predict(table))) / self._unit_)
+        if not self._is_auto_ and (doubt := batch_doubt(self.spread_, data.X)):
+            raise UncertifiableError(f"The spread cannot be certified. {doubt}")
+        return fixed
+
+    def _hashed_state(self) -> dict[str, Any]:
+        spread = hashed_fit(self.spread_, self._spread_probes_), self._unit_, self._most_
+        return super()._hashed_state() | {"spread": state_digest([spread, self._limits])}
+
+    def _behaviour(self) -> list[list[float]]:
+        return super()._behaviour() + figures_of_fit(None, self.spread_, self._spread_probes_)

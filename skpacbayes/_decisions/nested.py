@@ -1,0 +1,227 @@
+"""Intervals, sets and abstention: a nested family of decisions beside an unchanged prediction."""
+
+import copy
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificate.metrics import MetricsCertificate, metrics_certificate
+from .._core.claims import Claim
+from .._core.fixed_model import FixedModel, Scope
+from .._core.responses import Decision
+from .._gate.estimator import verdict_of
+from .._gate.seen_thresholds import are_choosing_rows, chosen_on, with_choice_assumed
+from .._gate.verdict import explained
+from .._metrics.assumptions import metric_assumptions
+from .._metrics.classification import Classification
+from .._metrics.decisions import DECISIONS
+from .._metrics.metric import Means, Metric
+from .._metrics.regression import Regression
+from .._metrics.requirements import Requirements
+from .._nesting.layers import is_own_setting, layers
+from .._printing import exact
+from .._rows.columns import evaluated_now, rowwise
+from .._rows.containers import own_copy
+from .._storage.step_state import is_ours, state_digest
+from .._typing import Array, Column
+from ..exceptions import UncertifiableError
+from .base import OnScores, TestedSetting
+from .ordered_tests import nested_tests
+from .tested import Tested, for_tests
+
+# Logarithms of a width, or log-odds, that owe nothing to any row. Neighbours differ by 1.6%.
+STEPS = 64
+SCALE = np.arange(-300 * STEPS, 300 * STEPS + 1) / STEPS
+_ROUNDING = 1e-9  # relative: a score that is computed in another batch stays on its side
+_FEWEST_TIED = 5  # rows with the last score that is let in, from which on ties are kept clear of
+
+
+class NestedDecision(TestedSetting):
+    """Its setting lets more in as it rises, or as it falls if that is a threshold."""
+
+    _KIND: ClassVar[str]
+    _GRID: ClassVar[Array]  # the settings at SCALE, between the two extreme ones
+    _LOOSENS: ClassVar[int]  # 1 if a higher setting lets more in, or else −1
+
+    def predict(self, X: Any) -> Any:
+        """Return the estimator's predictions, which the setting does not change."""
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
+
+    @property
+    @abstractmethod
+    def _setting(self) -> Any:
+        """One number, or one for each class."""
+
+    @abstractmethod
+    def _scores(self, X: Any) -> Array:
+        """Return all that a decision needs to know of each row."""
+
+    @abstractmethod
+    def _decide(self, setting: Any, scores: Array) -> Array:
+        """Return each row's decision."""
+
+    @abstractmethod
+    def _largest(self, setting: Any) -> float:
+        """Return a limit on the size of any row's decision."""
+
+    def _read(self, fixed: FixedModel) -> Column:
+        return evaluated_now(rowwise(lambda X: self._scores(own_copy(X)), fixed.data.X))
+
+    def _at(self, fixed: FixedModel, scores: Column, setting: Any, *, pays: bool) -> FixedModel:
+        """Return the model with its decisions. If it ``pays``, these rows chose the setting."""
+        shown, responses = (
+            rowwise(partial(self._decide, setting), scores),
+            copy.copy(fixed.responses),
+        )
+        responses.decision = Decision.fixed(self._KIND, shown, self._largest(setting))
+        if pays:
+            ends, nats = _cell(self._GRID, setting)
+            at_ends = [rowwise(partial(self._decide, each), scores) for each in ends]
+            responses.decision = Decision(self._KIND, shown, at_ends, nats, self._largest(ends[1]))
+        return replace(fixed, responses=responses)
+
+    def _claim(
+        self, means: Means, scores: Array, metric: Metric, position: int | None, setting: float
+    ) -> Claim:
+        """Return the bound that one setting would have, if it were the only one."""
+        means = means.about(self._at(means.fixed, scores, setting, pays=False))
+        return metric.recipe(means, position).means[0].bound(Scope(means.fixed, means.table))
+
+    def _least_covering(
+        self, means: Means, claim: Callable[[float], Claim], needs: Array, level: float, whose: str
+    ) -> float:
+        """Return the tightest setting that passes, given the one that each certified row needs."""
+        sign, delta = self._LOOSENS, means.fixed.delta
+        needs, counts = np.unique(sign * needs, return_counts=True)
+        values = sign * (needs + _ROUNDING * np.abs(needs))[::-1]
+        passed = nested_tests(lambda i: claim(values[i]).evaluate(delta) <= 1 - level, len(values))
+        if not passed:
+            size = units_behind(claim(values[0])) if len(values) else 0
+            raise UncertifiableError(_too_few(means.fixed, size, level, whose))
+        value = float(values[passed - 1])
+        if counts[-passed] < _FEWEST_TIED:
+            return value
+        # Letting more in is always safe, and at a point of the grid no later bound loses the ties.
+        looser = float(_cell(self._GRID, value)[0][sign > 0])
+        return looser if passed == 1 or sign * looser < needs[1 - passed] else value
+
+    def _certify(
+        self,
+        fixed: FixedModel,
+        scores: Array,
+        metrics: Sequence[Metric],
+        required: Requirements,
+        *remarks: str,
+    ) -> MetricsCertificate:
+        tested = Tested.of(fixed, required, self._SETTING)
+        fixed = self._at(tested.leaving_room(fixed), scores, self._setting, pays=True)
+        fixed = with_choice_assumed(fixed, self._SETTING)
+        assumptions = metric_assumptions(fixed, list(metrics), 1)
+        found = metrics_certificate(means_of(fixed), metrics, assumptions, remarks, required)
+        return tested.joined(found)
+
+    def _hashed_state(self) -> dict[str, Any]:
+        own = [type(self).__name__, np.asarray(self._setting, dtype=float)]
+        return super()._hashed_state() | {"setting": state_digest(own)}
+
+
+class OnProbabilities(OnScores, NestedDecision):
+    _GRID, _LOOSENS = np.concatenate([[0.0], expit(SCALE), [1.0]]), -1
+    threshold_: Any
+
+    @property
+    def _setting(self) -> Any:
+        return self.threshold_
+
+    def _scores(self, X: Any) -> Array:
+        # In float32 the threshold would be rounded, to one that was never tested.
+        return np.asarray(self.predict_proba(X), dtype=float)
+
+    def _largest(self, setting: Any) -> float:
+        return float(len(self.classes_))
+
+    def _check_estimator(self, model: Any) -> None:
+        super()._check_estimator(model)
+        if not hasattr(model, "predict_proba"):
+            raise ValueError(
+                f"A {type(self).__name__} needs an estimator with predict_proba. "
+                "CalibratedClassifierCV gives one to any classifier."
+            )
+
+    def _begin(self, fixed: FixedModel) -> tuple[Classification, Array]:
+        """Return the means that the tests bound, and the probabilities, having checked those."""
+        means = Classification(for_tests(fixed))
+        self.classes_ = means.classes
+        if fixed.scorer.probabilities.shape[1] != len(means.labels):
+            raise ValueError(f"predict_proba must give each row {len(means.labels)} probabilities.")
+        return means, np.asarray(self._read(fixed))
+
+
+def means_of(fixed: FixedModel) -> Means:
+    return Regression(fixed, capped=False) if fixed.data.classes is None else Classification(fixed)
+
+
+def with_decisions(model: Any, fixed: FixedModel, metrics: Sequence[Metric]) -> FixedModel:
+    """Add a model's decisions if any metric reads them, and pay if these rows chose its setting."""
+    if not (asked := [each.name for each in metrics if each.reads == DECISIONS]):
+        return fixed
+    own = next(each.model for each in layers(model) if each.kind not in ("frozen", "search"))
+    if not (isinstance(own, NestedDecision) and is_ours(own)):
+        raise ValueError(
+            f"{asked[0]} needs a CertifiedIntervalRegressor, a CertifiedSetClassifier or a "
+            "CertifiedSelectiveClassifier as the model. Put any pipeline inside it."
+        )
+    pays = not fixed.is_held_out or chosen_on(own, fixed.data, is_own_setting) is not None
+    # An estimator that it fitted itself has answered for all that was around that fit.
+    if pays and isinstance(own.estimator_, FrozenEstimator):
+        if (verdict := verdict_of(own)).doubts:
+            raise UncertifiableError(explained(verdict.doubts))
+        fixed = with_choice_assumed(fixed.charged(verdict.charges), own._SETTING)
+    if pays and "certified" in (rows := own._held_out_rows_ or {}):
+        if not are_choosing_rows(rows, fixed.data):
+            raise UncertifiableError(
+                "These rows are not held out: the intervals' spread was learnt from some of them. "
+                "Pass other rows, or all those of the fit, in order and with the same groups."
+            )
+        fixed = replace(fixed, certified=rows["certified"], is_held_out=False)
+    return own._at(fixed, own._read(fixed), own._setting, pays=pays)
+
+
+def _cell(grid: Array, setting: Any) -> tuple[tuple[Any, Any], Array]:
+    """Return the points of a grid on either side of a setting, or at it, and the charge for them.
+
+    The point at j steps from 0, and the gap above it, each weigh c / 4(|j| + c)(|j| + c + 1) for
+    c = STEPS, with |j| taken as −1 − j below 0. That sums to less than 1.
+    """
+    below = np.clip(np.searchsorted(grid, setting, "right") - 1, 0, len(grid) - 2)
+    steps = np.abs(below - len(grid) // 2 + 0.5) - 0.5 + STEPS
+    ends = grid[below], grid[below + (grid[below] < setting)]
+    return ends, np.log(np.ravel(4 * steps * (steps + 1) / STEPS))
+
+
+def units_behind(claim: Claim) -> int:
+    return sum(part.n_samples for part in (claim.parts if claim.clean is None else claim.clean))
+
+
+def units_needed(fixed: FixedModel, level: float, share: float = 1.0) -> int:
+    """Return the fewest units that certify a rate of successes, if not one of them fails."""
+    nats = fixed.kl + sum(fixed.charges.values()) - math.log(share * fixed.delta)
+    return math.ceil(nats / -math.log(level))
+
+
+def _too_few(fixed: FixedModel, size: int, level: float, whose: str) -> str:
+    needed, units = units_needed(fixed, level), "rows" if fixed.data.groups is None else "groups"
+    text = f"A coverage of {exact(level)} takes at least {needed:,} certified {units}{whose}"
+    if size >= needed:
+        return f"{text}. Of these {size:,}, too many have a target that the model cannot predict."
+    total = math.ceil(fixed.data.table.n_units * needed / max(size, 1))
+    return f"{text}, and there are {size:,}. Pass about {total:,} {units} to fit, or ask for less."
