@@ -2,7 +2,7 @@
 
 python -m benchmarks.decisions FOLDER [truth | intervals | sets | abstention | speed ...]
 
-The folder is as for `benchmarks.tightness`. It needs MAPIE. Times are processor times on one thread.
+The folder is as for `benchmarks.tightness`. It needs MAPIE. Times are of one processor.
 """
 
 import math
@@ -215,7 +215,7 @@ def speed(folder: Path) -> None:
 
 
 def truth(_: Path) -> None:
-    rows = {name: false_shares(name, 100, DELTA) for name in WORLDS}
+    rows = {name: false_shares(name, 60, DELTA) for name in WORLDS}
     show(pd.DataFrame(rows, ["false", "the control misses", "shipped"]).T, "world")
 
 

@@ -1,6 +1,7 @@
 """A classifier that answers only where it is certified to be right often enough."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._certificate.metrics import MetricsCertificate
 from .._checks import check_number
 from .._core.claims import Claim
 from .._core.fixed_model import FixedModel
+from .._core.sides import dealt_sides
 from .._metrics.decisions import ANSWER_RATE
 from .._metrics.metric import Metric
 from .._metrics.requirements import Requirements
@@ -22,6 +24,9 @@ from .nested import SCALE, OnProbabilities, units_behind, units_needed
 from .ordered_tests import fallback_tests, walk_weights
 
 _TESTED = SCALE[(SCALE >= -8) & (SCALE <= 24)][::4]  # log-odds, a sixteenth apart
+# A pilot's quantiles say where walks start, however the model is calibrated. These start so many,
+# with this much of the weight, from where so many times the fewest units that could pass are in.
+_STARTS, _PILOTED, _FIRST, _FEWEST_PILOTED = 5, 0.8, 1.5, 200
 _ACCURACY, _ERROR = "answered_accuracy", "answered_error"
 _NAMES = {"accuracy": _ACCURACY, "error_rate": _ERROR, _ACCURACY: _ACCURACY, _ERROR: _ERROR}
 
@@ -103,9 +108,11 @@ class CertifiedSelectiveClassifier(OnProbabilities):
     ) -> MetricsCertificate:
         (means, scores), ((name, level),) = self._begin(fixed), required
         limit, delta = level if name == _ERROR else 1 - level, means.fixed.delta
-        values, weights = expit(_TESTED)[::-1], walk_weights(_TESTED, 1 - limit, -1)[::-1]
+        confidences, values = scores.max(axis=1), expit(_TESTED)[::-1]
+        tested, weights = _planned(means.fixed, confidences, limit)
+        means = means.about(tested)
         # Thresholds that leave as many rows unanswered have the same bound.
-        sizes = np.searchsorted(np.sort(scores[fixed.certified].max(axis=1)), values)
+        sizes = np.searchsorted(np.sort(confidences[tested.certified]), values)
         _ = means.sure, means.predicted  # once, for all the tests
         known: dict[int, Claim] = {}
 
@@ -129,3 +136,19 @@ class CertifiedSelectiveClassifier(OnProbabilities):
             f"A row is answered if its largest probability is at least {rounded(self.threshold_)}."
         )
         return self._certify(fixed, scores, [*metrics, ANSWER_RATE], required, remark)
+
+
+def _planned(fixed: FixedModel, confidences: Array, limit: float) -> tuple[FixedModel, Array]:
+    """Return the model on the rows that the tests may use, and their weights, highest first."""
+    weights, table = walk_weights(_TESTED, 1 - limit, -1), fixed.data.table
+    size = table.where(fixed.certified).n_units
+    (side,) = dealt_sides(
+        table, [int(table.n_units * (1 - size**-0.5)) or 1], fixed.dealer, "pilot"
+    )
+    if size < _FEWEST_PILOTED or not (pilot := fixed.certified & ~side.mask).any():
+        return fixed, weights[::-1]
+    first = min(1.0, _FIRST * units_needed(fixed, 1 - limit) / size)
+    starts = np.quantile(confidences[pilot], 1 - np.geomspace(first, 1, _STARTS + 1)[:-1])
+    weights *= 1 - _PILOTED
+    np.add.at(weights, np.searchsorted(expit(_TESTED[1:]), starts, "right"), _PILOTED / _STARTS)
+    return replace(fixed, certified=fixed.certified & side.mask), weights[::-1]

@@ -23,7 +23,7 @@ from ..exceptions import VacuousBoundWarning
 
 FEWEST_TAUGHT = 100  # units. Fewer errors teach the trees more noise than shape
 _PARTS = 3  # of a fold, each predicted by a fit to the others; and of held-out rows, one teaching
-_TREES, _LEAF, _MOST_TRIED, _MOST_DRAWN = 40, 5, 20, 4000  # features at a split; rows for a tree
+_TREES, _LEAF, _MOST_TRIED, _MOST_DRAWN = 40, 5, 20, 3000  # features at a split; rows for a tree
 _FLOAT32 = 1e30  # the trees' sums of features stay finite below it
 
 
@@ -47,11 +47,13 @@ def fold_errors(
     data, last = fixed.data, innermost(model)
     order = fixed.dealer.deal("spread's order", 2, [1]).generator()
     fold = dealt_order(np.flatnonzero(~fixed.certified), data.groups, order)
-    predictions = np.ravel(model.predict(own_rows(data.X, fold))).astype(float)
+    predictions = np.asarray(fixed.responses.predictions, dtype=float)[fold]
     if was_fitted and not is_linear(last):
         groups = data.groups and data.groups.numbers
         units = fold if groups is None else groups[fold]
-        parts = np.cumsum(np.diff(units, prepend=-1) != 0) % _PARTS
+        parts = np.cumsum(np.diff(units, prepend=-1) != 0) % (
+            2 if len(fold) > _MOST_DRAWN else _PARTS
+        )
         X = reduce(transformed, _steps(model), data.X)
         params = {name: each for name, each in params.items() if name != "prior_rows"}
         is_direct = all(layer.kind in ("fold", "end") for layer in layers(model))
