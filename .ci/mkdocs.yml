@@ -38,6 +38,8 @@ nav:
       - requirements.md
       - intervals.md
       - abstention.md
+      - intervals.md
+      - abstention.md
       - reporting.md
       - deployment.md
       - monitoring.md

@@ -51,6 +51,8 @@ _OF_RIVAL = {
 }
 _LONGEST_NAME = 200
 
+_SCORED = {"probabilities", "scores"}
+
 
 def certify_predictions(
     y_true: Any,
@@ -202,14 +204,14 @@ class _Reader:
     ) -> Predictions:
         """Read two arguments, by name. The scores came as ``frame``, which may name its columns."""
         for metric in metrics:
-            needed = of_labels if metric.reads == "predictions" else of_scores
+            needed = of_scores if metric.reads in _SCORED else of_labels
             if needed not in self.given:
                 raise ValueError(f"{metric.name!r} needs {needed}=.")
         columns, called = {}, None
         if of_labels in self.given:
             columns["predictions"] = read_vector(self.given, of_labels, numeric=self.numeric)
             called = None if self.numeric else self._positions(of_labels, columns["predictions"])
-        if kinds := {metric.reads for metric in metrics} - {"predictions"}:
+        if kinds := {metric.reads for metric in metrics} & _SCORED:
             scores = read_scores(self.given, of_scores, are_probabilities="probabilities" in kinds)
             is_vector, is_binary = summed(np.ndim, scores, combine=max) == 1, len(self.classes) == 2
             if is_vector and is_binary and self.pos_label == self.classes[0]:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from skpacbayes import CertifiedRegressor, MetricsCertificate, certify_metrics
-from skpacbayes._metrics.table import METRICS, OF_REGRESSORS
+from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 
 # From the true values, the predictions and the probabilities of class 1.
 REFERENCES = {
@@ -42,7 +42,7 @@ def held_out(numeric):
     return model, X[200:], y[200:]
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", [each.name for each in (*OF_CLASSIFIERS, *OF_REGRESSORS)])
 def test_the_estimate_is_scikit_learns_and_every_alias_finds_it(name):
     model, X, y = held_out(METRICS[name] in OF_REGRESSORS)
     scores = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else None
