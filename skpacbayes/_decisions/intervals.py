@@ -141,7 +141,9 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
     ) -> MetricsCertificate:
         self.spread_, self._unit_, self._most_ = None, 1.0, 1.0
         self._is_auto_ = isinstance(self.spread, str)
-        fixed = fixed if self.spread is None else self._learn_spread(fixed, params)
+        # The trees need rows that can be read as numbers.
+        if self.spread is not None and (fixed.data.fingerprint or not self._is_auto_):
+            fixed = self._learn_spread(fixed, params)
         self._spread_probes_ = probes_for(self.spread_, fixed.data.X)
         means, scores = means_of(for_tests(fixed)), np.asarray(self._read(fixed))
         needs = (np.abs(fixed.data.y - scores[:, 0]) / scores[:, 1])[fixed.certified]
@@ -157,7 +159,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         data, was_fitted = fixed.data, not fixed.is_held_out
         fewest = FEWEST_TAUGHT if self._is_auto_ else _FEWEST_FOR_OWN
         fixed = with_fold(fixed, fewest)
-        if data.table.where(~fixed.certified).n_units < fewest or not data.fingerprint:
+        if data.table.where(~fixed.certified).n_units < fewest:
             if self._is_auto_:
                 return fixed
             raise ValueError("No rows are left to fit the spread on. Use split_prior=True.")
