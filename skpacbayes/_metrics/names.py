@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer_names
 
 from .bounded_loss import BoundedLoss
 from .comparisons import COMPARISONS, compared, equalized_odds
+from .decisions import OF_DECISIONS
 from .formulas import GAP, RATIO
 from .metric import Metric, Recipe
 from .table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
@@ -79,7 +80,8 @@ def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> l
         if metric is None:
             raise ValueError(f"Unknown metric {asked!r}.{_suggestion(str(asked), own)} {choices}")
         is_of_errors = metric.own_loss is not None and metric.own_loss.tolerance is not None
-        if not (numeric if is_of_errors else metric.own_loss or (metric.base or metric) in own):
+        is_own = (metric.base or metric) in (*own, *OF_DECISIONS)
+        if not (numeric if is_of_errors else metric.own_loss or is_own):
             kind = "regressor" if numeric else "classifier"
             raise ValueError(f"{asked!r} has no meaning for a {kind}. {choices}")
         first = found.setdefault(metric.name, metric)
