@@ -75,6 +75,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
     (442, 2)
     """
 
+    spread_: Any
     _KIND, _SETTING, _LOOSENS = "intervals", "width", 1
     _GRID = np.concatenate([[0.0], np.exp(SCALE), [np.inf]])
 

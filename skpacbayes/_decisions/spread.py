@@ -49,7 +49,7 @@ def fold_errors(
     fold = dealt_order(np.flatnonzero(~fixed.certified), data.groups, order)
     predictions = np.asarray(fixed.responses.predictions, dtype=float)[fold]
     if was_fitted and not is_linear(last):
-        groups = data.groups and data.groups.numbers
+        groups = None if data.groups is None else data.groups.numbers
         units = fold if groups is None else groups[fold]
         parts = np.cumsum(np.diff(units, prepend=-1) != 0) % (
             2 if len(fold) > _MOST_DRAWN else _PARTS
@@ -60,7 +60,7 @@ def fold_errors(
         fit = FitParameters.of(last, len(data), groups, params if is_direct else {}).fit
         for part in np.unique(parts):
             with muted(VacuousBoundWarning):
-                other = fit(fresh_learner(last.estimator), X, data.y, fold[parts != part])
+                other = fit(fresh_learner(last.estimator), data, fold[parts != part], X)
             predictions[parts == part] = np.ravel(other.predict(own_rows(X, fold[parts == part])))
     return fold, predictions, np.abs(predictions - data.y[fold])
 

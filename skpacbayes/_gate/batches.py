@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._nesting.layers import contents
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
@@ -49,7 +50,7 @@ def batch_doubt(model: Any, X: Any) -> str | None:
 
 def _goes_row_by_row(value: Any) -> bool:
     """scikit-learn tests its own models for that. Its decompositions iterate on a whole batch."""
-    if is_sklearn(value) or is_ours(value):
+    if is_sklearn(value) or (is_ours(value) and isinstance(value, BaseEstimator)):
         return not type(value).__module__.startswith("sklearn.decomposition")
     return isinstance(value, str | Real | np.ndarray | None)
 

@@ -54,7 +54,8 @@ def judge_series(data: Dataset, *tables: Any) -> tuple[str | None, Assumptions]:
         alike = (each for each in tables if getattr(each, "shape", ())[:1] == (len(data),))
         is_series = judge(*columns, *{id(each): each for each in alike}.values())
     else:  # each chunk may be one day's, so the chunks are compared too
-        chunks = summed(lambda *rows: [(judge(*rows), *_some(len(data), *rows))], *columns)
+        some = partial(_some, len(data))
+        chunks = summed(lambda *rows: [(judge(*rows), *some(*rows))], *columns)
         verdicts, targets, *frames = zip(*chunks, strict=True)
         whole = (nw.concat(map(nw.from_native, each)).to_native() for each in frames)
         is_series = any(verdicts) or judge(np.concatenate(targets), *whole)

@@ -52,13 +52,14 @@ class FitParameters:
             return cls(grouping, n_rows, True)
         return cls(addressed | given, n_rows, False)
 
-    def fit(self, learner: Any, data: Dataset, rows: Array) -> Any:
-        """Fit on some of the rows. No side sees what another has done to a callback."""
+    def fit(self, learner: Any, data: Dataset, rows: Array, X: Any = None) -> Any:
+        """Fit on some rows, of X if given. No side sees what another has done to a callback."""
         values = {
             name: own_rows(indexable(value), rows) if self._is_per_row(name) else own_copy(value)
             for name, value in self.values.items()
         }
-        X, y = own_rows(indexable(data.X), rows), own_rows(_as_given(data), rows)
+        X = own_rows(indexable(data.X if X is None else X), rows)
+        y = own_rows(_as_given(data), rows)
         try:
             with config_context(enable_metadata_routing=self.needs_routing):
                 learner.fit(X, y, **values)

@@ -37,8 +37,8 @@ def test_groups_that_were_seen_whole_do_not_vouch_for_new_ones():
 def test_the_report_explains_a_balanced_accuracy_that_lacks_a_class():
     found = held_out("balanced_accuracy", by=LABELS[HELD])
     assert found.bound("balanced_accuracy", 1) < found.estimate("balanced_accuracy", 1) / 2
-    assert "takes its recall to be 0" in found.summary()
-    assert "takes its recall" not in held_out("balanced_accuracy", by=SIDE[HELD]).summary()
+    assert "gives that class a score of 0" in " ".join(found.summary().split())
+    assert "gives that class" not in held_out("balanced_accuracy", by=SIDE[HELD]).summary()
 
 
 def test_labels_as_text_are_not_scored_against_numbers():
