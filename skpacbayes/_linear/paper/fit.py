@@ -107,7 +107,8 @@ def _search(task: Task, theorem: Theorem, grid: Grid, share: Weighting) -> Found
         finish = partial(posteriors.tightest, rough=False)
         found = search.run(posteriors.tightest, finish, narrow=True)
     elif not settings.shapes_posterior:
-        found = search.run(posteriors.around_prediction, narrow=True)
+        hint = posteriors.prediction_variance
+        found = search.run(posteriors.around_prediction, narrow=True, hint=hint)
     elif theorem.envelope and settings.prior_variance is None and not settings.split_prior:
         # The best-certified variance often shrinks a regressor to 0. This one suits its weights.
         found = search.run(posteriors.around_prediction, posteriors.laplace, narrow=False)

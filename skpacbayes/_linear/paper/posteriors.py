@@ -72,6 +72,11 @@ class Posteriors:
         risk = self._risk(search.moments(mean, variances), sample)
         return Proposal(self._axes.gaussian(mean, variances), risk, n_iter, settled)
 
+    @property
+    def prediction_variance(self) -> float:
+        """The prior variance under which the mean that is fitted for prediction is likeliest."""
+        return float(np.mean((self._prediction.weights - self.family.mean) ** 2))
+
     def _starts(self, trust: float, variance: float) -> list[tuple[Array, Array]]:
         mean, centre = self._prediction.weights, self.family.mean
         curvature = trust * self._axes.curvature

@@ -75,11 +75,13 @@ class GridSearch:
         finish: Callable[[float, float], Proposal] | None = None,
         *,
         narrow: bool,
+        hint: float = 0.0,
     ) -> Found:
         """Return the best point, with its posterior from ``finish`` if that is given.
 
         ``propose`` takes m^α and a prior variance. It ignores Theorem 4.1's tail term, which grows
         with the posterior's norm and spread, so ``narrow`` also tries it on narrower priors.
+        A ``hint`` is a variance to start from: far from a good one the bound may be a plateau.
         """
         grid = self._grid
 
@@ -101,6 +103,10 @@ class GridSearch:
             if self._feasible(grid.point(*start[:2])):
                 break
             start = (start[0] - bool(steps[0]), start[1] - bool(steps[1]), 0)
+        if hint and isinstance(grid.prior_variance, Ladder):
+            hinted = (start[0], grid.prior_variance.around(hint)[1], 0)
+            if self._feasible(grid.point(*hinted[:2])):
+                start = descend(value, hinted, [steps[0], 0.0, 0.0])
         best = descend(value, start, steps)
         proposal = (finish or propose)(*arguments(best))
         return Found(self._best_cap(best, proposal)[1], proposal)
