@@ -19,6 +19,10 @@ _FLAT = 0.1  # predictions that vary by this share of the targets' spread explai
 _IMBALANCED = 0.7  # the share of the commonest class from which guessing is hard to beat
 _SAMPLE_ROWS = 2000  # enough to see whether the predictions vary
 
+_UNCONVERGED = (
+    "The solver stopped after {} iterations without converging. The certificate is still valid, "
+    "but the model or its bound may improve with a larger max_iter."
+)
 _MEANING = (
     "Here alpha is not a penalty, as it is in Ridge, but an exponent: the m rows together weigh "
     "m**alpha against the prior"
@@ -29,22 +33,12 @@ def warn_about_fit(
     result: FitResult, certificate: Certificate | None, table: Table, settings: Settings
 ) -> None:
     """Give at most one warning each about the solver, ``alpha`` and a bound that was issued."""
-    for category, message in (
-        (ConvergenceWarning, _about_solver(result)),
-        (UserWarning, result.certificate and _about_alpha(result, result.certificate, settings)),
-        (VacuousBoundWarning, certificate and _about_bound(result, certificate, table, settings)),
-    ):
-        if message:
-            warn(message, category)
-
-
-def _about_solver(result: FitResult) -> str | None:
-    if result.converged:
-        return None
-    return (
-        f"The solver stopped after {result.n_iter} iterations without converging. The certificate "
-        "is still valid, but the model or its bound may improve with a larger max_iter."
-    )
+    if not result.converged:
+        warn(_UNCONVERGED.format(result.n_iter), ConvergenceWarning)
+    if result.certificate and (message := _about_alpha(result, result.certificate, settings)):
+        warn(message, UserWarning)
+    if certificate and (message := _about_bound(result, certificate, table, settings)):
+        warn(message, VacuousBoundWarning)
 
 
 def _about_alpha(result: FitResult, certificate: Certificate, settings: Settings) -> str | None:

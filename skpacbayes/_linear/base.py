@@ -14,7 +14,6 @@ from sklearn.utils import Tags
 
 from .._core.assumptions import within_range
 from .._core.deal import Dealer, draw_seed
-from .._core.fixed_model import FitRecord
 from .._core.responses import Responses
 from .._core.sides import Side
 from .._gate.estimator import (
@@ -46,10 +45,10 @@ from .advice import warn_about_fit
 from .dealing import estimator_sides
 from .distribution import WeightDistribution
 from .fit_result import FitResult
-from .responses import LinearResponses
+from .paper.fit import fit_paper
+from .responses import LinearResponses, wrapper_counts
 from .settings import Settings
 from .tight_fit import TightFit
-from .wrapper_counts import wrapper_counts
 
 
 class LinearEstimator(CertifiedEstimator):
@@ -86,8 +85,7 @@ class LinearEstimator(CertifiedEstimator):
         Warns
         -----
         VacuousBoundWarning
-            If the bound is no better than guessing. The message says whether the model is
-            constant too, and what to try.
+            If the bound is no better than guessing. The message says what to try.
         UserWarning
             If ``alpha`` is so small that the model underfits, or too large for the paper's bounds.
         ConvergenceWarning
@@ -147,9 +145,6 @@ class LinearEstimator(CertifiedEstimator):
     @abstractmethod
     def _tight_fit(self, table: Table, settings: Settings) -> TightFit: ...
 
-    @abstractmethod
-    def _paper_fit(self, side: Side, settings: Settings, dealer: Dealer) -> FitResult: ...
-
     def _respond(self, X: Any, response: Response) -> Any:
         """Return a response to each row, lazily on Dask. It must hold no estimator."""
         if is_dask(X):
@@ -165,30 +160,29 @@ class LinearEstimator(CertifiedEstimator):
         side = Side(data.table, np.zeros(len(data), dtype=bool))
         with _within_float64():
             result = self._tight_fit(data.table, settings).run_on_fold(side)
-        self._adopt(result, data, settings, sketch=remembered(data), assumptions={})
+        self._adopt(result, data, settings, sketch=remembered(data))
         adopt_verdict(self, around.verdict(self._record_))
 
     def _fit_and_certify(
         self, data: Dataset, settings: Settings, dealer: Dealer, around: Surroundings, X: Any
     ) -> FitResult:
         evidence = Evidence.of(self, data, X, *around.tables)
-        sides = (
-            replace(s, copies=evidence.copies) for s in estimator_sides(data, settings, dealer)
-        )
+        dealt = estimator_sides(data, settings, dealer)
+        sides = (replace(side, copies=evidence.copies) for side in dealt)
         with _within_float64():
+            fit = self._tight_fit(data.table, settings)
             if settings.bound == "tight":
-                fit = self._tight_fit(data.table, settings)
                 result = replace(fit, excuses=around.inspection.excuses).run(sides, dealer)
             else:
-                result = self._paper_fit(next(sides), settings, dealer)
+                result = fit_paper(next(sides), fit.n_scores, fit.class_weight, settings, dealer)
         assert result.certificate is not None
-        assumed = within_range(settings.target_range) | result.assumptions | evidence.assumptions
+        assumed = within_range(settings.target_range) | result.record.assumptions
         self._adopt(
             result,
             data,
             settings,
             **recorded_rows(data, result.side),
-            assumptions=fit_assumptions(data, assumed),
+            assumptions=fit_assumptions(data, assumed | evidence.assumptions),
             counts=wrapper_counts(result, settings),
         )
         certificate = with_rows(
@@ -214,16 +208,12 @@ class LinearEstimator(CertifiedEstimator):
         self.prior_ = priors[0] if len(priors) == 1 else priors
         self.alpha_, self.prior_variance_ = result.alpha, result.prior_variance
         self.n_iter_, self._settings_ = result.n_iter, settings
-        self._record_ = FitRecord(
+        self._record_ = replace(
+            result.record,
             **record,
-            is_point_mass=result.point_mass,
-            calibration_charge=result.calibration_charge,
-            affine_invariant=result.affine_invariant,
-            ignores_unseen=result.ignores_unseen,
             loss=settings.loss,
             has_declared_cap=settings.loss_cap is not None,
             clips_to=settings.target_range if settings.bound == "tight" else None,
-            loss_step=result.loss_step,
         )
 
     def _hashed_state(self) -> dict[str, Any]:
@@ -238,14 +228,9 @@ class LinearEstimator(CertifiedEstimator):
         if self._record_.clips_to is not None:
             # Such a regressor averages its clipped prediction over the posterior.
             gaussian, coordinates = self.posterior_._gaussian, self.posterior_._coordinates
-            arrays = (
-                gaussian.factor,
-                coordinates.centre,
-                coordinates.scale,
-                coordinates.target_scale,
-            )
+            scales = coordinates.centre, coordinates.scale, coordinates.target_scale
             state["range"] = array_hash(self._record_.clips_to)
-            state["spread"] = [array_hash(values) for values in arrays]
+            state["spread"] = [array_hash(values) for values in (gaussian.factor, *scales)]
         return state
 
     def _for_point_mass(self) -> list[str]:

@@ -1,9 +1,9 @@
 """What a fit hands to its estimator."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .._certificate.certificate import Certificate
-from .._core.assumptions import Assumptions
+from .._core.fixed_model import FitRecord
 from .._core.sides import Side
 from .._typing import Array
 from .trusted.coordinates import Coordinates
@@ -24,15 +24,7 @@ class FitResult:
     prior_variance: float
     n_iter: int
     converged: bool
-    # Whether an affine change of each column would have left the whole fit as it is.
-    affine_invariant: bool = False
-    ignores_unseen: bool = False  # whether no column that is constant on the fold had any part
-    # Whether the model is one fixed point, rather than the posterior's mean.
-    point_mass: bool = False
-    # What a bound on a point mass's probabilities must pay besides, in nats.
-    calibration_charge: float = 0.0
+    record: FitRecord  # what only the fit knows of it, with assumptions beyond those of any fit
     # Why the bound is vacuous, where the fit knows better than the general advice.
     vacuous_reason: str = ""
-    assumptions: Assumptions = field(default_factory=dict)  # beyond those of any fit
-    loss_step: int = 0
     halves: tuple[Array, ...] = ()  # the masks of rows that were certified apart

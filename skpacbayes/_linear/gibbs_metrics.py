@@ -14,7 +14,7 @@ import numpy as np
 from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
 from .._core.caps import Cap
-from .._core.claims import Claim
+from .._core.claims import Claim, Inequality
 from .._core.fixed_model import FixedModel, Scope
 from .._core.losses import POWERS
 from .._core.means import ALL_CLASSES, Mean, error_rate_claim, tally
@@ -81,34 +81,28 @@ class GibbsClassification(Classification):
 
     def _errors(self, position: int | None) -> Mean:
         name = "errors" if position is None else f"misses of class {self.labels[position]}"
-        mean: Mean = self.once(
-            name, lambda: _Covered(name, self.codes, cover=partial(self._claim, position))
-        )
+        covered = partial(_Covered, name, self.codes, cover=partial(self._claim, position))
+        mean: Mean = self.once(name, covered)
         return mean
 
     def _claim(self, position: int | None, scope: Scope) -> Claim:
-        if scope.members is None and position is None:
-            return claims_of(self.certificate).risk
-        if scope.members is None and position is not None:
-            # Each class has its own share of δ here.
-            return (
-                claims_of(self.certificate)
-                .classes[position]
-                .each_part(
-                    lambda part: replace(
-                        part, charges=tuple(each for each in part.charges if each[0] != ALL_CLASSES)
-                    )
-                )
-            )
+        claims = claims_of(self.certificate)
+        if scope.members is None:
+            return claims.risk if position is None else claims.classes[position].each_part(_alone)
         rows, posterior = _subgroup(scope), self.estimator.posterior_
         if not rows.n_rows:
             return Claim((), 1.0)
         with block_threads():
             errors = gibbs_errors(rows, posterior._coordinates, posterior._gaussian)
         total, count = errors[:, 0 if position is None else 1 + position]
-        (part,) = claims_of(self.certificate).risk.parts
+        (part,) = claims.risk.parts
         charges = {reason: nats for reason, nats in part.charges if reason != "rate"}
         return catoni_claim(total, count, part.kl, charges, self.fixed.delta).times(part.weight)
+
+
+def _alone(part: Inequality) -> Inequality:
+    """Each class has its own share of δ here, so it does not pay for the others."""
+    return replace(part, charges=tuple(each for each in part.charges if each[0] != ALL_CLASSES))
 
 
 def _others(position: int, scope: Scope) -> Claim:

@@ -7,9 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.deal import Dealer
 from .._core.losses import POWERS
-from .._core.sides import Side
 from .._rows.dask.input import is_dask
 from .._rows.dask.output import r2
 from .._rows.dataset import Dataset
@@ -18,10 +16,7 @@ from .._rows.reading.target import check_range
 from .._rows.table import Table
 from .._typing import Array, Matrix
 from .base import LinearEstimator
-from .fit_result import FitResult
-from .paper.fit import fit_paper_regressor
-from .parameters import regressor_settings
-from .settings import Settings
+from .settings import Settings, regressor_settings
 from .tight_fit import TightFit
 from .trusted.decision import linear_scores
 from .trusted.losses import ErrorLoss
@@ -47,11 +42,8 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
     prior_variance : float or "auto", default="auto"
         The variance of the prior behind the posterior, in standardised units: a smaller value
         regularises more. With ``split_prior`` and ``objective="auto"``, this and ``alpha`` name
-        one of the fold's fits: the one whose prior variance is about
-        ``prior_variance * m**(alpha - 1)`` times the automatic one, on a ladder of penalties a
-        factor 6 apart. With ``split_prior`` otherwise, it multiplies the covariance of the fold's
-        fit. Under ``bound="tight"``, searching over this and ``alpha`` leaves the certificate
-        valid at no cost.
+        one of the fold's fits, whose penalties are a factor 6 apart. Under ``bound="tight"``, a
+        search over the two is free. The manual's page "Settings" has the details.
     delta : float, default=0.05
         The probability that the certificate is false.
     bound : {"tight", "sbc", "closed_form", "softened"}, default="tight"
@@ -62,18 +54,15 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
     objective : {"auto", "loss", "bound"}, default="auto"
         "loss" fits the model to all the rows for prediction, then certifies it. "bound" minimises
         the certificate itself, which may cost accuracy. "auto" is "loss" without ``split_prior``.
-        With it, "auto" ships a fold's fit; where the fold is small, a model of all the rows may
-        ship instead if its bound is smaller.
+        With it, "auto" usually ships a fold's fit.
     split_prior : bool, default=False
-        Whether to fit on a fold of the rows, and certify on the rest. The rows are dealt into
-        sides, each with its own certified rows and with all the others as its fold. The
-        best-certified side ships, fitted on its fold, and the bound pays for that choice. The
-        bound is usually much smaller, and the model a little less accurate. Under
-        "sbc" and "softened", each random half of the rows is certified against a fit to the other.
+        Whether to fit on a fold of the rows, and certify on the rest. The bound is usually much
+        smaller, and the model a little less accurate. Under the paper's bounds, each random half
+        of the rows is certified against a fit to the other.
     prior_fraction : float, default=0.5
-        The share of the rows in each fold, with ``split_prior`` or in a `CertifiedPipeline`. There
-        are about 1 / (1 − ``prior_fraction``) sides: one below 0.5, two at 0.5, and at most five.
-        A larger share gives a better model, and leaves fewer rows to certify it.
+        The share of the rows in the fold, with ``split_prior`` or in a `CertifiedPipeline`. A
+        larger share gives a better model, and leaves fewer rows to certify it. From 0.5 up, two to
+        five folds are tried, unless one leaves 100,000 rows, and the bound pays for that choice.
     standardize : bool or "auto", default="auto"
         Whether the prior takes centres and scales from a fold of the rows. "auto" is True for
         ``bound="tight"``; the paper's bounds use the features as given.
@@ -94,14 +83,12 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
     softening : {"clip", "sqrt"}, default="clip"
         The softening function of ``bound="softened"``.
     max_iter : int, default=500
-        The most iterations of each solver. Stopping early leaves the certificate valid. Neither
-        this nor ``tol`` reaches a fold's fits, which are the same whatever a search tries.
+        The most iterations of each solver but a fold's. Stopping early leaves the bound valid.
     tol : float, default=1e-6
-        The relative gain at which a solver stops.
+        The relative gain at which those solvers stop.
     random_state : int, RandomState, Generator or None, default=0
-        Deals the rows into folds, and nothing else. An integer gives the same table the same deal.
-        Anything else gives a new one, whose seed the certificate records. Trying several and
-        keeping the best bound is a search, which `certify` must charge for.
+        Deals the rows into folds. An integer gives the same table the same deal. Keeping the best
+        bound of several is a search, which `certify` must charge for.
     verbose : int, default=0
         Whether to print progress.
     loss : {"absolute_error", "squared_error"}, default="absolute_error"
@@ -247,6 +234,3 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
     def _tight_fit(self, table: Table, settings: Settings) -> TightFit:
         loss = ErrorLoss.declared(POWERS[settings.loss], settings.loss_cap, settings.target_range)
         return TightFit(settings, loss=loss)
-
-    def _paper_fit(self, side: Side, settings: Settings, dealer: Dealer) -> FitResult:
-        return fit_paper_regressor(side, settings, dealer)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from .._core.cells import UNSURE
+from .._core.guessing import constant_risk
+from .._core.losses import POWERS
 from .._core.responses import Responses
 from .._rows.columns import evaluated_now, persisted, rowwise
 from .._rows.labels import model_target
@@ -13,8 +16,13 @@ from .._rows.reading.features import new_features
 from .._rows.table import Chunk, Table
 from .._rows.tables import table_of
 from .._typing import Array, Column, Matrix
+from .fit_result import FitResult
+from .settings import Settings
 from .trusted.decision import DecisionRule, linear_scores, score_errors
-from .trusted.wrapped import score_limits
+from .trusted.losses import ErrorLoss
+from .trusted.wrapped import INVERSES, count_errors, count_linear_scores, score_limits
+
+_GUESSING_ROWS = 50_000  # what a constant scores is only shown, and sorting more is slow
 
 
 class LinearResponses(Responses):
@@ -60,3 +68,21 @@ class LinearResponses(Responses):
     def score_limits(self, *, on_probability: bool) -> Column:
         limits = partial(score_limits, coef=self.model.coef_, intercept=self.model.intercept_)
         return rowwise(limits, self.features)
+
+
+def wrapper_counts(result: FitResult, settings: Settings) -> dict[str, Any]:
+    """Return what a point mass keeps of its rows, for a threshold or a transformed target."""
+    if not result.record.is_point_mass or len(result.coef) > 1:
+        return {}
+    side, power = result.side, POWERS[settings.loss]
+    with np.errstate(all="ignore"):
+        if settings.predictor is not None:
+            return count_linear_scores(side, result.coef, result.intercept)
+        loss = ErrorLoss.declared(power, None, settings.target_range)
+        tables = count_errors(side, result.coef, result.intercept, loss)
+        rows = side.certified.targets()
+        rows = rows.target_sample() if rows.groups else rows.sample(_GUESSING_ROWS)
+        for name, each in tables.items():
+            targets = rows.with_target(INVERSES[name](rows.y))
+            each["constant_risk"] = constant_risk(targets, ErrorLoss(power, each["cap"]))
+    return tables

@@ -3,29 +3,30 @@
 import math
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from .._certificate.certificate import Certificate, issue, or_clean, risk_fields
 from .._core.deal import Dealer
+from .._core.fixed_model import FitRecord
 from .._core.guessing import constant_risk
 from .._core.sides import Side, SideFit, best_side
 from .._gate.steps import Excuse
 from .._printing import progress
+from .._rows.table import Chunk
 from .._typing import Array
 from .fit_result import FitResult
 from .fold_columns import FoldColumns, grown
 from .settings import Settings
 from .solvers.classifier import propose_classifier
-from .solvers.estimate import fold_fit_risk
 from .solvers.fold_prior import FoldFits, FoldLearner
-from .solvers.proposal import Proposal, Request, uses_full_covariance
+from .solvers.proposal import Proposal, Request, on_columns_in_use, uses_full_covariance
 from .solvers.regressor import propose_regressor
-from .trusted.candidates import Candidate, FoldFit, Posterior
+from .trusted.candidates import Candidate, CertifiedModel, FoldFit, GibbsBound, Posterior
 from .trusted.classification import certify_classifier, classifier_gibbs_bound
-from .trusted.evidence import CertifiedModel, GibbsBound
+from .trusted.decision import DecisionRule, linear_scores
 from .trusted.gaussian import GaussianFamily
 from .trusted.ladders import PENALTY_FACTOR
 from .trusted.losses import ErrorLoss
@@ -39,7 +40,8 @@ class _Entry(NamedTuple):
     """A certified candidate, among which the smallest bound ships."""
 
     proposal: Proposal
-    model: CertifiedModel
+    models: list[CertifiedModel]  # one for each reading
+    readings: list[Prior]  # of all the certified rows, and of the clean ones if there are copies
     request: Request
 
 
@@ -50,7 +52,6 @@ class TightFit:
     loss: ErrorLoss | None = None  # None for a classifier
     class_weight: Array | None = None
     balanced: bool = False  # whether those weights are the "balanced" ones
-
     # What a fit must be invariant to, for the steps that saw every row before it.
     excuses: Set[Excuse] = frozenset()
 
@@ -62,18 +63,22 @@ class TightFit:
         if self.excuses and self._is_scaled and not self.settings.split_prior:
             sides = [replace(grown(s, dealer), copies=s.copies) if s.hand else s for s in sides]
         best = best_side(sides, self._fit_side)
-        (proposal, model, request), columns = best.fitted
-        prior = request.prior
-        posterior = cache(proposal.posterior)
-        gibbs = model.gibbs or self._gibbs_bound(prior, posterior, model)
+        (proposal, models, readings, request), columns = best.fitted
+        prior, model, posterior = request.prior, models[0], cache(proposal.posterior)
+        gibbs, *others = map(partial(self._gibbs_bound, posterior), readings, models)
         progress(self.settings.verbose, f"posterior at {gibbs.claim.kl:.1f} nats from the prior")
-        certificate = self._certificate(prior.side, model, gibbs, best.estimate)
-        if (clean := _on_clean_rows(prior)) is not None:
-            again = self._certify(clean, proposal.candidate)
-            also = again.gibbs or self._gibbs_bound(clean, posterior, again)
-            certificate = or_clean(certificate, self._certificate(prior.side, again, also, None))
+        certify = partial(self._certificate, prior.side, best.estimate)
+        certificate = reduce(or_clean, map(certify, models, [gibbs, *others]))
         invariant = self._is_scaled and not request.unseen.any_strays
         fitted = prior.side.fold if isinstance(proposal.candidate, FoldFit) else prior.side.table
+        record = FitRecord(
+            assumptions={},
+            is_point_mass=model.gibbs is None,
+            calibration_charge=model.calibration_charge,
+            affine_invariant=invariant,
+            ignores_unseen=invariant and columns is not None,
+            loss_step=getattr(proposal.candidate, "step", 0) if self.loss else 0,
+        )
         result = FitResult(
             coef=model.coef,
             intercept=model.intercept,
@@ -87,11 +92,7 @@ class TightFit:
             prior_variance=proposal.prior_variance,
             n_iter=proposal.n_iter,
             converged=proposal.converged,
-            affine_invariant=invariant,
-            ignores_unseen=invariant and columns is not None,
-            point_mass=model.gibbs is None,
-            calibration_charge=model.calibration_charge,
-            loss_step=getattr(proposal.candidate, "step", 0) if self.loss else 0,
+            record=record,
         )
         return result if columns is None else columns.widened(result)
 
@@ -109,6 +110,7 @@ class TightFit:
         rung = float(np.clip(math.log(trust, PENALTY_FACTOR), *_FARTHEST_RUNGS))
         weights, _ = fits(rung, False, self.class_weight)
         coef, intercept = coordinates.coef_intercept(weights)
+        usual_variance = 1.0 if settings.split_prior else auto_variance
         isotropic = GaussianFamily(np.zeros_like(weights), np.ones(coordinates.width))
         return FitResult(
             coef=coef,
@@ -120,11 +122,10 @@ class TightFit:
             side=side,
             n_fitted_rows=side.table.n_rows,
             alpha=1.0 if settings.alpha is None else settings.alpha,
-            prior_variance=settings.prior_variance
-            or (1.0 if settings.split_prior else auto_variance),
+            prior_variance=settings.prior_variance or usual_variance,
             n_iter=n_iter,
             converged=True,
-            point_mass=True,
+            record=FitRecord(assumptions={}),
         )
 
     def _learner(self, *, informed: bool) -> FoldLearner:
@@ -138,63 +139,62 @@ class TightFit:
         if self.excuses and self._is_scaled:
             columns = FoldColumns.of(side, is_encoded="ignores_unseen" in self.excuses)
             side = side if columns is None else columns.side
-        uses_full_covariance(
-            settings.covariance, self.n_scores, side.table.n_features + settings.fit_intercept
-        )
+        width = side.table.n_features + settings.fit_intercept
+        uses_full_covariance(settings.covariance, self.n_scores, width)  # so it is refused early
         learner = self._learner(informed=settings.split_prior)
         prior = Prior.learn(side, self.n_scores, learner)
-        progress(
-            settings.verbose,
-            f"prior from {side.fold.n_rows} rows; {side.certified.n_rows} rows to certify",
-        )
+        n_fold, n_certified = side.fold.n_rows, side.certified.n_rows
+        progress(settings.verbose, f"prior from {n_fold} rows; {n_certified} rows to certify")
         request = Request(prior, settings, learner.summary, self.class_weight, self.balanced)
-        proposals = (
-            propose_regressor(request, self.loss) if self.loss else propose_classifier(request)
-        )
+        propose = partial(propose_regressor, loss=self.loss) if self.loss else propose_classifier
+        readings = [prior] if side.clean is None else [prior, replace(prior, clean=side.clean)]
         entries = [
-            _Entry(each, self._certify(prior, each.candidate), request) for each in proposals
+            _Entry(
+                each, [self._certify(one, each.candidate) for one in readings], readings, request
+            )
+            for each in on_columns_in_use(propose, request)
         ]
-        bounds = [entry.model.claim.evaluate(settings.delta) for entry in entries]
-        estimate = self._estimate(entries)
-        if (clean := _on_clean_rows(prior)) is not None:
-            again = [
-                each._replace(
-                    model=self._certify(clean, each.proposal.candidate),
-                    request=replace(request, prior=clean),
-                )
-                for each in entries
-            ]
-            others = (entry.model.claim.evaluate(settings.delta) for entry in again)
-            bounds = list(map(max, bounds, others))
-            estimate = None if estimate is None else max(estimate, self._estimate(again) or 0.0)
-        return SideFit((entries[bounds.index(min(bounds))], columns), min(bounds), estimate)
+        bounds = [max(m.claim.evaluate(settings.delta) for m in each.models) for each in entries]
+        best = entries[bounds.index(min(bounds))]
+        return SideFit((best, columns), min(bounds), self._estimate(entries[0]))
 
-    def _estimate(self, entries: list[_Entry]) -> float | None:
-        request = entries[0].request
+    def _estimate(self, first: _Entry) -> float | None:
+        """Return the risk of the fold's fit on the certified rows: a fold of a cross-validation."""
+        request, prior = first.request, first.request.prior
         # No fit to the fold has class weights of the user's own, so none estimates their effect.
-        if not request.prior.informed or (self.class_weight is not None and not self.balanced):
+        if not prior.informed or (self.class_weight is not None and not self.balanced):
             return None
-        for proposal, model, _ in entries:
-            if request.offers_fold_fit and isinstance(proposal.candidate, FoldFit):
-                return model.empirical_risk
-        return fold_fit_risk(request, self.loss)
+        if request.offers_fold_fit and isinstance(first.proposal.candidate, FoldFit):
+            return max(model.empirical_risk for model in first.models)
+        weights, loss = prior.fold_fit(request.named_fit)[0], self.loss
+        rule = DecisionRule.of(prior.coordinates, weights, 1.0, tolerant=True)
+
+        def total(chunk: Chunk) -> Array:
+            if loss is None:
+                return chunk.weight @ rule.may_err(chunk.X, chunk.y)
+            (predictions,) = linear_scores(chunk.X, rule.coef, rule.intercept)
+            return chunk.weight @ loss.values(chunk.y, predictions)
+
+        tables = (each.certified for each in first.readings)
+        return max(float(t.reduce(total, per_row=len(weights))) / t.n_units for t in tables)
 
     def _certify(self, prior: Prior, candidate: Candidate) -> CertifiedModel:
         if self.loss:
             return certify_regressor(prior, candidate, self.loss)
-        return certify_classifier(
-            prior, candidate, str(self.settings.predictor), self.settings.delta
-        )
+        settings = self.settings
+        return certify_classifier(prior, candidate, str(settings.predictor), settings.delta)
 
     def _gibbs_bound(
-        self, prior: Prior, posterior: Callable[[], Posterior], model: CertifiedModel
+        self, posterior: Callable[[], Posterior], prior: Prior, model: CertifiedModel
     ) -> GibbsBound:
-        if self.loss and isinstance(model.loss, ErrorLoss):
-            return regressor_gibbs_bound(prior, posterior(), self.loss, model.loss)
+        if model.gibbs:
+            return model.gibbs
+        if self.loss:
+            return regressor_gibbs_bound(prior, posterior(), self.loss, model.loss)[0]
         return classifier_gibbs_bound(prior, posterior(), self.settings.delta)
 
     def _certificate(
-        self, side: Side, model: CertifiedModel, gibbs: GibbsBound, estimate: float | None
+        self, side: Side, estimate: float | None, model: CertifiedModel, gibbs: GibbsBound
     ) -> Certificate:
         return issue(
             model.claim,
@@ -208,7 +208,3 @@ class TightFit:
             constant_risk=constant_risk(side.certified, model.loss),
             _class_claims=model.class_claims,
         )
-
-
-def _on_clean_rows(prior: Prior) -> Prior | None:
-    return None if prior.side.clean is None else replace(prior, clean=prior.side.clean)

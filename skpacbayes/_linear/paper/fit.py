@@ -8,28 +8,31 @@ import numpy as np
 
 from ..._certificate.certificate import Certificate, or_clean
 from ..._core.deal import Dealer
+from ..._core.fixed_model import FitRecord
 from ..._core.sides import Side
 from ..._printing import progress
 from ..._typing import Array
 from ..fit_result import FitResult
-from ..settings import Settings
+from ..settings import Settings, Stop
 from ..solvers.calibration import calibrate
 from ..solvers.mean import never_predicting
 from ..solvers.proposal import uses_full_covariance
 from ..solvers.rows import Rows, Weighting, risk_shares
+from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from .grids import Envelope, Grid, classifier_grid, regressor_grid
-from .parts import parts_of
 from .posteriors import Posteriors
 from .search import Found, GridSearch
 from .tasks import ClassifierTask, RegressorTask, Task
-from .theorems import Theorem, certify_paper_classifier, certify_paper_regressor
+from .theorems import Part, Theorem, certify_paper_classifier, certify_paper_regressor
 
 
-def fit_paper_classifier(
+def fit_paper(
     side: Side, n_scores: int, class_weight: Array | None, settings: Settings, dealer: Dealer
 ) -> FitResult:
-    parts = parts_of(side, n_scores, settings, dealer)
+    if settings.predictor is None:
+        return _fit_regressor(side, settings, dealer)
+    parts = _parts(side, n_scores, settings, dealer)
     theorem = Theorem(settings, side.certified, parts)
     rows = Rows(side.table.marked(side.mask), theorem.coordinates)
     grid = classifier_grid(parts[0].n_samples, n_scores * rows.width, settings)
@@ -39,11 +42,9 @@ def fit_paper_classifier(
     found = _search(ClassifierTask(rows, n_scores, weighting), theorem, grid, share)
 
     posterior = found.proposal.posterior
-    if class_weight is not None and not class_weight.all():
-        weightless = np.flatnonzero(class_weight == 0).tolist()
-        mean = never_predicting(posterior.mean, weightless, settings.fit_intercept)
-        posterior = replace(posterior, mean=mean)
-        found = found._replace(proposal=found.proposal._replace(posterior=posterior))
+    weightless = [] if class_weight is None else np.flatnonzero(class_weight == 0).tolist()
+    mean = never_predicting(posterior.mean, weightless, settings.fit_intercept)
+    posterior = replace(posterior, mean=mean)
     scale = calibrate(rows, weighting, posterior.mean) if tightest else 1.0
     fixed = found.point, posterior, scale
     rule, certificate = certify_paper_classifier(theorem, *fixed)
@@ -51,10 +52,12 @@ def fit_paper_classifier(
         certificate = or_clean(certificate, certify_paper_classifier(clean, *fixed)[1])
     result = _result(side, theorem, found, certificate)
     reason = 'It is twice the paper\'s figure. More rows or bound="tight" may give a useful one.'
-    return replace(result, coef=rule.coef, intercept=rule.intercept, vacuous_reason=reason)
+    return replace(
+        result, coef=rule.coef, intercept=rule.intercept, posterior=posterior, vacuous_reason=reason
+    )
 
 
-def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitResult:
+def _fit_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitResult:
     norm, target_range = settings.feature_norm_bound, settings.target_range
     assert norm is not None and target_range is not None
     width = side.table.n_features + settings.fit_intercept
@@ -64,7 +67,7 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
             f'intercept; got {width}. Use bound="sbc", which has no such limit and is tighter.'
         )
     envelope = Envelope(math.hypot(norm, settings.fit_intercept), max(map(abs, target_range)))
-    parts = parts_of(side, None, settings, dealer)
+    parts = _parts(side, None, settings, dealer)
     theorem = Theorem(settings, side.certified, parts, envelope)
     grid = regressor_grid(parts[0].n_samples, width, envelope, settings)
     task = RegressorTask(Rows(side.table.marked(side.mask), theorem.coordinates))
@@ -86,7 +89,45 @@ def fit_paper_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitRe
     )
     if settings.bound == "softened":
         reason = "The prior's exponential moment overflows. Lower alpha or loss_cap."
-    return replace(result, vacuous_reason=reason, assumptions={"norm": assumption})
+    record = replace(result.record, assumptions={"norm": assumption})
+    return replace(result, vacuous_reason=reason, record=record)
+
+
+def _parts(
+    side: Side, n_scores: int | None, settings: Settings, dealer: Dealer
+) -> tuple[Part, ...]:
+    """Return the certified rows, whole or in halves. ``n_scores`` is None for a regressor."""
+    if settings.split_prior:
+        return _halves(side, n_scores, settings.fit_intercept, dealer)
+    centre = np.zeros((n_scores or 1, side.table.n_features + settings.fit_intercept))
+    return (Part(side.certified, centre, side.clean),)
+
+
+def _halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) -> tuple[Part, ...]:
+    """Return random halves of the certified units, each centred on a fit to all other rows."""
+    n_units, groups = side.certified.n_units, side.table.groups
+    if n_units < 2:
+        raise ValueError(
+            f"split_prior=True cuts the {'groups' if groups else 'rows'} outside prior_rows in "
+            "two, so it needs at least 2."
+        )
+    hands = dealer.deal("halves", n_units, [n_units // 2]).hands()
+    if groups is not None:
+        hands = hands[np.unique(groups.numbers[side.mask], return_inverse=True)[1]]
+    first = side.mask.copy()
+    first[side.mask] = hands == 0
+    sides = (Side(side.table, mask, copies=side.copies) for mask in (first, side.mask & ~first))
+    return tuple(
+        Part(half.certified, _centre(half, n_scores, intercept), half.clean, half.mask)
+        for half in sides
+    )
+
+
+def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:
+    """Fit a prior's centre. It is given no row of its own half, and no weight or solver setting."""
+    rows = Rows(half.fold, Coordinates.identity(half.fold.n_features, intercept))
+    task = RegressorTask(rows) if n_scores is None else ClassifierTask(rows, n_scores, Weighting())
+    return task.predictive_mean(Stop(max_iter=100, tol=1e-7)).weights
 
 
 def _search(task: Task, theorem: Theorem, grid: Grid, share: Weighting) -> Found:
@@ -135,5 +176,6 @@ def _result(side: Side, theorem: Theorem, found: Found, certificate: Certificate
         prior_variance=point.prior_variance,
         n_iter=max(proposal.n_iter, 1),
         converged=proposal.converged,
+        record=FitRecord(assumptions={}, is_point_mass=False),
         halves=tuple(part.mask for part in theorem.parts if part.mask is not None),
     )

@@ -4,7 +4,6 @@ For these two, every theorem is m^α · (empirical Gibbs risk) + KL, up to terms
 Theorem 4.1's tail. KL to two priors of one variance is KL to their mean, plus a constant.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,10 +12,11 @@ import numpy as np
 
 from ..._typing import Array
 from ..settings import Stop
+from ..solvers.newton import Solution
 from ..solvers.rows import Batch, Rows, Weighting, weighted_rows
 from ..solvers.spread import Axes, Cost, PosteriorSearch, laplace_posterior, search_size
 from ..trusted.gaussian import Gaussian, GaussianFamily
-from .tasks import ClassifierTask, FittedMean, Task
+from .tasks import Task
 
 _ROUGH_ROWS, _ROUGH_ITERATIONS = 4000, 40  # enough to rank the points of a grid
 
@@ -44,7 +44,8 @@ class Posteriors:
         curvature = trust * self.task.curvature(mode.weights, trust, full=self.full)
         penalty = np.full(self.task.rows.width, 1 / variance)
         posterior = laplace_posterior(self.family, mode.weights, curvature, penalty)
-        return Proposal(posterior, self._risk(posterior.moments(self._rough.block)), *mode[1:])
+        risk = self._risk(posterior.moments(self._rough.block))
+        return Proposal(posterior, risk, mode.n_iter, mode.converged)
 
     def around_prediction(self, trust: float, variance: float) -> Proposal:
         """Return the mean that is fitted for prediction, with the best spread."""
@@ -52,7 +53,8 @@ class Posteriors:
         search = PosteriorSearch(self._axes, self._rough.block, variance)
         variances = search.fit_spread(self._cost(self._rough, trust), mean.weights, trust)
         risk = self._risk(search.moments(mean.weights, variances))
-        return Proposal(self._axes.gaussian(mean.weights, variances), risk, *mean[1:])
+        posterior = self._axes.gaussian(mean.weights, variances)
+        return Proposal(posterior, risk, mean.n_iter, mean.converged)
 
     def tightest(self, trust: float, variance: float, *, rough: bool = True) -> Proposal:
         """Return the best mean and spread. A ``rough`` search stops early, on fewer rows."""
@@ -63,12 +65,8 @@ class Posteriors:
             size = search_size(self._axes, self.certified, free_mean=True)
             sample, stop = weighted_rows(self.certified, self.share, size), self.stop
         search = PosteriorSearch(self._axes, sample.block, variance)
-        cost = self._cost(sample, trust)
-        mean, variances = min(
-            self._starts(trust, variance),
-            key=lambda start: cost(*search.moments(*start), search.kl(*start))[0],
-        )
-        mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, stop)
+        start = self._prediction.weights, 1 / (trust * self._axes.curvature + 1 / variance)
+        mean, variances, n_iter, settled = search.fit_all(self._cost(sample, trust), *start, stop)
         risk = self._risk(search.moments(mean, variances), sample)
         return Proposal(self._axes.gaussian(mean, variances), risk, n_iter, settled)
 
@@ -77,18 +75,8 @@ class Posteriors:
         """The prior variance under which the mean that is fitted for prediction is likeliest."""
         return float(np.mean((self._prediction.weights - self.family.mean) ** 2))
 
-    def _starts(self, trust: float, variance: float) -> list[tuple[Array, Array]]:
-        mean, centre = self._prediction.weights, self.family.mean
-        curvature = trust * self._axes.curvature
-        if isinstance(self.task, ClassifierTask) and not centre.any():
-            # The 0-1 loss is blind to the posterior's scale, so it starts at the prior's.
-            ratio = variance / (float(np.mean(mean**2)) or variance)
-            return [(mean * math.sqrt(ratio), 1 / (curvature / ratio + 1 / variance))]
-        variances = 1 / (curvature + 1 / variance)
-        return [(mean, variances), (centre, variances)]
-
     @cached_property
-    def _prediction(self) -> FittedMean:
+    def _prediction(self) -> Solution:
         return self.task.predictive_mean(self.stop)
 
     @cached_property

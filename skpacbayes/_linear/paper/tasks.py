@@ -6,7 +6,6 @@ Weights are those of the features as given. A ``trust`` is the theorem's m^α.
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erf
@@ -15,7 +14,7 @@ from ..._typing import Array
 from ..settings import Stop
 from ..solvers.error_rate import gibbs_errors_gradient
 from ..solvers.mean import fit_logistic
-from ..solvers.newton import Problem, minimise
+from ..solvers.newton import Problem, Solution, minimise
 from ..solvers.penalty import weight_penalty
 from ..solvers.regression_mean import error_curvature, fit_regression
 from ..solvers.rows import Rows, Weighting
@@ -26,12 +25,6 @@ from ..trusted.losses import ErrorLoss
 from ..trusted.normal import density
 
 
-class FittedMean(NamedTuple):
-    weights: Array
-    n_iter: int
-    converged: bool
-
-
 @dataclass(frozen=True, eq=False)
 class ClassifierTask:
     rows: Rows
@@ -39,17 +32,16 @@ class ClassifierTask:
     weighting: Weighting
     gibbs_loss_gradient = staticmethod(gibbs_errors_gradient)
 
-    def predictive_mean(self, stop: Stop) -> FittedMean:
+    def predictive_mean(self, stop: Stop) -> Solution:
         """Return the weights that are fitted for prediction, with no regard to any bound."""
         penalty = weight_penalty(self.rows, standardize=False, regression=False)
-        fit = fit_logistic(self.rows, self.n_scores, penalty, self.weighting, stop)
-        return FittedMean(fit.weights, fit.n_iter, fit.solution.converged)
+        return fit_logistic(self.rows, self.n_scores, penalty, self.weighting, stop)
 
-    def mode(self, centre: Array, variance: float, trust: float, stop: Stop) -> FittedMean:
+    def mode(self, centre: Array, variance: float, trust: float, stop: Stop) -> Solution:
         """Return the mode of N(centre, variance · I) × exp(−trust · mean training loss)."""
         problem = replace(self._problem(trust, variance), origin=centre)
         solution = minimise(problem, None, stop)
-        return FittedMean(centre + solution.weights, solution.n_iter, solution.converged)
+        return replace(solution, weights=centre + solution.weights)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
         """Return the mean training loss's class Hessians, or their diagonals."""
@@ -65,7 +57,7 @@ class ClassifierTask:
 class RegressorTask:
     rows: Rows
 
-    def predictive_mean(self, stop: Stop) -> FittedMean:
+    def predictive_mean(self, stop: Stop) -> Solution:
         """Fit in standardised coordinates, so that no feature's unit harms the model."""
         intercept, sample = self.rows.coordinates.intercept, self.rows.table.sample(10_000).take()
         centre, scale = centre_and_scale(sample.X, intercept)
@@ -75,16 +67,16 @@ class RegressorTask:
         rows = Rows(self.rows.table, coordinates)
         penalty = weight_penalty(rows, standardize=False, regression=True)
         fit = fit_regression(rows, ErrorLoss(), penalty, Weighting(), stop)
-        return FittedMean(coordinates.to_user(fit.weights), fit.n_iter, fit.solution.converged)
+        return replace(fit, weights=coordinates.to_user(fit.weights))
 
-    def mode(self, centre: Array, variance: float, trust: float, stop: Stop) -> FittedMean:
+    def mode(self, centre: Array, variance: float, trust: float, stop: Stop) -> Solution:
         table = self.rows.table
         residual = -self.rows.residuals(centre)
         unit = float(np.abs(residual).mean()) or 1.0
         rows = Rows(table.with_target(residual / unit), self.rows.coordinates)
         solve = partial(fit_regression, rows, ErrorLoss(), np.ones(rows.width), Weighting(), stop)
         fit = solve(temperature=trust * unit / table.n_units, variance=variance / unit**2)
-        return FittedMean(centre + unit * fit.weights, fit.n_iter, fit.solution.converged)
+        return replace(fit, weights=centre + unit * fit.weights)
 
     def curvature(self, weights: Array, trust: float, *, full: bool) -> Array:
         residual, n_units = self.rows.residuals(weights), self.rows.n_units

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._certificate.certificate import Certificate, issue
-from ..._core.claims import Claim, Inequality
+from ..._core.claims import Claim, Inequality, choice_among
 from ..._core.guessing import constant_risk
 from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
@@ -25,8 +25,6 @@ from ..trusted.gaussian import Gaussian, GaussianFamily
 from ..trusted.losses import ErrorLoss
 from ..trusted.normal import OVERSHOOT_ERROR, hinge_excess
 from .grids import ALPHA, Envelope, GridPoint
-
-_HALVES = "two halves"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,25 +78,17 @@ class Theorem:
             for part in self.parts
         )
 
-    def charges(self, point: GridPoint) -> dict[str, float]:
-        """Return what each part pays. A choice that the halves share is charged to both."""
-        return {**point.charges, _HALVES: math.log(2)} if len(self.parts) == 2 else point.charges
-
     def inequality(self, point: GridPoint, posterior: Gaussian, risks: Sequence[float]) -> Claim:
         """Return the unclipped bound on the Gibbs risk, given each part's empirical term."""
-        parts = []
+        # A choice that the halves share is charged to both.
+        charges, parts = point.charges | choice_among("two halves", len(self.parts)), []
         for part, share, risk in zip(self.parts, self.shares, risks, strict=True):
             name, terms = self._terms(point, part, posterior)
+            kl = part.family.divergence(posterior).at(point.prior_variance)
+            terms = {"empirical_risk": float(risk), "alpha": point.alpha, **terms}
             parts.append(
                 Inequality.of(
-                    name,
-                    n_samples=part.n_samples,
-                    kl=part.family.divergence(posterior).at(point.prior_variance),
-                    charges=self.charges(point),
-                    weight=share,
-                    empirical_risk=float(risk),
-                    alpha=point.alpha,
-                    **terms,
+                    name, n_samples=part.n_samples, kl=kl, charges=charges, weight=share, **terms
                 )
             )
         return Claim(tuple(parts), math.inf)

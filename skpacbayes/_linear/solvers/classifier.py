@@ -11,13 +11,12 @@ from ..._typing import Array
 from ..trusted.candidates import Candidate, FoldFit, LatticePoint, Posterior
 from ..trusted.gaussian import Gaussian
 from ..trusted.lattice import Lattice
-from ..trusted.losses import ZERO_ONE
-from .all_rows import fit_all_rows
+from ..trusted.losses import expected_errors
 from .calibration import calibrate
 from .error_rate import best_temperature, bound_exponent, gibbs_cost
 from .lattice_descent import tightest_point
 from .mean import Fit, never_predicting
-from .proposal import Proposal, Request, on_columns_in_use
+from .proposal import Proposal, Request, fit_all_rows
 from .rounded_mean import rounded_mean
 from .rows import Weighting, risk_shares, weighted_rows
 from .spread import Axes, PosteriorSearch, laplace_posterior, search_size
@@ -34,10 +33,6 @@ class _Found(NamedTuple):
 
 
 def propose_classifier(request: Request) -> Iterator[Proposal]:
-    return on_columns_in_use(_propose, request)
-
-
-def _propose(request: Request) -> Iterator[Proposal]:
     if request.offers_fold_fit and request.settings.predictor == "rounded":
         yield request.fold_proposal(request.named_fit, partial(_around_fold_fit, request))
     if request.needs_all_rows:
@@ -56,7 +51,7 @@ def _from_all_rows(request: Request) -> Proposal:
     # A class weight counts in the search for the bound alone; the certified error stays unweighted.
     share = risk_shares(prior.side.certified, request.class_weight if free_mean else None)
     temperature = fit.temperature
-    curvature = fit.solution.expansion.curvature(full=request.full_covariance)
+    curvature = fit.expansion.curvature(full=request.full_covariance)
     if settings.shapes_posterior and not free_mean:
         found = _Found(laplace_posterior(prior.family, fit.weights, curvature, fit.problem.penalty))
     else:
@@ -76,7 +71,7 @@ def _from_all_rows(request: Request) -> Proposal:
     elif free_mean:
         factor = calibrate(request.rows, fit.problem.weighting, posterior.mean)
         candidate = posterior._replace(calibration=factor)
-    n_iter, converged = max(fit.n_iter, found.n_iter), fit.solution.converged and found.settled
+    n_iter, converged = max(fit.n_iter, found.n_iter), fit.converged and found.settled
     alpha = request.alpha(temperature)
     return Proposal(candidate, lambda: posterior, alpha, variance, n_iter, converged)
 
@@ -94,9 +89,9 @@ def _lattice_point(request: Request, fit: Fit, mean: Array, share: Weighting) ->
     if settings.objective == "loss":
         # Parameters that say how far to move from the fold's fit must not be rounded away.
         strict = prior.informed and settings.shapes_posterior
-        k, step, factor = rounded_mean(lattice, fit.solution, settings.delta, strict=strict)
+        k, step, factor = rounded_mean(lattice, fit, settings.delta, strict=strict)
     else:
-        k, step = tightest_point(lattice, fit.solution, [mean], share, merit)
+        k, step = tightest_point(lattice, fit, [mean], share, merit)
         weights = lattice.weights(k, lattice.step(step))
         factor = calibrate(request.rows, fit.problem.weighting, weights)
     left_out = _weightless(request)
@@ -138,6 +133,7 @@ def _search(
             mean, variances = mean * math.sqrt(ratio), variances * ratio
         search = PosteriorSearch(axes, batch.block, settings.prior_variance)
     mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, settings.stop)
-    risk = float(ZERO_ONE.expected(batch.y, *search.moments(mean, variances)) @ batch.weight)
-    temperature = best_temperature(risk, search.kl(mean, variances) + nats, m)
+    scores, spread, kl = search.summary(mean, variances)
+    risk = float(expected_errors(batch.y, scores, spread) @ batch.weight)
+    temperature = best_temperature(risk, kl + nats, m)
     return _Found(axes.gaussian(mean, variances), n_iter, settled, temperature)

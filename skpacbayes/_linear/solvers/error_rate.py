@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from ..._typing import Array
 from ..trusted.ladders import MAX_TEMPERATURE
-from ..trusted.losses import ZERO_ONE
+from ..trusted.losses import margins
 from ..trusted.normal import density
 from .spread import Cost
 
@@ -34,7 +34,7 @@ def bound_exponent(risk: Array | float, nats: Array | float, n_samples: int) -> 
 
 def gibbs_errors_gradient(mean: Array, variance: Array, y: Array) -> tuple[Array, Array, Array]:
     """Return each row's probability of error, and its derivatives in each mean and variance."""
-    margin, spread = ZERO_ONE.margins(y, mean, variance, variance.max(axis=0) == 0)
+    margin, spread = margins(y, mean, variance, variance.max(axis=0) == 0)
     spread = np.maximum(spread, 1e-100)
     if len(mean) == 1:
         slope = density(margin) / spread

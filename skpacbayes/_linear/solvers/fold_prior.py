@@ -17,11 +17,10 @@ from ..trusted.gaussian import GaussianFamily
 from ..trusted.ladders import PENALTY_FACTOR, ErrorGuess
 from ..trusted.losses import ErrorLoss
 from ..trusted.prior import FromFold
-from .algebra import upper_factor
 from .caps import largest
 from .columns import Columns
 from .mean import FOR_SHIPPING, Fit, class_curvature, fit_logistic, has_class_hessians
-from .newton import minimise
+from .newton import minimise, upper_factor
 from .penalty import weight_penalty
 from .regression_mean import fit_curvature, fit_regression
 from .rows import Batch, Rows, Weighting, class_totals
@@ -105,12 +104,14 @@ class FoldLearner:
             fit = fit_logistic(
                 rows, self.n_scores, penalty, Weighting(), _STOP, tuning=FOR_SHIPPING
             )
-            curvature = class_curvature(fit.solution)
+            curvature = class_curvature(fit)
         else:
             fit = fit_regression(rows, self.loss, penalty, Weighting(), _STOP)
             # Errors below the floor are rounding, and would make the prior needlessly narrow.
             widen = min(1.0, fit.error_scale / _SMALLEST_ERROR) ** 2
-            curvature = widen * fit_curvature(fit, full=has_class_hessians(1, rows.width))
+            curvature = widen * fit_curvature(
+                fit, fit.error_scale, full=has_class_hessians(1, rows.width)
+            )
         self.summary = FitSummary(fit.temperature, fit.variance, fit.n_iter)
         if curvature.ndim == 2:
             shape = (curvature.mean(axis=0) + fit.problem.penalty) ** -0.5

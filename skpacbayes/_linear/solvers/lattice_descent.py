@@ -11,7 +11,7 @@ from ..trusted.decision import class_scores
 from ..trusted.lattice import Lattice, feature_length, intercept_length
 from .calibration import Leads, calibrate
 from .lattice_points import Points, Proposer, penalty_stiffness, point_charge
-from .mean import class_curvature, effective_parameters, has_class_hessians
+from .mean import effective_parameters, has_class_hessians
 from .newton import Problem, Solution
 from .rows import Rows, Weighting, weighted_rows
 
@@ -40,8 +40,8 @@ def tightest_point(
     It rounds the loss's minimiser and each of ``starts``, coarsely and finely, and walks on from
     the best points.
     """
-    problem = solution.expansion.problem
-    count = max(1.0, float(effective_parameters(class_curvature(solution), problem.penalty).sum()))
+    problem = solution.problem
+    count = max(1.0, float(effective_parameters(solution).sum()))
     n_steps = int(np.clip(_SCORE_BUDGET // (3 * problem.rows.n_rows * problem.n_scores), 4, 48))
     walker = _Walker(lattice, problem, share, merit)
 

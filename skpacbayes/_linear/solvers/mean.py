@@ -50,26 +50,18 @@ def has_class_hessians(n_scores: int, width: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Solution):
     """The minimiser of temperature · Σ loss + ½ Σ penalty · weights² / variance."""
 
-    solution: Solution
     temperature: float
     variance: float
-    n_iter: int
     error_scale: float = 1.0
 
-    @property
-    def weights(self) -> Array:
-        return self.solution.weights
 
-    @property
-    def problem(self) -> Problem:
-        return self.solution.expansion.problem
-
-
-def effective_parameters(curvature: Array, penalty: Array) -> Array:
+def effective_parameters(solution: Solution, curvature: Array | None = None) -> Array:
     """Return each weight's share in tr (H + P)⁻¹ H, from H's class blocks or its diagonal."""
+    curvature = class_curvature(solution) if curvature is None else curvature
+    penalty = solution.problem.penalty
     if curvature.ndim == 2:
         shares = curvature / (curvature + penalty)
     else:
@@ -157,11 +149,11 @@ def fit_logistic(
             tuned = replace(problem, penalty=penalty / variance)
             solution = minimise(tuned, start, stop._replace(tol=max(stop.tol, 1e-3)))
             start, n_iter = solution.weights, n_iter + solution.n_iter
-            shares = effective_parameters(class_curvature(solution), tuned.penalty)
-            count = shares[:, :n_features].sum()
+            count = effective_parameters(solution)[:, :n_features].sum()
             update = tuning.boost * evident_variance(start, count, penalty, variance, n_features)
             previous, variance = variance, float(np.clip(update, tuning.lowest, highest))
             if abs(math.log(variance / previous)) < _SETTLED / tuning.boost:
                 break
     solution = minimise(replace(problem, penalty=penalty / variance), start, stop)
-    return Fit(solution, temperature, variance, min(stop.max_iter, n_iter + solution.n_iter))
+    solution = replace(solution, n_iter=min(stop.max_iter, n_iter + solution.n_iter))
+    return Fit(**vars(solution), temperature=temperature, variance=variance)

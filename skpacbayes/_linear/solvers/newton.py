@@ -1,20 +1,20 @@
 """Newton's method for a penalised, weighted training loss."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ..._rows.passes import can_copy
 from ..._typing import Array
 from ..settings import Stop
-from ..trusted.blocks import Block, DenseBlock
-from .algebra import upper_factor
+from ..trusted.blocks import DenseBlock, kept
 from .rows import Batch, Rows, Weighting, random_signs
-from .training_losses import Curvature, TrainingLoss
+from .training_losses import Curvature, Derivatives, SquaredLoss, TrainingLoss
 
 _WARM_START_ROWS = 20_000  # from here, a fit to an eighth of the rows saves passes over all of them
 _WARM_START_ROWS_PER_WEIGHT = 200  # with fewer, that fit is too noisy to help
@@ -50,41 +50,32 @@ class Problem:
 
     def expand(self, weights: Array, *, with_hessian: bool = False) -> "Expansion":
         """Return the objective and its derivatives at ``weights``, in one pass over the rows."""
-        rows = self.rows
+        rows, derivatives = self.rows, self.derivatives(weights)
         fits = rows.table.may_be_copied and can_copy(16 * rows.n_rows * self.n_scores)
-        keep = fits and not with_hessian
-        at = _Derivatives(self.loss, self.weighting, self.origin + weights, keep or rows.is_kept)
+        keep = rows.is_kept or (fits and not with_hessian)
+        known: dict[int, Curvature] = {}
 
         def terms(batch: Batch) -> tuple[float, Array, float, Array]:
-            loss, slope, curvature, weight = at.loss_slope_curvature_weight(batch)
-            hessian = _block_hessian(batch.block, curvature) if with_hessian else np.zeros(0)
+            (loss, slope, curvature), weight = derivatives(batch)
+            if keep:
+                known[batch.start] = curvature
+            hessian = _block_hessian(batch, curvature) if with_hessian else np.zeros(0)
             return loss, batch.block.combine(slope), weight, hessian
 
-        loss, gradient, total_weight, hessian = self.rows.total(terms, per_row=self.n_scores)
-        value = loss + 0.5 * float(np.sum(self.penalty * weights**2))
-        gradient = gradient + self.penalty * weights
-        known = hessian if with_hessian else None
-        return Expansion(self, weights, value, gradient, total_weight, at, known)
+        loss, slope, weight, hessian = rows.total(terms, per_row=self.n_scores)
+        return Expansion(
+            self, weights, loss, slope, weight, known, hessian if with_hessian else None
+        )
 
+    def derivatives(self, weights: Array) -> Callable[[Batch], tuple[Derivatives, float]]:
+        """Return what gives a batch's derivatives and its total weight. It holds no table."""
+        loss, weighting, weights = self.loss, self.weighting, self.origin + weights
 
-class _Derivatives:
-    """A loss at some weights. Its curvature is remembered where that takes little memory."""
+        def at(batch: Batch) -> tuple[Derivatives, float]:
+            weight, scores = weighting(batch), batch.block.scores(weights)
+            return loss.loss_gradient_curvature(scores, batch.y, weight), float(weight.sum())
 
-    def __init__(
-        self, loss: TrainingLoss, weighting: Weighting, weights: Array, keep: bool
-    ) -> None:
-        self._loss, self._weighting, self._weights, self._keep = loss, weighting, weights, keep
-        self._curvatures: dict[int, Curvature] = {}
-
-    def loss_slope_curvature_weight(self, batch: Batch) -> tuple[float, Array, Curvature, float]:
-        weight, scores = self._weighting(batch), batch.block.scores(self._weights)
-        loss, slope, curvature = self._loss.loss_gradient_curvature(scores, batch.y, weight)
-        if self._keep:
-            self._curvatures[batch.start] = curvature
-        return loss, slope, curvature, float(weight.sum())
-
-    def curvature(self, batch: Batch) -> Curvature:
-        return self._curvatures.get(batch.start) or self.loss_slope_curvature_weight(batch)[2]
+        return at
 
 
 @dataclass(frozen=True)
@@ -93,36 +84,27 @@ class Expansion:
 
     problem: Problem
     weights: Array
-    value: float
-    gradient: Array
+    loss: float
+    slope: Array  # of the loss
     total_weight: float
-    _at: _Derivatives = field(repr=False)
-    _hessian: Array | None = field(repr=False)
+    _curvatures: dict[int, Curvature]  # of the batches, where they take little memory
+    _hessian: Array | None
 
     @property
-    def loss(self) -> float:
-        """The value without the penalty."""
-        return self.value - 0.5 * float(np.sum(self.problem.penalty * self.weights**2))
+    def value(self) -> float:
+        return self.loss + 0.5 * float(np.sum(self.problem.penalty * self.weights**2))
 
-    def rescaled(self, problem: Problem) -> "Expansion":
-        """Return the expansion of a problem that differs in its penalty and its weights' factor."""
-        ratio, weights = problem.weighting.factor / self.problem.weighting.factor, self.weights
-        slope = ratio * (self.gradient - self.problem.penalty * weights)
-        return Expansion(
-            problem,
-            weights,
-            ratio * self.loss + 0.5 * float(np.sum(problem.penalty * weights**2)),
-            slope + problem.penalty * weights,
-            ratio * self.total_weight,
-            _Derivatives(problem.loss, problem.weighting, problem.origin + weights, False),
-            ratio * self.hessian,
-        )
+    @cached_property
+    def gradient(self) -> Array:
+        return self.slope + self.problem.penalty * self.weights
 
-    def _total(self, function: Callable[[Block, Curvature], Array]) -> Array:
-        at = self._at
-        return self.problem.rows.total(
-            lambda batch: function(batch.block, at.curvature(batch)), per_row=self.problem.n_scores
-        )
+    def _total(self, function: Callable[[Batch, Curvature], Array]) -> Array:
+        known, derivatives = self._curvatures, self.problem.derivatives(self.weights)
+
+        def term(batch: Batch) -> Array:
+            return function(batch, known.get(batch.start) or derivatives(batch)[0][2])
+
+        return self.problem.rows.total(term, per_row=self.problem.n_scores)
 
     @cached_property
     def hessian(self) -> Array:
@@ -134,7 +116,7 @@ class Expansion:
         """The diagonal blocks, of shape (n_scores, width, width)."""
         if self._hessian is None and "hessian" not in self.__dict__:
             return self._total(
-                lambda block, curvature: np.array([block.gram(each) for each in curvature.diagonal])
+                lambda batch, each: np.array([*map(batch.block.gram, each.diagonal)])
             )
         return np.einsum("kikj->kij", self.hessian.reshape(self.weights.shape * 2))
 
@@ -143,7 +125,7 @@ class Expansion:
         """Shape (n_scores, width)."""
         if self._hessian is not None:
             return np.diag(self._hessian).reshape(self.weights.shape)
-        squares = self._total(lambda block, curvature: block.square_combine(curvature.diagonal))
+        squares = self._total(lambda batch, each: batch.block.square_combine(each.diagonal))
         return np.maximum(squares, 0)
 
     def curvature(self, *, full: bool) -> Array:
@@ -151,17 +133,16 @@ class Expansion:
 
     def probed_parameters(self) -> float:
         """Estimate tr (H + P)⁻¹ H for one score, from one fixed vector of random signs."""
-        at = self._at
 
-        def signed(batch: Batch) -> Array:
+        def signed(batch: Batch, curvature: Curvature) -> Array:
             signs = random_signs(batch.start, len(batch.y))
-            return batch.block.combine(np.sqrt(at.curvature(batch).direct) * signs)
+            return batch.block.combine(np.sqrt(curvature.direct) * signs)
 
-        probe = self.problem.rows.total(signed)
-        return -float(np.sum(probe * replace(self, gradient=probe).step(accuracy=0.05)))
+        probe = self._total(signed)
+        return float(np.sum(probe * self.solve(probe, accuracy=0.05)))
 
-    def step(self, accuracy: float, diagonal: Array | None = None) -> Array:
-        """Return the Newton step: exactly if the Hessian is at hand, or by conjugate gradients.
+    def solve(self, target: Array, accuracy: float = 0, diagonal: Array | None = None) -> Array:
+        """Return (H + P)⁻¹ target: exactly if the Hessian is at hand, or by conjugate gradients.
 
         Those are scaled by the Hessian's ``diagonal``, for which an earlier iterate's will do.
         """
@@ -169,29 +150,40 @@ class Expansion:
         if self._hessian is not None:
             hessian = self._hessian + np.diag(np.tile(penalty, shape[0]))
             factor = upper_factor(hessian), False
-            return -cho_solve(factor, self.gradient.ravel(), check_finite=False).reshape(shape)
+            return cho_solve(factor, target.ravel(), check_finite=False).reshape(shape)
         unit = 1 / np.sqrt((self.diagonal if diagonal is None else diagonal) + penalty)
 
         def product(vector: Array) -> Array:
             change = unit * vector.reshape(shape)
             curved = self._total(
-                lambda block, each: block.combine(each.apply(block.scores(change)))
+                lambda batch, each: batch.block.combine(each.apply(batch.block.scores(change)))
             )
             return (unit * (penalty * change + curved)).ravel()
 
         operator = LinearOperator((unit.size, unit.size), product, dtype=float)
-        target = -(unit * self.gradient).ravel()
-        solution, _ = cg(operator, target, rtol=accuracy, maxiter=_CG_STEPS)
+        solution, _ = cg(operator, (unit * target).ravel(), rtol=accuracy, maxiter=_CG_STEPS)
         return unit * solution.reshape(shape)
 
 
-def _block_hessian(block: Block, curvature: Curvature) -> Array:
+def upper_factor(matrix: Array) -> Array:
+    """Return the upper triangular R with RᵀR = matrix, raising a diagonal that rounding spoilt."""
+    diagonal = np.abs(np.diag(matrix)) + 1e-290
+    for ridge in 10.0 ** np.arange(-12, 13, 2):
+        raised = (matrix + matrix.T) / 2
+        np.fill_diagonal(raised, diagonal * (1 + ridge))
+        with suppress(LinAlgError):
+            return cholesky(raised, check_finite=False)
+    raise LinAlgError("The matrix is far from positive definite.")
+
+
+def _block_hessian(batch: Batch, curvature: Curvature) -> Array:
+    block = batch.block
     if curvature.shared is None:
         return block.gram(curvature.direct[0])
     shared, width = curvature.shared, block.width
     n_scores = len(shared)
     hessian = np.empty((n_scores, width, n_scores, width))
-    if isinstance(block := block.kept(), DenseBlock):
+    if isinstance(block := kept(block), DenseBlock):
         outer = (shared[:, None] * block.columns()).reshape(-1, block.n_rows)
         np.negative((outer @ outer.T).reshape(hessian.shape), out=hessian)
     else:
@@ -211,20 +203,22 @@ class Solution:
     n_iter: int
     converged: bool
 
+    @property
+    def problem(self) -> Problem:
+        return self.expansion.problem
 
-class LeastSquares:
-    """A quadratic problem at any penalty and any factor of its weights, from one Gram product."""
 
-    def __init__(self, problem: Problem) -> None:
-        zeros = np.zeros((1, problem.rows.width))
-        self._expansion = problem.expand(zeros, with_hessian=True)
+def least_squares(known: Expansion, problem: Problem, refine_from: Array | None) -> Solution:
+    """Solve a quadratic problem by the Gram product of another penalty and factor of its weights.
 
-    def solve(self, problem: Problem, refine_from: Array | None = None) -> Solution:
-        """Return the minimiser. A pass at ``refine_from`` wins back what rounding took from it."""
-        here = self._expansion.rescaled(problem)
-        if refine_from is not None:
-            here = replace(problem.expand(refine_from), _hessian=here.hessian)
-        return Solution(here.weights + here.step(0), here, 1, True)
+    A pass at ``refine_from`` wins back what rounding took from the minimiser.
+    """
+    ratio = problem.weighting.factor / known.problem.weighting.factor
+    terms = ratio * known.loss, ratio * known.slope, ratio * known.total_weight
+    here = Expansion(problem, known.weights, *terms, {}, ratio * known.hessian)
+    if refine_from is not None:
+        here = replace(problem.expand(refine_from), _hessian=here.hessian)
+    return Solution(here.weights - here.solve(here.gradient), here, 1, True)
 
 
 def minimise(problem: Problem, start: Array | None, stop: Stop, *, unit: float = 1.0) -> Solution:
@@ -235,6 +229,7 @@ def minimise(problem: Problem, start: Array | None, stop: Stop, *, unit: float =
     max_iter, tol = stop
     n_rows, size = problem.rows.n_rows, problem.n_scores * problem.rows.width
     direct, hessian = size <= _DIRECT_WEIGHTS[problem.n_scores == 1], None
+    is_quadratic = isinstance(problem.loss, SquaredLoss)  # then one exact step ends the fit
     tall = n_rows > max(_WARM_START_ROWS, _WARM_START_ROWS_PER_WEIGHT * size)
     if tall:
         enough_rows = max(_HESSIAN_ROWS, _HESSIAN_ROWS_PER_WEIGHT * size)
@@ -242,7 +237,7 @@ def minimise(problem: Problem, start: Array | None, stop: Stop, *, unit: float =
         if start is None:
             start = minimise(sample, None, Stop(max_iter, 100 * tol), unit=unit).weights
         large = sample.rows.n_rows >= _HESSIAN_ROWS_PER_WEIGHT * size
-        if direct and large and not problem.loss.is_quadratic:
+        if direct and large and not is_quadratic:
             hessian = _sample_hessian(sample, start)
     far = start is None
     if start is None:
@@ -264,13 +259,13 @@ def minimise(problem: Problem, start: Array | None, stop: Stop, *, unit: float =
     for n_iter in range(1, max_iter + 1):
         if not direct and n_iter % _FRESH_SCALING == 1:
             diagonal = here.diagonal
-        step = here.step(_FAR_CG_ACCURACY if far else _CG_ACCURACY, diagonal)
+        step = here.solve(-here.gradient, _FAR_CG_ACCURACY if far else _CG_ACCURACY, diagonal)
         promise = -float(np.sum(step * here.gradient))
         far = far and promise > _NEAR * abs(here.loss)
         # Where promises fall fast, the next is foreseen, which spares the passes that show it.
         fall = promise / last_promise if n_iter > 1 else 1.0
         settled = promise / 2 * (max(fall, _STEEPEST) if fall < _STALE else 1) <= enough
-        exact = direct and hessian is None and problem.loss.is_quadratic
+        exact = direct and hessian is None and is_quadratic
         if exact or (settled and (direct or promise <= 1e-3 * enough)):
             return Solution(here.weights + step, here, n_iter, True)
         if promise > _STALE * last_promise:

@@ -3,22 +3,26 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.ladders import Ladder
+from ..._printing import progress
 from ..._typing import Array
 from ..settings import Settings
 from ..trusted.candidates import Candidate, FoldFit, Posterior
 from ..trusted.gaussian import MAX_COVARIANCE_ENTRIES
 from ..trusted.ladders import PENALTY_FACTOR, PENALTY_RUNGS
+from ..trusted.losses import ErrorLoss
 from ..trusted.prior import Prior
 from .columns import Columns
 from .fold_prior import FitSummary
-from .mean import has_class_hessians
-from .rows import Rows
+from .mean import Fit, fit_logistic, has_class_hessians
+from .penalty import weight_penalty
+from .regression_mean import fit_regression
+from .rows import Rows, Weighting
 from .unseen import Unseen, scale_unseen
 
 _EVEN_CLASSES = 1.1  # classes whose sizes are within this factor are balanced as they are
@@ -117,9 +121,40 @@ class Request:
         alpha, m = self.settings.alpha, self.prior.n_samples
         if alpha is not None:
             return alpha
-        return (
-            1 + math.log(temperature) / math.log(m) if m > 1 else 1.0
-        )  # with one row, any α will do
+        # With one row, any α will do.
+        return 1 + math.log(temperature) / math.log(m) if m > 1 else 1.0
+
+
+def fit_all_rows(request: Request, loss: ErrorLoss | None = None) -> tuple[Fit, float]:
+    """Return the penalised fit to all the rows, and its prior variance in the user's terms."""
+    (prior, _, reach, _), rows, settings = request.unseen, request.rows, request.settings
+    regression, fold_fit = loss is not None, request.fold_fit
+    # The shared scale may not suit an unseen column, and the model should not suffer for that.
+    fallback = np.ones(rows.coordinates.n_features)
+    scale = prior.coordinates.scale[prior.unseen]
+    fallback[prior.unseen] = np.where(reach > 0, reach / 2 / scale, 1) ** 2
+    penalty = weight_penalty(
+        rows, standardize=settings.standardize, regression=regression, fallback=fallback
+    )
+
+    temperature, variance = settings.temperature(prior.n_samples), settings.prior_variance
+    if settings.objective == "bound":
+        temperature = variance = None  # this fit is only where the search starts
+    relative, on_fold = variance or 1.0, 1.0
+    if fold_fit is not None and (temperature or variance):
+        # The informed prior is the fold's own objective, flattened by the prior's variance.
+        temperature, variance = temperature or fold_fit.temperature, relative * fold_fit.variance
+        on_fold = fold_fit.temperature / relative / temperature
+    elif temperature is not None:
+        variance = relative  # tuning the variance would undo the choice of α
+    if loss:
+        solve = partial(fit_regression, rows, loss)
+    else:
+        solve = partial(fit_logistic, rows, len(prior.family.mean))
+    weighting = Weighting(by_class=request.class_weight, on_fold=on_fold)
+    fit = solve(penalty, weighting, settings.stop, temperature=temperature, variance=variance)
+    progress(settings.verbose, f"posterior mean after {fit.n_iter} Newton steps")
+    return fit, relative if prior.informed else fit.variance
 
 
 def on_columns_in_use(

@@ -9,7 +9,7 @@ from ..._typing import Array
 from ..settings import Stop
 from ..trusted.losses import ErrorLoss
 from .mean import TUNING_ROWS, Fit, effective_parameters, evident_variance, has_class_hessians
-from .newton import LeastSquares, Problem, Solution, minimise
+from .newton import Problem, Solution, least_squares, minimise
 from .rows import Batch, Rows, Weighting
 from .training_losses import ClippedLoss, SmoothAbsoluteLoss, SquaredLoss
 from .worth import unit_worth
@@ -53,13 +53,13 @@ def error_curvature(
     return total if full else np.maximum(total, 0)
 
 
-def fit_curvature(fit: Fit, *, full: bool) -> Array:
+def fit_curvature(fit: Solution, error_scale: float, *, full: bool) -> Array:
     """Return the curvature of a regressor's weighted training loss, or its diagonal."""
     rows, weighting, loss = fit.problem.rows, fit.problem.weighting, fit.problem.loss
     inner, limits = (loss.inner, loss.limits) if isinstance(loss, ClippedLoss) else (loss, _ANY)
     if not isinstance(inner, SmoothAbsoluteLoss):
-        return fit.solution.expansion.curvature(full=full)
-    scale = max(fit.error_scale, inner.smoothing)
+        return fit.expansion.curvature(full=full)
+    scale = max(error_scale, inner.smoothing)
     return error_curvature(rows, fit.weights, weighting, scale, full=full, limits=limits)
 
 
@@ -132,13 +132,13 @@ def fit_regression(
     tuned = variance or max(scale, 1.0) ** 2 * min(1.0, 10 / rows.width)
     least, fitted = 1e-2 * tuned, min(rows.width / n_worth, 0.5)
     weights, n_iter = np.zeros((1, rows.width)), 0
-    squares = LeastSquares(whole) if by_gram and not piled else None
+    squares = whole.expand(weights, with_hessian=True) if by_gram and not piled else None
     fine = _FINE * scale
 
     def solve(problem: Problem, tol: float) -> Solution:
         if squares and not clipping:
             stage = staged(whole, scale, fitted, tuned)
-            return squares.solve(stage, weights if scale < fine else None)
+            return least_squares(squares, stage, weights if scale < fine else None)
         stage = staged(problem, scale, fitted, tuned)
         return minimise(stage, weights, stop._replace(tol=tol), unit=scale**power)
 
@@ -147,8 +147,7 @@ def fit_regression(
         weights, n_iter = solution.weights, n_iter + solution.n_iter
         before = np.array([scale, math.sqrt(tuned)])
         if full:
-            fit = Fit(solution, trust(scale, fitted), tuned, n_iter, scale)
-            (shares,) = effective_parameters(fit_curvature(fit, full=True), fit.problem.penalty)
+            (shares,) = effective_parameters(solution, fit_curvature(solution, scale, full=True))
             count, total = float(shares[:n_features].sum()), float(shares.sum())
         else:
             count = total = solution.expansion.probed_parameters()
@@ -173,5 +172,6 @@ def fit_regression(
         if settled:
             clipping = "whole"
     solution = solve(whole, stop.tol)
-    n_iter = min(stop.max_iter, n_iter + solution.n_iter)
-    return Fit(solution, trust(scale, fitted), tuned, n_iter, scale)
+    solution = replace(solution, n_iter=min(stop.max_iter, n_iter + solution.n_iter))
+    temperature = trust(scale, fitted)
+    return Fit(**vars(solution), temperature=temperature, variance=tuned, error_scale=scale)

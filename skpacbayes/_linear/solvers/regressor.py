@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,9 +11,8 @@ from ..._typing import Array
 from ..trusted.candidates import Posterior
 from ..trusted.losses import ErrorLoss
 from ..trusted.prior import Prior
-from .all_rows import fit_all_rows
 from .caps import constant_errors, errors_of, interpolation_cap, largest, least_cap
-from .proposal import Proposal, Request, on_columns_in_use
+from .proposal import Proposal, Request, fit_all_rows
 from .regression_mean import fit_curvature
 from .regression_search import ErrorSearch, Found
 from .spread import Axes
@@ -27,10 +25,6 @@ _FEW_UNITS = 10  # on fewer, even a fit that never errs is certified at about it
 
 
 def propose_regressor(request: Request, loss: ErrorLoss) -> Iterator[Proposal]:
-    return on_columns_in_use(partial(_propose, loss=loss), request)
-
-
-def _propose(request: Request, loss: ErrorLoss) -> Iterator[Proposal]:
     if request.offers_fold_fit:
         yield _fold_fit(request, loss)
     if request.needs_all_rows:
@@ -63,7 +57,7 @@ def _fold_fit(request: Request, loss: ErrorLoss) -> Proposal:
 def _from_all_rows(request: Request, loss: ErrorLoss) -> Proposal:
     settings, prior = request.settings, request.unseen.prior
     fit, variance = fit_all_rows(request, loss)
-    curvature = fit_curvature(fit, full=request.full_covariance)
+    curvature = fit_curvature(fit, fit.error_scale, full=request.full_covariance)
     table, free_cap = prior.side.table, loss.cap == math.inf
 
     def search(floor: float) -> Found:
@@ -94,7 +88,7 @@ def _from_all_rows(request: Request, loss: ErrorLoss) -> Proposal:
         ceiling = found.rate.loss.ceiling
         temperature = -math.log1p(-found.rate.value * ceiling) / ceiling
         variance = settings.prior_variance or prior.complexity(found.posterior).prior_variance
-    n_iter, converged = max(fit.n_iter, found.n_iter), fit.solution.converged and found.settled
+    n_iter, converged = max(fit.n_iter, found.n_iter), fit.converged and found.settled
     alpha = request.alpha(temperature)
     return Proposal(posterior, lambda: posterior, alpha, variance, n_iter, converged)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._typing import Array
-from .algebra import definite
+from .newton import upper_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,8 @@ class Rounder:
 def _most_useful_first(hessian: Array, centre: Array, free: Array) -> tuple[Array, Array]:
     """Order coordinates by forward selection, and return H's Cholesky factor in that order."""
     size = len(centre)
-    hessian = definite(hessian)
+    root = upper_factor(hessian)
+    hessian = root.T @ root
     floor = 1e-14 * np.diag(hessian)
     pull, stiffness = hessian @ centre, np.diag(hessian).copy()
     factor, order = np.zeros((size, size)), np.empty(size, dtype=np.intp)

@@ -13,7 +13,7 @@ import numpy as np
 from ..._rows.passes import add, can_copy, map_blocks
 from ..._rows.table import Chunk, Table
 from ..._typing import Array
-from ..trusted.blocks import Block, to_block
+from ..trusted.blocks import Block, kept, to_block
 from ..trusted.coordinates import Coordinates
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class Rows:
     def whole(self) -> Batch:
         """All the rows in one batch. Unless they are kept anyway, take a `sample` first."""
         batch = Batch.of(self.table.take(), self.coordinates)
-        return batch._replace(block=batch.block.kept())
+        return batch._replace(block=kept(batch.block))
 
     def sample(self, size: int) -> "Rows":
         return self if self.n_rows <= size else Rows(self.table.sample(size), self.coordinates)

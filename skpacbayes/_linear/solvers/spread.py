@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from ..._core.ladders import Ladder
 from ..._typing import Array
@@ -15,7 +15,8 @@ from ..trusted.blocks import Block
 from ..trusted.gaussian import Divergence, Gaussian, GaussianFamily
 from .rows import Rows
 
-# From the moments of each row's scores and KL, to a value and its derivatives in all three.
+Summary: TypeAlias = tuple[Array, Array, float]  # the moments of each row's scores, and KL
+# From a summary, to a value and its derivatives in all three parts.
 Cost: TypeAlias = Callable[[Array, Array, float], tuple[float, Array, Array, float]]
 
 _LOG_LIMIT = 40.0  # keeps a line search from overflowing a variance
@@ -120,8 +121,8 @@ class PosteriorSearch:
     def moments(self, mean: Array, variances: Array) -> tuple[Array, Array]:
         return self._block.scores(mean), self._row_variances(variances)
 
-    def kl(self, mean: Array, variances: Array) -> float:
-        return self._kl(self._distance(mean), variances)[0]
+    def summary(self, mean: Array, variances: Array) -> Summary:
+        return *self.moments(mean, variances), self._kl(self._distance(mean), variances)[0]
 
     def fit_spread(self, cost: Cost, mean: Array, temperature: float) -> Array:
         """Return the best variances of the form 1 / (t · curvature + 1/v), from a guess at t."""
@@ -141,15 +142,8 @@ class PosteriorSearch:
             by_precision = -by_log * variances
             return value, np.array([np.sum(by_precision * data), by_precision.sum() * precision])
 
-        options = {"maxiter": 25, "ftol": 1e-6, "gtol": 2e-2}
-        found = minimize(
-            objective,
-            np.zeros(2),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(-12, 12)] * 2,
-            options=options,
-        )
+        options, box = {"maxiter": 25, "ftol": 1e-6, "gtol": 2e-2}, Bounds(-12, 12)
+        found = minimize(objective, np.zeros(2), jac=True, bounds=box, options=options)
         data, precision = terms(found.x)
         return 1 / (data + precision)
 

@@ -4,7 +4,6 @@ Scores have shape (n_scores, n_rows). Two classes have one score, that of the se
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -32,16 +31,8 @@ class Curvature:
 Derivatives = tuple[float, Array, Curvature]
 
 
-class TrainingLoss(Protocol):
-    is_quadratic: ClassVar[bool]  # then one exact Newton step ends the fit
-
-    def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives: ...
-
-
 class LogisticLoss:
     """The negative log-likelihood of integer labels."""
-
-    is_quadratic: ClassVar[bool] = False
 
     def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         if len(scores) == 1:
@@ -69,7 +60,6 @@ class SmoothAbsoluteLoss:
     """√(r² + smoothing²), less a constant of each row that keeps an outlier from swamping sums."""
 
     smoothing: float
-    is_quadratic: ClassVar[bool] = False
 
     def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         residual = scores - y
@@ -81,8 +71,6 @@ class SmoothAbsoluteLoss:
 
 class SquaredLoss:
     """r², less the target's own square, which keeps an outlier from swamping sums."""
-
-    is_quadratic: ClassVar[bool] = True
 
     def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         loss = (scores * (scores - 2 * y))[0] @ weight
@@ -100,7 +88,6 @@ class ClippedLoss:
     inner: SmoothAbsoluteLoss | SquaredLoss
     limits: tuple[float, float]
     convex: bool
-    is_quadratic: ClassVar[bool] = False
 
     def loss_gradient_curvature(self, scores: Array, y: Array, weight: Array) -> Derivatives:
         low, high = self.limits
@@ -120,3 +107,6 @@ class ClippedLoss:
             loss -= bend[0] + sign * float(scores[0] @ half)
             slope, direct = slope - bend[1] - sign * half, direct - bend[2].direct
         return loss, slope, Curvature(np.maximum(direct, 0))
+
+
+TrainingLoss = LogisticLoss | SmoothAbsoluteLoss | SquaredLoss | ClippedLoss

@@ -4,7 +4,6 @@ Weights have one row for each score, shape (n_scores, width). Scores and other p
 have shape (n_scores, n_rows), so that reductions over classes run along contiguous memory.
 """
 
-from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -21,42 +20,9 @@ _PROBE_ROWS = 256  # enough to tell a column that is all but constant
 _TAME = 1e12  # its square takes little from the 10^±308 that float64 spans
 
 
-class Block(ABC):
-    """Rows Z that are in memory and ready for products."""
+class DenseBlock:
+    """Rows Z that are in memory and converted. The other blocks have the same products."""
 
-    n_rows: int
-    width: int
-
-    @abstractmethod
-    def scores(self, weights: Array) -> Array:
-        """Return weights · Zᵀ."""
-
-    @abstractmethod
-    def combine(self, values: Array) -> Array:
-        """Return values · Z."""
-
-    @abstractmethod
-    def square_scores(self, weights: Array) -> Array:
-        """Return weights · (Z∘Z)ᵀ, for weights that are not negative."""
-
-    @abstractmethod
-    def square_combine(self, values: Array) -> Array:
-        """Return values · (Z∘Z)."""
-
-    @abstractmethod
-    def gram(self, values: Array) -> Array:
-        """Return Zᵀ diag(values) Z, for one vector of values that are not negative."""
-
-    @abstractmethod
-    def take(self, index: Array | slice) -> "Block":
-        """Return some of the rows."""
-
-    def kept(self) -> "Block":
-        """Return the form that suits many products."""
-        return self
-
-
-class DenseBlock(Block):
     def __init__(self, values: Array) -> None:
         self._values = values
         self.n_rows, self.width = values.shape
@@ -77,12 +43,14 @@ class DenseBlock(Block):
         return values @ self._values
 
     def square_scores(self, weights: Array) -> Array:
+        """Return weights · (Z∘Z)ᵀ, for weights that are not negative."""
         return weights @ np.square(self._values).T
 
     def square_combine(self, values: Array) -> Array:
         return values @ np.square(self._values)
 
     def gram(self, values: Array) -> Array:
+        """Return Zᵀ diag(values) Z, for one vector of values that are not negative."""
         weighted = self._values * np.sqrt(values)[:, None]
         return weighted.T @ weighted
 
@@ -93,7 +61,7 @@ class DenseBlock(Block):
         return np.ascontiguousarray(self._values.T)
 
 
-class UnconvertedBlock(Block):
+class UnconvertedBlock:
     """Dense rows as given. A product with them converts the weights instead, sparing a copy."""
 
     def __init__(self, X: Array, coordinates: Coordinates) -> None:
@@ -145,7 +113,7 @@ class UnconvertedBlock(Block):
         return self._converted
 
 
-class SparseBlock(Block):
+class SparseBlock:
     """Z = (entries − centre) · unit. Each column's centre is kept apart, so zeros stay zeros."""
 
     def __init__(self, entries: Matrix, centre: Array, unit: Array) -> None:
@@ -200,6 +168,9 @@ class SparseBlock(Block):
         return SparseBlock(take_rows(self._entries, index), self._centre, self._unit)
 
 
+Block = DenseBlock | UnconvertedBlock | SparseBlock
+
+
 def _keeps_to_centre(X: Matrix, centre: Array) -> Array:
     """Mark the columns in which most rows store about the centre, as a column of ones does.
 
@@ -215,6 +186,11 @@ def _keeps_to_centre(X: Matrix, centre: Array) -> Array:
 def _is_tame(scale: Array) -> bool:
     """Say whether products may be scaled in place of the rows, with no fear for float64's range."""
     return bool(scale.min(initial=1) > 1 / _TAME and scale.max(initial=1) < _TAME)
+
+
+def kept(block: Block) -> Block:
+    """Return the form that suits many products."""
+    return block.kept() if isinstance(block, UnconvertedBlock) else block
 
 
 def to_block(X: Matrix, coordinates: Coordinates) -> Block:

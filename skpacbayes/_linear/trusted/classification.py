@@ -12,14 +12,13 @@ from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
 from ..._typing import Array
 from .blocks import to_block
-from .candidates import Candidate, FoldFit, Posterior
+from .candidates import Candidate, CertifiedModel, FoldFit, GibbsBound, Posterior
 from .coordinates import Coordinates
 from .decision import DecisionRule, rounding_error
-from .evidence import CertifiedModel, GibbsBound
 from .gaussian import Gaussian
 from .ladders import MAX_TEMPERATURE, temperature_ladder
 from .lattice import Lattice
-from .losses import ZERO_ONE
+from .losses import expected_errors
 from .prior import Prior
 
 
@@ -74,7 +73,7 @@ def gibbs_errors(table: Table, coordinates: Coordinates, posterior: Gaussian) ->
 
     def errors(chunk: Chunk) -> Array:
         empty = False if coordinates.intercept else (chunk.X != 0).sum(axis=1) == 0
-        return ZERO_ONE.expected(chunk.y, *posterior.moments(to_block(chunk.X, coordinates)), empty)
+        return expected_errors(chunk.y, *posterior.moments(to_block(chunk.X, coordinates)), empty)
 
     def summarise(units: UnitLosses) -> Array:
         overall, (losses, labels) = units.overall(), units.by_class(n_classes)

@@ -46,7 +46,7 @@ def score_errors(
     unit = (np.count_nonzero(size) + 4) * _EPS
     if beside and (quick := unit * (size.sum() * entry_bound(X) + offset)) < _NEGLIGIBLE * beside:
         return np.full(X.shape[0], quick)
-    return unit * (_sizes_of_terms(X, size) + offset)
+    return unit * (sizes_of_terms(X, size) + offset)
 
 
 def rounding_error(table: Table, coordinates: Coordinates, weights: Array) -> float:
@@ -55,7 +55,7 @@ def rounding_error(table: Table, coordinates: Coordinates, weights: Array) -> fl
     return float(table.reduce(lambda chunk: score_errors(chunk.X, *model).max(), max))
 
 
-def _sizes_of_terms(X: Matrix, size: Array) -> Array:
+def sizes_of_terms(X: Matrix, size: Array) -> Array:
     if sparse.issparse(X):
         return np.asarray(with_entries(X, np.abs(X.data)) @ size)
     return np.concatenate([np.abs(X[part]) @ size for part in slices(*X.shape)])

@@ -15,42 +15,35 @@ from .normal import CERTAIN, REACH, Polyline
 _TINY = 1e-140
 
 
-class ZeroOneLoss:
-    def expected(
-        self, y: Array, mean: Array, variance: Array, empty: Array | bool = False
-    ) -> Array:
-        """Return each row's probability of error, from the moments of its scores.
+def expected_errors(y: Array, mean: Array, variance: Array, empty: Array | bool = False) -> Array:
+    """Return each row's probability of error, from the moments of its scores.
 
-        For two classes it is exact. For more it is at most 1 − ∏ Φ(aⱼ), where aⱼ is the true
-        class's standardised margin over class j: the margins share a score, and so are associated.
-        """
-        margin, _ = self.margins(y, mean, variance, empty)
-        return ndtr(-margin[0]) if len(mean) == 1 else 1 - ndtr(margin).prod(axis=0)
-
-    def margins(
-        self, y: Array, mean: Array, variance: Array, empty: Array | bool
-    ) -> tuple[Array, Array]:
-        """Return the true class's standardised margins, and the standard deviations behind them."""
-        if len(mean) == 1:
-            lead, spread, wins_tie = (2.0 * y - 1) * mean, np.sqrt(variance), y[None] == 0
-        else:
-            own = y, np.arange(len(y))
-            lead, spread = mean[own] - mean, np.sqrt(variance[own] + variance)
-            wins_tie = y <= np.arange(len(mean))[:, None]
-        if spread.min() > _TINY:
-            margin = np.clip(lead / spread, -CERTAIN, CERTAIN)
-        else:
-            # An ``empty`` row, of zeros, ties under every draw, and the first class wins. Any other
-            # this small has lost its variance to underflow, and counts as an error.
-            margin = np.where(empty & wins_tie, CERTAIN, -CERTAIN)
-            np.divide(lead, spread, out=margin, where=spread > _TINY)
-            margin = np.clip(margin, -CERTAIN, CERTAIN)
-        if len(mean) > 1:
-            margin[own] = CERTAIN
-        return margin, spread
+    For two classes it is exact. For more it is at most 1 − ∏ Φ(aⱼ), where aⱼ is the true
+    class's standardised margin over class j: the margins share a score, and so are associated.
+    """
+    margin, _ = margins(y, mean, variance, empty)
+    return ndtr(-margin[0]) if len(mean) == 1 else 1 - ndtr(margin).prod(axis=0)
 
 
-ZERO_ONE = ZeroOneLoss()
+def margins(y: Array, mean: Array, variance: Array, empty: Array | bool) -> tuple[Array, Array]:
+    """Return the true class's standardised margins, and the standard deviations behind them."""
+    if len(mean) == 1:
+        lead, spread, wins_tie = (2.0 * y - 1) * mean, np.sqrt(variance), y[None] == 0
+    else:
+        own = y, np.arange(len(y))
+        lead, spread = mean[own] - mean, np.sqrt(variance[own] + variance)
+        wins_tie = y <= np.arange(len(mean))[:, None]
+    if spread.min() > _TINY:
+        margin = np.clip(lead / spread, -CERTAIN, CERTAIN)
+    else:
+        # An ``empty`` row, of zeros, ties under every draw, and the first class wins. Any other
+        # this small has lost its variance to underflow, and counts as an error.
+        margin = np.where(empty & wins_tie, CERTAIN, -CERTAIN)
+        np.divide(lead, spread, out=margin, where=spread > _TINY)
+        margin = np.clip(margin, -CERTAIN, CERTAIN)
+    if len(mean) > 1:
+        margin[own] = CERTAIN
+    return margin, spread
 
 
 class LossStep(NamedTuple):

@@ -12,9 +12,8 @@ from ..._core.means import tail_claim, tally
 from ..._rows.table import Chunk
 from ..._typing import Array
 from .blocks import to_block
-from .candidates import Candidate, FoldFit, Posterior
+from .candidates import Candidate, CertifiedModel, FoldFit, GibbsBound, Posterior
 from .decision import linear_scores, rounding_error, score_errors
-from .evidence import CertifiedModel, GibbsBound
 from .ladders import CEILING_FILL, LEAVING, STEP_WEIGHTS, rate_ladder, temperature_ladder
 from .losses import STEPS, ErrorLoss
 from .normal import clipped_mean
@@ -26,7 +25,7 @@ N_CHORDS = 24
 def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> CertifiedModel:
     """Return the model that a candidate stands for, with its bound on the declared ``loss``."""
     if isinstance(candidate, Posterior):
-        gibbs, loss, risk = _gibbs(prior, candidate, loss)
+        gibbs, loss, risk = regressor_gibbs_bound(prior, candidate, loss)
         coef, intercept = gibbs.coordinates.coef_intercept(gibbs.posterior.mean)
         claim = gibbs.claim.charged(LEAVING if prior.informed else {})
         method = "tight bound for the posterior mean"
@@ -59,13 +58,6 @@ def certify_regressor(prior: Prior, candidate: Candidate, loss: ErrorLoss) -> Ce
     )
 
 
-def regressor_gibbs_bound(
-    prior: Prior, candidate: Posterior, declared: ErrorLoss, shipped: ErrorLoss
-) -> GibbsBound:
-    """Return the Gibbs bound at the cap of the ``shipped`` loss, which a higher cap covers."""
-    return _gibbs(prior, candidate, declared, shipped)[0]
-
-
 def rate_and_loss(
     prior: Prior, declared: ErrorLoss, step: int, rung: int
 ) -> tuple[float, ErrorLoss, dict[str, float]]:
@@ -84,10 +76,13 @@ def rate_and_loss(
     return rate, replace(loss, cap=cap), {"rate and cap": ladder.charge(rung), **charges}
 
 
-def _gibbs(
+def regressor_gibbs_bound(
     prior: Prior, candidate: Posterior, declared: ErrorLoss, shipped: ErrorLoss | None = None
 ) -> tuple[GibbsBound, ErrorLoss, float]:
-    """Return the Gibbs bound, the loss that it is about, and the empirical risk of the mean."""
+    """Return the Gibbs bound, the loss that it is about, and the empirical risk of the mean.
+
+    Beside a ``shipped`` loss it is at that one's cap, which a higher cap covers.
+    """
     prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
     coordinates, table = prior.coordinates, prior.certified
     rate, stepped, choice_charges = rate_and_loss(prior, declared, candidate.step, candidate.rate)

@@ -9,17 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..._core.cells import MARGIN, count_scores, place_knots
 from ..._core.ladders import cap_ladder
 from ..._core.means import tally
 from ..._core.sides import Side
 from ..._rows.columns import persisted
-from ..._rows.passes import entry_bound, with_entries
+from ..._rows.passes import entry_bound
 from ..._rows.table import Chunk, Table
 from ..._typing import Array, Matrix
-from .decision import linear_scores, score_errors
+from .decision import linear_scores, score_errors, sizes_of_terms
 from .losses import ErrorLoss
 
 _EPS = float(np.finfo(float).eps)
@@ -31,8 +30,7 @@ def score_limits(X: Matrix, coef: Array, intercept: Array) -> Array:
     scores, unit = linear_scores(X, coef, intercept)[0], 32 * (np.count_nonzero(coef) + 2) * _EPS
     slack = unit * (np.abs(coef[0]).sum() * entry_bound(X) + abs(intercept[0]))
     if not slack < MARGIN / 16:  # a bound for all the rows at once is quick, but may be coarse
-        sizes = with_entries(X, np.abs(X.data)) if sparse.issparse(X) else np.abs(X)
-        slack = unit * (sizes @ np.abs(coef[0]) + abs(intercept[0]))
+        slack = unit * (sizes_of_terms(X, np.abs(coef[0])) + abs(intercept[0]))
     return np.array([scores - slack, scores + slack]).T
 
 

@@ -24,13 +24,13 @@ from skpacbayes._linear.settings import Stop
 from skpacbayes._linear.solvers import spread
 from skpacbayes._linear.solvers.error_rate import bound_exponent, gibbs_cost, gibbs_errors_gradient
 from skpacbayes._linear.solvers.newton import Problem
-from skpacbayes._linear.solvers.regression_cost import expected_gradient
+from skpacbayes._linear.solvers.regression_search import expected_gradient
 from skpacbayes._linear.solvers.rows import Rows, Weighting
 from skpacbayes._linear.solvers.training_losses import LogisticLoss, SmoothAbsoluteLoss, SquaredLoss
 from skpacbayes._linear.trusted.blocks import to_block
 from skpacbayes._linear.trusted.gaussian import GaussianFamily
 from skpacbayes._linear.trusted.ladders import variance_ladder
-from skpacbayes._linear.trusted.losses import ZERO_ONE
+from skpacbayes._linear.trusted.losses import expected_errors
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups
 from skpacbayes.bounds import kl_inverse
@@ -80,7 +80,7 @@ def test_search_gradients_match_finite_differences(shape, full, temperature, lad
     assert checked == [2, 24]
     divergence = family.divergence(axes.gaussian(mean, variances))
     charge = np.log1p((np.log(divergence.best_variance / 0.1) / 1.5) ** 2) if ladder else 0
-    assert search.kl(mean, variances) == pytest.approx(
+    assert search.summary(mean, variances)[2] == pytest.approx(
         divergence.at(divergence.best_variance) + charge
     )
 
@@ -111,15 +111,15 @@ def test_gibbs_error_derivatives(n_scores):
     mean, change = rng.normal(size=(2, n_scores, 20))
     variance, y = rng.uniform(0.2, 2, size=mean.shape), rng.integers(max(2, n_scores), size=20)
     value, by_mean, by_variance = gibbs_errors_gradient(mean, variance, y)
-    np.testing.assert_allclose(value, ZERO_ONE.expected(y, mean, variance))
+    np.testing.assert_allclose(value, expected_errors(y, mean, variance))
     np.testing.assert_allclose(
         (by_mean * change).sum(axis=0),
-        difference(lambda t: ZERO_ONE.expected(y, mean + t * change, variance), 0),
+        difference(lambda t: expected_errors(y, mean + t * change, variance), 0),
         atol=1e-7,
     )
     np.testing.assert_allclose(
         (by_variance * change).sum(axis=0),
-        difference(lambda t: ZERO_ONE.expected(y, mean, variance + t * change), 0),
+        difference(lambda t: expected_errors(y, mean, variance + t * change), 0),
         atol=1e-7,
     )
 

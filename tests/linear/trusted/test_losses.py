@@ -8,7 +8,7 @@ import pytest
 from algebra_cases import ERRORS, MEANS, STDS, TARGETS
 from scipy import integrate, stats
 
-from skpacbayes._linear.trusted.losses import STEPS, ZERO_ONE, ErrorLoss
+from skpacbayes._linear.trusted.losses import STEPS, ErrorLoss, expected_errors
 from skpacbayes._linear.trusted.normal import clipped_mean
 
 
@@ -128,7 +128,7 @@ def test_binary_gibbs_error_is_exact():
     y = np.arange(6) % 2
     below = stats.norm.cdf(0, MEANS, STDS)
     np.testing.assert_allclose(
-        ZERO_ONE.expected(y, MEANS[None], STDS[None] ** 2),
+        expected_errors(y, MEANS[None], STDS[None] ** 2),
         np.where(y, below, 1 - below),
         atol=1e-15,
     )
@@ -152,7 +152,7 @@ def test_multiclass_gibbs_error_is_an_upper_bound():
             @ stats.norm.cdf(own, mean[others, i], std[others, i]).prod(axis=1)
             / weights.sum()
         )
-    excess = ZERO_ONE.expected(y, mean, std**2) - exact
+    excess = expected_errors(y, mean, std**2) - exact
     assert excess.min() > -1e-9
     assert excess.max() < 0.15
 
@@ -160,6 +160,6 @@ def test_multiclass_gibbs_error_is_an_upper_bound():
 @pytest.mark.parametrize("n_scores", [1, 3])
 def test_row_of_zeros_goes_to_the_first_class(n_scores):
     zeros = np.zeros((n_scores, 2))
-    assert ZERO_ONE.expected(np.array([0, 1]), zeros, zeros, True).tolist() == [0, 1]
+    assert expected_errors(np.array([0, 1]), zeros, zeros, True).tolist() == [0, 1]
     # Any other row with such moments has lost them to underflow.
-    assert ZERO_ONE.expected(np.array([0, 1]), zeros, zeros).tolist() == [1, 1]
+    assert expected_errors(np.array([0, 1]), zeros, zeros).tolist() == [1, 1]
