@@ -27,14 +27,12 @@ def estimator_sides(data: Dataset, settings: Settings, dealer: Dealer) -> Iterat
 
 
 def _given_side(side: Side, fraction: float, needs_fold: bool) -> Side:
-    n_units = side.table.n_units
     if needs_fold and not side.fold.n_rows:
         raise ValueError("prior_rows marks no row, but standardize and split_prior need a fold.")
-    sizes = [
-        n_units - split_fold_size(n_units, fraction),
-        *side_sizes(n_units, fraction, crossed=True),
-    ]
-    if fraction != DEFAULT_PRIOR_FRACTION and side.certified.n_units not in sizes:
+    wanted = side.table.n_units - split_fold_size(side.table.n_units, fraction)
+    # One of several sides may certify this much less, and a user may hand its fold back.
+    agrees = 0 <= wanted - side.certified.n_units < 0.025 * wanted + 2
+    if fraction != DEFAULT_PRIOR_FRACTION and not agrees:
         raise ValueError(
             "prior_fraction and prior_rows disagree on the fold's size. Set one of the two."
         )

@@ -191,7 +191,7 @@ class TightFit:
             return model.gibbs
         if self.loss:
             return regressor_gibbs_bound(prior, posterior(), self.loss, model.loss)[0]
-        return classifier_gibbs_bound(prior, posterior(), self.settings.delta)
+        return classifier_gibbs_bound(prior, posterior(), self.settings.delta)[0]
 
     def _certificate(
         self, side: Side, estimate: float | None, model: CertifiedModel, gibbs: GibbsBound

@@ -25,6 +25,9 @@ A bound on two halves of the rows takes a pair, with an item for each half, for 
 `alpha`, `kl` and `log_moment`. A choice that the halves share is charged to both.
 """
 
+from inspect import getdoc as _getdoc
+from inspect import signature as _signature
+
 from ._binomial import binomial_tail_bound
 from ._bounded import bounded_loss_bound, optimal_alpha, split_bounded_loss_bound
 from ._classical import kl_inverse, mcallester_bound, seeger_bound
@@ -64,3 +67,16 @@ __all__ = [
     "third_moment_bound",
     "tight_bound",
 ]
+
+
+def _list_arguments(name: str) -> None:
+    """Give a function's docstring its rows of the table above, so that `help` shows them."""
+    function = globals()[name]
+    keys = [f"`{each}`" for each in _signature(function).parameters]
+    rows = (line[2:-2].split(" | ") for line in __doc__.splitlines() if line.startswith("| `"))
+    lines = [f"{names}: {meaning}" for names, meaning in rows if any(key in names for key in keys)]
+    function.__doc__ = "\n".join([f"{_getdoc(function)}\n", "Symbols", "-------", *lines])
+
+
+for _name in __all__ if __doc__ else ():
+    _list_arguments(_name)

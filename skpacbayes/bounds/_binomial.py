@@ -26,7 +26,7 @@ def binomial_tail_bound(
     result is rounded up, and is never below the empirical error rate.
 
     ``n_errors`` counts the errors of h. ``kl`` is log(1/p(h)), the KL divergence of a point mass,
-    and is 0 for a hold-out set. The bound is in (0, 1].
+    and is 0 for a hold-out set. The bound is in (0, 1]. The manual's theory page has the proof.
 
     Examples
     --------

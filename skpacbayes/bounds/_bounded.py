@@ -57,7 +57,8 @@ def split_bounded_loss_bound(
         R(Q) ≤ R_m(Q) + Σᵢ (mᵢ/m) [(KL(Q‖Pᵢ) + log(2/δ)) / mᵢ^αᵢ + C² / (2 mᵢ^(1−αᵢ))]
 
     The paper states the case m₁ = m₂. ``max_loss`` is C. ``empirical_risk`` is over all m rows and
-    must be in [0, C], but the bound is not clipped to C.
+    must be in [0, C], but the bound is not clipped to C. ``kl``, ``n_samples`` and ``alpha`` are
+    pairs, with an item for each half.
 
     Examples
     --------

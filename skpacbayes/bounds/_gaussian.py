@@ -97,8 +97,8 @@ def gaussian_tail_moment(
 ) -> float:
     """Bound E_Q[K^p 1{K ≥ s}] for any non-decreasing K(‖h‖) and a Gaussian Q = N(μ, Σ).
 
-    It is computed for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue. The quadrature errs
-    upwards. ``max_loss`` is K, as in `gaussian_log_moment`. For K = B‖h‖ + C,
+    This is Theorem 4.1's tail term. It is computed for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest
+    eigenvalue, and errs upwards. ``max_loss`` is K, as in `gaussian_log_moment`. For K = B‖h‖ + C,
     `linear_tail_moment` has a closed form.
 
     Notes

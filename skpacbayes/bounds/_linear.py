@@ -87,7 +87,7 @@ def linear_tail_moment(
 ) -> float:
     """Bound E_Q[K^p 1{K ≥ s}] for K(h) = B‖h‖ + C and a Gaussian posterior Q = N(μ, Σ).
 
-    It is computed in closed form for ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue.
+    This is Theorem 4.1's tail term, at ‖h‖ = ‖μ‖ + σ χ_N, where σ² is Σ's largest eigenvalue.
 
     Examples
     --------

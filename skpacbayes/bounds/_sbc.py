@@ -97,9 +97,9 @@ def split_sbc_bound(
 
         R(Q) ≤ R_m(Q) + Σᵢ (mᵢ/m) (KL(Q‖Pᵢ) + log(2/δ) + log ξᵢ) / mᵢ^αᵢ
 
-    The halves need not be equal, and ``empirical_risk`` is over all m rows. ``log_moment`` holds
-    upper bounds on log ξᵢ, the moment of `sbc_bound` for Pᵢ, mᵢ and αᵢ. If either is ``inf``, so is
-    the bound.
+    ``empirical_risk`` is over all m rows. ``kl``, ``n_samples``, ``alpha`` and ``log_moment`` are
+    pairs, with an item for each half. The last holds upper bounds on log ξᵢ, the moment of
+    `sbc_bound` for Pᵢ, mᵢ and αᵢ. If either is ``inf``, so is the bound.
 
     Examples
     --------

@@ -131,7 +131,8 @@ def third_moment_bound(
     infinite for an unbounded K, and its proof does not need it.
 
     ``third_moment`` is an upper bound on E_Q[K³ 1{K ≥ s}], from `linear_tail_moment` or
-    `gaussian_tail_moment` with ``order=3``. The other arguments are those of `softened_bound`.
+    `gaussian_tail_moment` with ``order=3``. ``empirical_softened_risk`` and ``log_moment`` are as
+    in `softened_bound`.
 
     Examples
     --------

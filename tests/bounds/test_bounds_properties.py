@@ -142,3 +142,9 @@ def test_conditions(name, changes, message):
 def test_halves_come_in_pairs():
     with pytest.raises(ValueError, match="n_samples must be a pair"):
         bounds.split_bounded_loss_bound(empirical_risk=0, kl=(0, 0), n_samples=10, alpha=(1, 1))
+
+
+@pytest.mark.parametrize("name", bounds.__all__)
+def test_help_explains_every_argument(name):
+    text = getattr(bounds, name).__doc__
+    assert [p for p in PARAMETERS[name] if f"`{p}`" not in text and f"{p} :" not in text] == []

@@ -15,14 +15,14 @@ from ..._typing import Array
 from ..fit_result import FitResult
 from ..settings import Settings, Stop
 from ..solvers.calibration import calibrate
-from ..solvers.mean import never_predicting
+from ..solvers.mean import never_predicting, weightless
 from ..solvers.proposal import uses_full_covariance
 from ..solvers.rows import Rows, Weighting, risk_shares
 from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from .grids import Envelope, Grid, classifier_grid, regressor_grid
 from .posteriors import Posteriors
-from .search import Found, GridSearch
+from .search import Found, search_grid
 from .tasks import ClassifierTask, RegressorTask, Task
 from .theorems import Part, Theorem, certify_paper_classifier, certify_paper_regressor
 
@@ -42,8 +42,7 @@ def fit_paper(
     found = _search(ClassifierTask(rows, n_scores, weighting), theorem, grid, share)
 
     posterior = found.proposal.posterior
-    weightless = [] if class_weight is None else np.flatnonzero(class_weight == 0).tolist()
-    mean = never_predicting(posterior.mean, weightless, settings.fit_intercept)
+    mean = never_predicting(posterior.mean, weightless(class_weight), settings.fit_intercept)
     posterior = replace(posterior, mean=mean)
     scale = calibrate(rows, weighting, posterior.mean) if tightest else 1.0
     fixed = found.point, posterior, scale
@@ -132,29 +131,28 @@ def _centre(half: Side, n_scores: int | None, intercept: bool) -> Array:
 
 def _search(task: Task, theorem: Theorem, grid: Grid, share: Weighting) -> Found:
     settings = theorem.settings
-    pairs = zip(theorem.shares, theorem.parts, strict=True)
-    centre = np.sum([each * part.centre for each, part in pairs], axis=0)
-    search = GridSearch(theorem, grid)
+    centre = np.average([part.centre for part in theorem.parts], axis=0, weights=theorem.shares)
+    search = partial(search_grid, theorem, grid)
     posteriors = Posteriors(
         task=task,
         family=GaussianFamily(centre, np.ones(task.rows.width)),
         certified=Rows(theorem.certified, task.rows.coordinates),
         share=share,
         full=uses_full_covariance(settings.covariance, *centre.shape),
-        typical_trust=search.trust(grid.point(0, 0).alpha),
+        typical_trust=theorem.trust(grid.point(0, 0).alpha),
         stop=settings.stop,
     )
     if settings.objective == "bound":
         finish = partial(posteriors.tightest, rough=False)
-        found = search.run(posteriors.tightest, finish, narrow=True)
+        found = search(posteriors.tightest, finish, narrow=True)
     elif not settings.shapes_posterior:
         hint = posteriors.prediction_variance
-        found = search.run(posteriors.around_prediction, narrow=True, hint=hint)
+        found = search(posteriors.around_prediction, narrow=True, hint=hint)
     elif theorem.envelope and settings.prior_variance is None and not settings.split_prior:
         # The best-certified variance often shrinks a regressor to 0. This one suits its weights.
-        found = search.run(posteriors.around_prediction, posteriors.laplace, narrow=False)
+        found = search(posteriors.around_prediction, posteriors.laplace, narrow=False)
     else:
-        found = search.run(posteriors.laplace, narrow=False)
+        found = search(posteriors.laplace, narrow=False)
     alpha, variance = found.point.alpha, found.point.prior_variance
     progress(settings.verbose, f"posterior for alpha={alpha:.4g}, prior_variance={variance:.4g}")
     return found

@@ -58,82 +58,71 @@ class Found(NamedTuple):
     proposal: Proposal
 
 
-class GridSearch:
-    """Ranks the points of a grid, each with a posterior that suits it."""
+def search_grid(
+    theorem: Theorem,
+    grid: Grid,
+    propose: Callable[[float, float], Proposal],
+    finish: Callable[[float, float], Proposal] | None = None,
+    *,
+    narrow: bool,
+    hint: float = 0.0,
+) -> Found:
+    """Return the best point, with its posterior from ``finish`` if that is given.
 
-    def __init__(self, theorem: Theorem, grid: Grid) -> None:
-        self._theorem, self._grid = theorem, grid
+    ``propose`` takes m^α and a prior variance. It ignores Theorem 4.1's tail term, which grows
+    with the posterior's norm and spread, so ``narrow`` also tries it on narrower priors.
+    A ``hint`` is a variance to start from: far from a good one the bound may be a plateau.
+    """
 
-    def trust(self, alpha: float) -> float:
-        """Return m^α, or what takes its place when the bounds of two halves are averaged."""
-        pairs = zip(self._theorem.shares, self._theorem.parts, strict=True)
-        return 1 / sum(share * float(part.n_samples) ** -alpha for share, part in pairs)
+    def is_feasible(rungs: Rungs) -> bool:
+        point = grid.point(*rungs[:2])
+        return bool(point.loss_cap) or point.prior_variance < theorem.variance_limit(point.alpha)
 
-    def run(
-        self,
-        propose: Callable[[float, float], Proposal],
-        finish: Callable[[float, float], Proposal] | None = None,
-        *,
-        narrow: bool,
-        hint: float = 0.0,
-    ) -> Found:
-        """Return the best point, with its posterior from ``finish`` if that is given.
+    def arguments(rungs: Rungs) -> tuple[float, float]:
+        point = grid.point(*rungs[:2])
+        return theorem.trust(point.alpha), point.prior_variance * math.exp(_NARROWING * rungs[2])
 
-        ``propose`` takes m^α and a prior variance. It ignores Theorem 4.1's tail term, which grows
-        with the posterior's norm and spread, so ``narrow`` also tries it on narrower priors.
-        A ``hint`` is a variance to start from: far from a good one the bound may be a plateau.
-        """
-        grid = self._grid
+    @cache
+    def value(rungs: Rungs) -> float:
+        if rungs[2] > 0 or not is_feasible(rungs):
+            return math.inf
+        return _best_cap(theorem, grid, rungs, propose(*arguments(rungs)))[0]
 
-        def arguments(rungs: Rungs) -> tuple[float, float]:
-            point = grid.point(*rungs[:2])
-            return self.trust(point.alpha), point.prior_variance * math.exp(_NARROWING * rungs[2])
-
-        @cache
-        def value(rungs: Rungs) -> float:
-            if rungs[2] > 0 or not self._feasible(grid.point(*rungs[:2])):
-                return math.inf
-            return self._best_cap(rungs, propose(*arguments(rungs)))[0]
-
-        steps = [_step(grid.alpha), _step(grid.prior_variance)]
-        steps.append(_NARROWING if narrow and grid.loss_cap is not None else 0.0)
-        start: Rungs = (0, 0, 0)
-        # A half of one row has the same limit at every α, so the walk to feasibility may fail.
-        for _ in range(1000 * any(steps[:2])):
-            if self._feasible(grid.point(*start[:2])):
-                break
-            start = (start[0] - bool(steps[0]), start[1] - bool(steps[1]), 0)
-        if hint and isinstance(grid.prior_variance, Ladder):
-            hinted = (start[0], grid.prior_variance.around(hint)[1], 0)
-            if self._feasible(grid.point(*hinted[:2])):
-                start = descend(value, hinted, [steps[0], 0.0, 0.0])
-        best = descend(value, start, steps)
-        proposal = (finish or propose)(*arguments(best))
-        return Found(self._best_cap(best, proposal)[1], proposal)
-
-    def _feasible(self, point: GridPoint) -> bool:
-        limit = self._theorem.variance_limit
-        return point.loss_cap is not None or point.prior_variance < limit(point.alpha)
-
-    def _best_cap(self, rungs: Rungs, proposal: Proposal) -> tuple[float, GridPoint]:
-        theorem, posterior, caps = self._theorem, proposal.posterior, self._grid.loss_cap
-        risks = [min(proposal.risk, 1) if theorem.envelope is None else proposal.risk]
-
-        @cache
-        def value(cap: Rungs) -> float:
-            point = self._grid.point(*rungs[:2], *cap)
-            claim = theorem.inequality(point, posterior, risks * len(theorem.parts))
-            return claim.evaluate(theorem.settings.delta)
-
-        cap: Rungs = (0,)
-        if isinstance(caps, Ladder) and theorem.envelope is not None:
-            # The search starts where K is below s for nearly every draw.
-            spread = math.sqrt(largest_variance(posterior)) * (math.sqrt(posterior.mean.size) + 2)
-            norm = float(np.linalg.norm(posterior.mean)) + spread
-            cap = (caps.around(theorem.envelope.feature_norm_bound * norm)[1],)
-            cap = descend(value, cap, [1.0])
-        return value(cap), self._grid.point(*rungs[:2], *cap)
+    ladders = grid.alpha, grid.prior_variance
+    steps = [each.step if isinstance(each, Ladder) else 0.0 for each in ladders]
+    steps.append(_NARROWING if narrow and grid.loss_cap is not None else 0.0)
+    start: Rungs = (0, 0, 0)
+    # A half of one row has the same limit at every α, so the walk to feasibility may fail.
+    for _ in range(1000 * any(steps[:2])):
+        if is_feasible(start):
+            break
+        start = (start[0] - bool(steps[0]), start[1] - bool(steps[1]), 0)
+    if hint and isinstance(grid.prior_variance, Ladder):
+        hinted = (start[0], grid.prior_variance.around(hint)[1], 0)
+        if is_feasible(hinted):
+            start = descend(value, hinted, [steps[0], 0.0, 0.0])
+    best = descend(value, start, steps)
+    proposal = (finish or propose)(*arguments(best))
+    return Found(_best_cap(theorem, grid, best, proposal)[1], proposal)
 
 
-def _step(values: float | Ladder) -> float:
-    return values.step if isinstance(values, Ladder) else 0.0
+def _best_cap(
+    theorem: Theorem, grid: Grid, rungs: Rungs, proposal: Proposal
+) -> tuple[float, GridPoint]:
+    posterior, caps = proposal.posterior, grid.loss_cap
+    risks = [min(proposal.risk, 1) if theorem.envelope is None else proposal.risk]
+
+    @cache
+    def value(cap: Rungs) -> float:
+        point = grid.point(*rungs[:2], *cap)
+        claim = theorem.inequality(point, posterior, risks * len(theorem.parts))
+        return claim.evaluate(theorem.settings.delta)
+
+    cap: Rungs = (0,)
+    if isinstance(caps, Ladder) and theorem.envelope is not None:
+        # The search starts where K is below s for nearly every draw.
+        spread = math.sqrt(largest_variance(posterior)) * (math.sqrt(posterior.mean.size) + 2)
+        norm = float(np.linalg.norm(posterior.mean)) + spread
+        cap = (caps.around(theorem.envelope.feature_norm_bound * norm)[1],)
+        cap = descend(value, cap, [1.0])
+    return value(cap), grid.point(*rungs[:2], *cap)

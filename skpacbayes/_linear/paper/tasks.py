@@ -15,10 +15,9 @@ from ..settings import Stop
 from ..solvers.error_rate import gibbs_errors_gradient
 from ..solvers.mean import fit_logistic
 from ..solvers.newton import Problem, Solution, minimise
-from ..solvers.penalty import weight_penalty
 from ..solvers.regression_mean import error_curvature, fit_regression
 from ..solvers.rows import Rows, Weighting
-from ..solvers.scaling import centre_and_scale
+from ..solvers.scaling import centre_and_scale, weight_penalty
 from ..solvers.training_losses import LogisticLoss
 from ..trusted.coordinates import Coordinates
 from ..trusted.losses import ErrorLoss

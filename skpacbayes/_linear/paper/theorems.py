@@ -63,6 +63,11 @@ class Theorem:
         total = sum(part.n_samples for part in self.parts)
         return [part.n_samples / total for part in self.parts]
 
+    def trust(self, alpha: float) -> float:
+        """Return m^α, or what takes its place when the bounds of two halves are averaged."""
+        pairs = zip(self.shares, self.parts, strict=True)
+        return 1 / sum(share * float(part.n_samples) ** -alpha for share, part in pairs)
+
     def on_clean_rows(self) -> "Theorem | None":
         """Return the theorem that holds if repeats are copies, unless there are none."""
         clean = tuple(Part(part.clean, part.centre) for part in self.parts if part.clean)

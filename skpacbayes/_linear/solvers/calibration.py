@@ -1,15 +1,13 @@
-"""The errors and the logistic loss of several classifiers at once, and the best scale of one."""
+"""The errors and the logistic loss of several classifiers at once, each at its best scale."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from ..._typing import Array
 from .rows import Batch, Rows, Weighting
 
 _SAMPLE_SCORES = 200_000  # they place one factor to well within a rung of its ladder
-_SCALES = 1e-3, 1e6  # of the typical lead: from all but flat probabilities to all but certain ones
 _USUAL, _OUTLYING = 0.9, 4.0  # a lead beyond this multiple of this quantile is an outlier's
 
 
@@ -44,11 +42,35 @@ class Leads:
         """Mark the errors. A tie counts as one, which is all but exact."""
         return (self.values >= 0).sum(axis=1) > (self.values.shape[1] > 1)
 
+    def _odds(self, scale: Array) -> tuple[Array, Array]:
+        odds = np.exp((self.values - self.top[:, None]) * scale[:, None, None])
+        if odds.shape[1] == 1:
+            return odds, odds[:, 0] + np.exp(-self.top * scale[:, None])
+        return odds, odds.sum(axis=1)
+
     def loss(self, scale: Array, row_weight: Array) -> Array:
-        odds = np.exp((self.values - self.top[:, None]) * scale[:, None, None]).sum(axis=1)
-        if self.values.shape[1] == 1:
-            odds += np.exp(-self.top * scale[:, None])
-        return np.log(odds) @ row_weight + scale * (self.top @ row_weight)
+        return np.log(self._odds(scale)[1]) @ row_weight + scale * (self.top @ row_weight)
+
+    def best_scale(
+        self,
+        scale: Array,
+        row_weight: Array,
+        n_steps: int,
+        *,
+        ridge: Array | float = 0.0,
+        tilt: Array | float = 0.0,
+    ) -> Array:
+        """Improve ``scale`` on loss + ½ ridge · scale² + tilt · scale, by guarded Newton steps."""
+        for _ in range(n_steps):
+            odds, total = self._odds(scale)
+            odds *= self.values
+            mean = odds.sum(axis=1) / total
+            variance = np.einsum("nki,nki->ni", odds, self.values) / total - mean**2
+            slope = mean @ row_weight + ridge * scale + tilt
+            least = 1e-300 + 1e-3 * np.abs(slope) / scale
+            step = slope / np.maximum(variance @ row_weight + ridge, least)
+            scale = np.clip(scale - step, scale / 3, scale * 3)
+        return scale
 
 
 def calibrate(rows: Rows, weighting: Weighting, weights: Array) -> float:
@@ -63,9 +85,5 @@ def calibrate(rows: Rows, weighting: Weighting, weights: Array) -> float:
         return 1.0
     doubt = 1 / (rows.n_units + 2)
     tilt = -doubt * float(leads.values[0].sum(axis=0) @ row_weight) / max(1, len(weights) - 1)
-
-    def loss(log_scale: float) -> float:
-        scale = np.exp([log_scale]) / size
-        return float((leads.loss(scale, row_weight) + tilt * scale)[0])
-
-    return float(np.exp(minimize_scalar(loss, bounds=np.log(_SCALES)).x) / size)
+    (scale,) = leads.best_scale(np.array([2 / size]), row_weight, 12, tilt=tilt)
+    return max(float(scale), 1e-3 / size)

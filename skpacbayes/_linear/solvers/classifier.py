@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from ..._typing import Array
 from ..trusted.candidates import Candidate, FoldFit, LatticePoint, Posterior
 from ..trusted.gaussian import Gaussian
@@ -15,7 +13,7 @@ from ..trusted.losses import expected_errors
 from .calibration import calibrate
 from .error_rate import best_temperature, bound_exponent, gibbs_cost
 from .lattice_descent import tightest_point
-from .mean import Fit, never_predicting
+from .mean import Fit, never_predicting, weightless
 from .proposal import Proposal, Request, fit_all_rows
 from .rounded_mean import rounded_mean
 from .rows import Weighting, risk_shares, weighted_rows
@@ -58,7 +56,7 @@ def _from_all_rows(request: Request) -> Proposal:
         found = _search(request, fit.weights, curvature, share, free_mean=free_mean)
     mean = found.posterior.mean
     if settings.predictor == "mean":
-        mean = never_predicting(mean, _weightless(request), settings.fit_intercept)
+        mean = never_predicting(mean, weightless(request.class_weight), settings.fit_intercept)
     posterior = Posterior(mean, found.posterior.factor, unseen)
     if free_mean:
         temperature = found.temperature
@@ -91,22 +89,16 @@ def _lattice_point(request: Request, fit: Fit, mean: Array, share: Weighting) ->
         strict = prior.informed and settings.shapes_posterior
         k, step, factor = rounded_mean(lattice, fit, settings.delta, strict=strict)
     else:
-        k, step = tightest_point(lattice, fit, [mean], share, merit)
+        k, step = tightest_point(lattice, fit, mean, share, merit)
         weights = lattice.weights(k, lattice.step(step))
         factor = calibrate(request.rows, fit.problem.weighting, weights)
-    left_out = _weightless(request)
+    left_out = weightless(request.class_weight)
     if left_out:
         k[[*left_out] if len(k) > 1 else 0] = 0  # these weights are not used, so none is paid for
     elif prior.informed and not k.any():
         return FoldFit()
     calibration = lattice.calibrations(lattice.weights(k, lattice.step(step))).position(factor)
     return LatticePoint(k, step, round(calibration), unseen, left_out)
-
-
-def _weightless(request: Request) -> tuple[int, ...]:
-    """Return the classes of weight 0, which are never to be predicted."""
-    weights = request.class_weight
-    return () if weights is None else tuple(np.flatnonzero(weights == 0).tolist())
 
 
 def _search(

@@ -21,10 +21,9 @@ from .caps import largest
 from .columns import Columns
 from .mean import FOR_SHIPPING, Fit, class_curvature, fit_logistic, has_class_hessians
 from .newton import minimise, upper_factor
-from .penalty import weight_penalty
 from .regression_mean import fit_curvature, fit_regression
 from .rows import Batch, Rows, Weighting, class_totals
-from .scaling import centre_and_scale, scaling_size
+from .scaling import centre_and_scale, scaling_size, weight_penalty
 from .unseen import column_reach
 
 _STOP = Stop(max_iter=100, tol=1e-6)  # fixed, since the user's own are free to search

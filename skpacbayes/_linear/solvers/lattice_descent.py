@@ -33,12 +33,11 @@ class _Found:
 
 
 def tightest_point(
-    lattice: Lattice, solution: Solution, starts: list[Array], share: Weighting, merit: Merit
+    lattice: Lattice, solution: Solution, mean: Array, share: Weighting, merit: Merit
 ) -> tuple[Array, int]:
     """Return the k and the rung with the least ``merit``, for rows with these shares of the risk.
 
-    It rounds the loss's minimiser and each of ``starts``, coarsely and finely, and walks on from
-    the best points.
+    It rounds the loss's minimiser and ``mean``, coarsely and finely, and walks on from the best.
     """
     problem = solution.problem
     count = max(1.0, float(effective_parameters(solution).sum()))
@@ -54,7 +53,7 @@ def tightest_point(
         found = [_best(points, problem, share, merit) for points in proposed]
         return [walker.walk(each) for each in sorted(found)[:2]]
 
-    best = min(each for weights in [solution.weights, *starts] for each in around(weights))
+    best = min(around(solution.weights) + around(mean))
     return best.k, best.rung
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from ..._typing import Array
 from ..settings import Stop
 from .newton import Problem, Solution, minimise
-from .penalty import column_moments
 from .rows import Rows, Weighting
+from .scaling import column_moments
 from .training_losses import LogisticLoss
 from .worth import unevenness, unit_worth
 
@@ -84,6 +84,11 @@ def evident_variance(
     """Return MacKay's update of the prior variance, for ``count`` effective feature weights."""
     size = np.sum((penalty * weights**2)[:, :n_features])
     return float(size / count) if count > 1e-6 and size > 0 else variance
+
+
+def weightless(class_weight: Array | None) -> tuple[int, ...]:
+    """Return the classes of weight 0, which are never to be predicted."""
+    return () if class_weight is None else tuple(np.flatnonzero(class_weight == 0).tolist())
 
 
 def never_predicting(weights: Array, classes: Sequence[int], intercept: bool) -> Array:

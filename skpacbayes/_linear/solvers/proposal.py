@@ -20,9 +20,9 @@ from ..trusted.prior import Prior
 from .columns import Columns
 from .fold_prior import FitSummary
 from .mean import Fit, fit_logistic, has_class_hessians
-from .penalty import weight_penalty
 from .regression_mean import fit_regression
 from .rows import Rows, Weighting
+from .scaling import weight_penalty
 from .unseen import Unseen, scale_unseen
 
 _EVEN_CLASSES = 1.1  # classes whose sizes are within this factor are balanced as they are

@@ -159,6 +159,10 @@ class ErrorSearch:
         if self._loss.target_range and not rough:
             variances *= _harmless_share(rate.loss, sample, *search.moments(mean, variances))
             rate, bound = self._choose(sample, search.summary(mean, variances), self._least)
+        if (unseen := axes.curvature <= 1e-12 * axes.curvature.max()).any():
+            # No row bears on these axes, so the prior's own variance is best for them.
+            complexity = self._prior.complexity(axes.gaussian(mean, variances))
+            variances[unseen] = complexity.prior_variance
         return Found(axes.gaussian(mean, variances), rate, bound)
 
     def tightest(self, axes: Axes) -> Found:

@@ -16,8 +16,8 @@ from .error_rate import bound_exponent
 from .lattice_points import Points, Proposer, penalty_stiffness
 from .mean import effective_parameters, has_class_hessians
 from .newton import Problem, Solution
-from .penalty import column_moments
 from .rows import Batch, Rows, Weighting, class_totals
+from .scaling import column_moments
 from .worth import unevenness
 
 _SCORE_BUDGET = 400_000  # the scores computed to compare candidates
@@ -26,7 +26,6 @@ _OCTAVES, _STEPS = (-0.7, 1.8), 48  # the steps tried, around the one that does 
 _ROUNDS = 16  # each aims at a third of the damage or less, so the last is all but exact
 _LOSS_SHARE, _STANDARD_ERRORS = 0.01, 2  # of the loss: a hundredth, or less where rows could tell
 _CLEAN_SHARE = 0.06  # of the loss on new rows: clean classes then get a tenth more errors
-_STRAINS = 0.5, 0.85, 1.0  # shares of the allowed damage, each of which gets part of a shortlist
 _DRIFT = 0.03  # the share of the scores' variance that the mean's may leave unexplained
 _DRIFT_WEIGHT = 0.3  # of the drift against the loss, while rounding
 
@@ -68,19 +67,37 @@ def rounded_mean(
         strain += 1e6 * np.maximum(drift - 1, 0)
         index = _shortlist(points, strain, n_points)
         points, drift = points[index], drift[index]
-        losses, errors = _loss_errors(problem, points.weights, points.scale)
+        scale = points.scale
+        if not is_large:
+            # With more rows, the quadratic model's scale is as good.
+            ridge = np.sum(problem.penalty * points.weights**2, axis=(1, 2))
+            scale = _best_scale(problem, points.weights, scale, ridge)
+        losses, errors = _loss_errors(problem, points.weights, scale)
         excess = np.maximum((losses - loss) / allowance, drift)
         if excess.min() <= 1:
             break
         aim /= _shortfall(excess)
     bound = bound_exponent(errors / prior.n_samples, points.nats - math.log(delta), prior.n_samples)
     best = int(np.argmin(np.where(excess <= 1, bound + 1e-9 * points.nats, 1e9 + excess)))
-    return points.k[best], int(points.rung[best]), float(points.scale[best])
+    return points.k[best], int(points.rung[best]), float(scale[best])
 
 
 def _shortfall(excess: Array) -> float:
     """Return by what factor to lower the aim, when every point is past a limit."""
     return float(np.clip(2 * excess.min(), 3, 1000))
+
+
+def _best_scale(problem: Problem, weights: Array, scale: Array, ridge: Array) -> Array:
+    weighting = problem.weighting
+
+    def terms(batch: Batch) -> tuple[Array, ...]:
+        leads = Leads.of(batch, weights)
+        return leads.values, leads.top, weighting(batch)
+
+    values, top, weight = problem.rows.total(
+        terms, lambda a, b: tuple(np.concatenate(pair, axis=-1) for pair in zip(a, b, strict=True))
+    )
+    return Leads(values, top).best_scale(scale, weight, 1, ridge=ridge)
 
 
 def _loss_errors(problem: Problem, weights: Array, scale: Array) -> tuple[Array, Array]:
@@ -97,10 +114,11 @@ def _loss_errors(problem: Problem, weights: Array, scale: Array) -> tuple[Array,
 def _shortlist(points: Points, strain: Array, size: int) -> Array:
     """Return the shortest points under each of several limits, as ``strain`` is only a forecast."""
     chosen: list[int] = []
-    for turn, limit in enumerate(_STRAINS, start=1):
+    limits = (0.2, 0.5, 0.8, 1.0, 1.4, 2.2) if size > 6 else (0.5, 0.85, 1.0)
+    for turn, limit in enumerate(limits, start=1):
         order = np.lexsort((points.nats.round(6), np.maximum(strain, limit)))
         fresh = [i for i in order[: 2 * size].tolist() if i not in chosen]
-        chosen += fresh[: size * turn // len(_STRAINS) - len(chosen)]
+        chosen += fresh[: size * turn // len(limits) - len(chosen)]
     return np.array(chosen)
 
 

@@ -1,4 +1,4 @@
-"""Robust centres and scales, read off the prior fold.
+"""Robust centres and scales, read off the prior fold, and the penalties that follow them.
 
 For each column, let q be a high quantile of the non-zero distances to the median. Values are
 clipped to the median ± 3q. The centre is their mean. The scale is their standard deviation, or
@@ -11,11 +11,13 @@ from scipy import sparse
 
 from ..._rows.passes import slices
 from ..._typing import Array, Matrix
+from .rows import Batch, Rows
 
 _QUANTILE, _CLIP = 0.9, 3.0  # these keep all but a thousandth of a Gaussian column as it is
 _SCALING_ROWS, _SORTED_ENTRIES = (500, 4000), 2**21  # 500 rows give a scale to within 5%
 # What a long sum may leave; a quarter of it is typical. Real float32 data has few digits to spare.
 _NOISE_ULPS = {32: 8, 64: 128}
+_SPARSE_ROWS = 4000  # and a quarter of the columns, so that most of those have an entry
 
 
 def scaling_size(n_columns: int) -> int:
@@ -94,3 +96,44 @@ def _distances(ordered: Array, ends: Array, count: Array) -> tuple[Array, Array]
 
 def _scale(mean: Array, square: Array, typical: Array, unit: Array) -> Array:
     return np.maximum(unit * np.sqrt(np.maximum(square - mean**2, 0)), typical / 2)
+
+
+def column_moments(rows: Rows) -> tuple[Array, Array]:
+    """Return each column's mean and variance, or with no intercept 0 and its mean square."""
+
+    def sums(batch: Batch) -> Array:
+        ones = np.ones((1, len(batch.y)))
+        return np.vstack([batch.block.combine(ones), batch.block.square_combine(ones)])
+
+    mean, square = rows.total(sums) / rows.n_rows
+    mean = mean * rows.coordinates.intercept
+    variance = square - mean**2
+    return mean, np.where(variance > 1e-12 * mean**2, variance, 0)
+
+
+def weight_penalty(
+    rows: Rows,
+    *,
+    standardize: bool,
+    regression: bool,
+    fallback: Array | float = 1.0,
+    robust: Array | None = None,
+) -> Array:
+    """Return the penalties at a prior variance of 1, in the coordinates of ``rows``.
+
+    They are those of standardised features, as scikit-learn's users have them, except that a rare
+    or heavy-tailed column stays within a factor 2 of its robust scale. A column that shows no
+    spread gets ``fallback``. Those scales are measured, unless they are given as ``robust``.
+    """
+    coordinates = rows.coordinates
+    penalty = np.ones(coordinates.n_features)
+    if standardize:
+        sparse_size = max(_SPARSE_ROWS, rows.width // 4)
+        sample = rows.sample(sparse_size if rows.table.is_sparse else scaling_size(rows.width))
+        if robust is None:
+            _, scale = centre_and_scale(sample.table.take().X, coordinates.intercept)
+            robust = scale / coordinates.scale
+        variance = column_moments(sample)[1][: len(robust)]
+        penalty = np.where(robust > 0, np.clip(variance, robust**2 / 4, 4 * robust**2), fallback)
+    # A class that is missing from the rows needs some penalty to keep its intercept finite.
+    return np.append(penalty, [1e-12 if regression else 1e-2] * coordinates.intercept)

@@ -56,17 +56,12 @@ class Axes:
         std = np.sqrt(variances)
         return Gaussian(mean, self.directions * (std if self.is_diagonal else std[:, None]))
 
-    def along(self, amounts: Array) -> Array:
-        """Return the sum of the axes, weighted by ``amounts``."""
+    def along(self, amounts: Array, *, transpose: bool = False) -> Array:
+        """Return the sum of the axes, weighted by ``amounts``, or the transpose of that map."""
         if self.is_diagonal:
             return self.directions * amounts
-        return (self.directions @ amounts[..., None])[..., 0]
-
-    def onto(self, gradient: Array) -> Array:
-        """Return the transpose of `along`."""
-        if self.is_diagonal:
-            return self.directions * gradient
-        return (gradient[:, None] @ self.directions)[:, 0]
+        directions = self.directions.swapaxes(1, 2) if transpose else self.directions
+        return (directions @ amounts[..., None])[..., 0]
 
 
 def laplace_posterior(
@@ -131,21 +126,17 @@ class PosteriorSearch:
         spread = max(distance, curvature.size / max(temperature * curvature.mean(), 1e-6))
         first = np.log([temperature, curvature.size / spread])
 
-        def terms(point: Array) -> tuple[Array, float]:
-            t, precision = np.exp(first + point)
-            return t * curvature, precision
-
         def objective(point: Array) -> tuple[float, Array]:
-            data, precision = terms(point)
-            variances = 1 / (data + precision)
+            t, precision = np.exp(first + point)
+            variances = 1 / (t * curvature + precision)
             value, _, by_log, _ = self._evaluate(cost, scores, distance, variances)
-            by_precision = -by_log * variances
-            return value, np.array([np.sum(by_precision * data), by_precision.sum() * precision])
+            slopes = -by_log * variances
+            return value, np.array([t * np.sum(slopes * curvature), precision * slopes.sum()])
 
         options, box = {"maxiter": 25, "ftol": 1e-6, "gtol": 2e-2}, Bounds(-12, 12)
         found = minimize(objective, np.zeros(2), jac=True, bounds=box, options=options)
-        data, precision = terms(found.x)
-        return 1 / (data + precision)
+        t, precision = np.exp(first + found.x)
+        return 1 / (t * curvature + precision)
 
     def fit_all(
         self, cost: Cost, mean: Array, variances: Array, stop: Stop
@@ -167,7 +158,7 @@ class PosteriorSearch:
             )
             by_mean = self._block.combine(by_score)
             by_mean = by_mean + 2 * by_distance * family.whiten(white, transpose=True)
-            return value, np.concatenate([(std * axes.onto(by_mean)).ravel(), by_log.ravel()])
+            return value, np.append(std * axes.along(by_mean, transpose=True), by_log)
 
         options = {"maxiter": stop.max_iter, "ftol": stop.tol, "gtol": 1e-3}
         start = np.zeros(2 * mean.size)

@@ -60,10 +60,6 @@ def certify_classifier(
     )
 
 
-def classifier_gibbs_bound(prior: Prior, candidate: Posterior, delta: float) -> GibbsBound:
-    return _gibbs(prior.scaled(candidate.unseen), prior.gaussian(candidate), delta)[0]
-
-
 def gibbs_errors(table: Table, coordinates: Coordinates, posterior: Gaussian) -> Array:
     """Return the units' total probability of error, above their number.
 
@@ -121,9 +117,11 @@ def error_rate(table: Table, rule: DecisionRule) -> float:
     return min(1.0, float(total) / table.n_units)
 
 
-def _gibbs(
-    prior: Prior, posterior: Gaussian, delta: float
+def classifier_gibbs_bound(
+    prior: Prior, candidate: Posterior, delta: float
 ) -> tuple[GibbsBound, Array, Mapping[str, float]]:
+    """Return the bound on the Gibbs risk, with its `gibbs_errors` and its charges."""
+    prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
     if prior.coordinates.target_centre:
         raise ArithmeticError("A classifier's scores are certified as they are, with no centre.")
     kl, variance, charges = prior.complexity(posterior, scale_free=True)
@@ -135,9 +133,8 @@ def _gibbs(
 
 
 def _certify_mean(prior: Prior, candidate: Posterior, delta: float) -> CertifiedModel:
-    prior, posterior = prior.scaled(candidate.unseen), prior.gaussian(candidate)
-    table, coordinates = prior.certified, prior.coordinates
-    gibbs, errors, charges = _gibbs(prior, posterior, delta)
+    gibbs, errors, charges = classifier_gibbs_bound(prior, candidate, delta)
+    table, coordinates, posterior = prior.certified, gibbs.coordinates, gibbs.posterior
     rule = DecisionRule.of(coordinates, posterior.mean, candidate.calibration, tolerant=False)
     factor = _mean_factor(table, coordinates, posterior)
     class_claims = gibbs_class_claims(errors, gibbs.claim.kl, charges, delta)
