@@ -40,6 +40,18 @@ def test_one_side_is_dealt_once_it_certifies_enough():
     assert side_sizes(200_000, 0.5, crossed=True) == [100_000]
 
 
+@may_be_vacuous
+def test_the_fold_of_one_of_several_sides_may_be_given_back_at_any_size(monkeypatch):
+    X, y = make(Regressor, 600)
+    model = Regressor(split_prior=True, prior_fraction=0.66)
+    fold = ~model.fit(X, y).certified_rows_
+    monkeypatch.setattr("skpacbayes._core.sides.ENOUGH_FOR_ONE_SIDE", 100)
+    assert model.fit(X, y).certificate_.n_samples == 204
+    assert model.fit(X, y, prior_rows=fold).certificate_.n_samples == 200
+    with pytest.raises(ValueError, match="disagree"):
+        model.fit(X, y, prior_rows=np.arange(600) < 420)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [Regressor(split_prior=True), CertifiedRegressor(Ridge())])
 def test_a_large_fit_pays_for_no_side(model):
