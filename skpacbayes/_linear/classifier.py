@@ -42,9 +42,8 @@ class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
     delta : float, default=0.05
         The probability that the certificate is false.
     bound : {"tight", "sbc"}, default="tight"
-        "sbc" is the paper's Proposition A.1, or A.2 with ``split_prior``. It is evaluated at
-        exactly the ``alpha`` and ``prior_variance`` given, on the features as given, and pays for
-        each that is "auto". The paper's figure is ``certificate_.gibbs_bound``.
+        "sbc" is the paper's Proposition A.1, or A.2 with ``split_prior``. It pays for ``alpha`` and
+        ``prior_variance`` where they are "auto". Its figure is ``certificate_.gibbs_bound``.
     objective : {"auto", "loss", "bound"}, default="auto"
         "loss" fits the model to all the rows for prediction, then certifies it. "bound" minimises
         the certificate itself, which may cost accuracy. "auto" is "loss" without ``split_prior``.
@@ -56,11 +55,10 @@ class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
         of the rows is certified against a fit to the other.
     prior_fraction : float, default=0.5
         The share of the rows in the fold, with ``split_prior`` or in a `CertifiedPipeline`. A
-        larger share gives a better model, and leaves fewer rows to certify it. From 0.5 up, two to
-        five folds are tried, unless one leaves 100,000 rows, and the bound pays for that choice.
+        larger share gives a better model, and leaves fewer rows to certify it. From 0.5 up, the
+        best of up to five folds ships, and the bound pays for that choice.
     standardize : bool or "auto", default="auto"
-        Whether the prior takes centres and scales from a fold of the rows. "auto" is True for
-        ``bound="tight"``; the paper's bounds use the features as given.
+        Whether the prior takes scales from a fold of the rows. "auto" is so for ``bound="tight"``.
     fit_intercept : bool, default=True
         Whether the model has an intercept.
     covariance : {"auto", "full", "diag"}, default="auto"

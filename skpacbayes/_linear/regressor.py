@@ -48,9 +48,8 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
         The probability that the certificate is false.
     bound : {"tight", "sbc", "closed_form", "softened"}, default="tight"
         The last three are the paper's Theorems 3.3, 5.1 and 4.1. They need ``target_range`` and
-        ``feature_norm_bound``, and certify the mean absolute error of the linear mean. They are
-        evaluated at exactly the ``alpha``, ``prior_variance`` and ``loss_cap`` given, on the
-        features as given, and pay for each that is "auto".
+        ``feature_norm_bound``, and certify the mean absolute error of the linear mean. They pay
+        for each of ``alpha``, ``prior_variance`` and ``loss_cap`` that is "auto".
     objective : {"auto", "loss", "bound"}, default="auto"
         "loss" fits the model to all the rows for prediction, then certifies it. "bound" minimises
         the certificate itself, which may cost accuracy. "auto" is "loss" without ``split_prior``.
@@ -61,11 +60,10 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
         of the rows is certified against a fit to the other.
     prior_fraction : float, default=0.5
         The share of the rows in the fold, with ``split_prior`` or in a `CertifiedPipeline`. A
-        larger share gives a better model, and leaves fewer rows to certify it. From 0.5 up, two to
-        five folds are tried, unless one leaves 100,000 rows, and the bound pays for that choice.
+        larger share gives a better model, and leaves fewer rows to certify it. From 0.5 up, the
+        best of up to five folds ships, and the bound pays for that choice.
     standardize : bool or "auto", default="auto"
-        Whether the prior takes centres and scales from a fold of the rows. "auto" is True for
-        ``bound="tight"``; the paper's bounds use the features as given.
+        Whether the prior takes scales from a fold of the rows. "auto" is so for ``bound="tight"``.
     fit_intercept : bool, default=True
         Whether the model has an intercept.
     covariance : {"auto", "full", "diag"}, default="auto"
@@ -93,8 +91,7 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
         Whether to print progress.
     loss : {"absolute_error", "squared_error"}, default="absolute_error"
         What is fitted and what is certified. "squared_error" is ridge regression with a certified
-        mean squared error, and needs ``bound="tight"``. Its ``loss_cap`` is still in the target's
-        units: each error is capped, and then squared.
+        mean squared error, and needs ``bound="tight"``. Errors are capped, and then squared.
 
     Attributes
     ----------
