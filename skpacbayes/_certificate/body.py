@@ -71,23 +71,14 @@ class Body(Fields, ABC):
         """Return the certificate in a few words."""
 
     def with_delta(self, delta: float) -> Self:
-        """Return the certificate of the same model at another level, without a refit.
+        """Return a new certificate of the same model at another level, without a refit.
 
         Parameters
         ----------
         delta : float
             The new probability of a false certificate, in (0, 1). Choose it for its own sake:
-            a level picked to reach a wanted bound is not a fixed level.
-
-        Returns
-        -------
-        certificate
-            A new certificate. A refit at that level could be slightly tighter.
-
-        Raises
-        ------
-        ValueError
-            If a stored certificate lacks a term that its inequality needs.
+            a level picked to reach a wanted bound is not a fixed level. A refit at that level
+            could be slightly tighter.
         """
         delta = check_number("delta", delta, 0, 1)
         try:
@@ -100,18 +91,13 @@ class Body(Fields, ABC):
         return amended(self, delta=delta, **bounds)
 
     def with_note(self, text: str) -> Self:
-        """Return the certificate with a note of your own, such as who ran it and on which data.
+        """Return a new certificate with a note of your own, such as who ran it and on which data.
 
         Parameters
         ----------
         text : str
             The note, which replaces any earlier one. It is shown as plain text in every report,
             stored in the JSON and covered by the digest. An empty one removes the note.
-
-        Returns
-        -------
-        certificate
-            A new certificate, with the same bounds.
         """
         if not isinstance(text, str):
             raise TypeError(f"The note must be a str; got {type(text).__name__}.")
@@ -120,16 +106,11 @@ class Body(Fields, ABC):
         return amended(self, _note=str.__str__(text), _format_version=FORMAT_VERSION)
 
     def to_json(self) -> str:
-        """Return the certificate as strict JSON, which `from_json` reads back exactly.
+        """Return the certificate as strict JSON in ASCII, which `from_json` reads back exactly.
 
         It holds every term at full precision, the estimator's parameters, the library versions
         at the time of the fit, and fingerprints of the model and the data. It holds no row of data
         and no weight. A certificate that fails `verify` still fails it after being stored.
-
-        Returns
-        -------
-        str
-            The JSON, in ASCII. Infinity is the string ``"inf"``.
         """
         document = {**self._content(), "digest": self._digest}
         text = write_document(document, quotes_long_labels=self._format_version >= 4)
@@ -141,18 +122,13 @@ class Body(Fields, ABC):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        """Read what `to_json` wrote. Call `verify` before relying on it.
+        """Return the certificate that `to_json` stored. Call `verify` before relying on it.
 
         Parameters
         ----------
         text : str or bytes
             The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32, with or without a
             byte order mark.
-
-        Returns
-        -------
-        certificate
-            A certificate equal to the one that was stored.
 
         Raises
         ------
@@ -164,11 +140,10 @@ class Body(Fields, ABC):
                 f"from_json takes text or bytes, such as Path(name).read_bytes(); got "
                 f"{type(text).__name__}."
             )
-        certificate: Self = read_json(text, cls)
-        return certificate
+        return read_json(text, cls)
 
     def verify(self, model: Any = None) -> bool:
-        """Check that the certificate is as it was issued, and that its terms give its bounds.
+        """Say whether the certificate is as it was issued, and its terms give its bounds.
 
         This detects edits and damage. It is no signature: whoever sets out to forge a certificate
         can compute a new digest. Nor can it tell whether ``assumptions`` hold.
@@ -181,11 +156,6 @@ class Body(Fields, ABC):
             a `CertifiedClassifier` or `CertifiedRegressor` must hold the same fitted model. If
             a pipeline was certified, its steps must be the same too, except under a certificate
             that was stored in format 1.
-
-        Returns
-        -------
-        bool
-            Whether every check passed.
 
         Raises
         ------
@@ -211,32 +181,18 @@ class Body(Fields, ABC):
         It opens with the claim, the estimate, what guessing would score and the rows that were
         used. The assumptions follow, and then the terms, for an auditor. Rounding never makes a
         claim stronger.
-
-        Returns
-        -------
-        str
-            The text, to be printed or saved.
         """
         return as_text(self._whole_report())
 
     def to_markdown(self) -> str:
-        """Return `summary` as Markdown, with tables.
-
-        Returns
-        -------
-        str
-            The Markdown. It has no headings, so that it fits anywhere in a document.
-        """
+        """Return `summary` as Markdown, with tables and no headings, so that it fits anywhere."""
         return as_markdown(self._whole_report())
 
     def to_html(self) -> str:
-        """Return `summary` as HTML, with a picture of each bound, to be placed in a page.
+        """Return `summary` as one styled ``<div>`` in ASCII, with a picture of each bound.
 
-        Returns
-        -------
-        str
-            One styled ``<div>``, in ASCII. It has no script, loads nothing, and changes the look
-            of nothing around it. A notebook shows the same.
+        It has no script, loads nothing, and changes the look of nothing around it. A notebook
+        shows the same.
         """
         return as_html(self._whole_report())
 
@@ -244,18 +200,13 @@ class Body(Fields, ABC):
         """Return the whole report as a web page, to be saved and handed over, or printed.
 
         It has the verdict on each requirement, the model's steps, features and threshold, each
-        bound with a picture, the assumptions, and then the terms, for an auditor.
+        bound with a picture, the assumptions, and then the terms, for an auditor. It is in ASCII,
+        has no script and loads nothing. It is dated today: `with_note` can record the fit's date.
 
         Parameters
         ----------
         title : str, default=None
             The page's title, which is shown as plain text. None names the model.
-
-        Returns
-        -------
-        str
-            One HTML document, in ASCII. It has no script and loads nothing. It is dated today,
-            since a certificate holds no date: `with_note` can record that of the fit.
         """
         if not isinstance(title, str | None):
             raise TypeError(f"The title must be a str or None; got {type(title).__name__}.")
@@ -265,18 +216,10 @@ class Body(Fields, ABC):
     def to_frame(self) -> "pd.DataFrame":
         """Return the bounds as a pandas data frame, with a row for each, at full precision.
 
-        Returns
-        -------
-        pandas.DataFrame
-            The columns are metric, class, subgroup, direction ("at least" or "at most"), bound,
-            estimate, guessing, n_samples, cap, says_nothing, required, met and shown_to_fail. A
-            value that does not apply is missing. A `Certificate` has its risk, and then each
-            class's error rate.
-
-        Warns
-        -----
-        UserWarning
-            If the certificate fails `verify`.
+        The columns are metric, class, subgroup, direction ("at least" or "at most"), bound,
+        estimate, guessing, n_samples, cap, says_nothing, required, met and shown_to_fail. A value
+        that does not apply is missing. A `Certificate` has its risk, and then each class's error
+        rate. It warns if the certificate fails `verify`.
         """
         if not self.verify():
             warn(ALTERED, UserWarning)
@@ -360,7 +303,7 @@ class Body(Fields, ABC):
 AnyBody = TypeVar("AnyBody", bound=Body)
 
 
-def read_json(text: str | bytes | bytearray, *kinds: type[Body]) -> Any:
+def read_json(text: str | bytes | bytearray, *kinds: type[AnyBody]) -> AnyBody:
     """Return the certificate that a document holds, which must be of one of these classes."""
     try:
         document = parse(text)

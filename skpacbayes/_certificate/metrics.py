@@ -127,19 +127,9 @@ class MetricsCertificate(MetricFields, Body):
         return _one_or_each({each.label: each.bound for each in self._find(metric, subgroup)})
 
     def estimate(self, metric: str | BoundedLoss, subgroup: Any = None) -> Any:
-        """Return a metric on the certified rows. It carries no guarantee.
+        """Return a metric on the certified rows, as `bound` does its bound, with no guarantee.
 
-        Parameters
-        ----------
-        metric : str or BoundedLoss
-            One of the metrics that were certified.
-        subgroup : label, default=None
-            One of the labels in ``by``. None stands for all the rows.
-
-        Returns
-        -------
-        float or dict
-            As for `bound`. It is NaN where the rows leave the metric undefined.
+        It is NaN where the rows leave the metric undefined.
         """
         figures = self._find(metric, subgroup)
         return _one_or_each(

@@ -249,7 +249,8 @@ def _inequalities(terms: MetricFields) -> Iterator[tuple[str, ...]]:
     for name, claim in zip(terms._claim_names, terms._claims, strict=True):
         if stored := next((text for text in readable if name.endswith(text)), None):
             name = name.removesuffix(stored) + readable[stored]
-        for of, reading in zip((name, f"{name}, without copies"), readings(claim), strict=False):
+        distinct = readings(claim)[: 1 if claim.clean == claim.parts else 2]
+        for of, reading in zip((name, f"{name}, without copies"), distinct, strict=False):
             if claim.parts and not reading.parts:
                 yield of, "none", "0", "none", "none"
             for part in reading.parts:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
 from .._storage.strict_json import MAX_SIZE
 from .body import read_json
@@ -9,20 +10,13 @@ from .certificate import Certificate
 from .metrics import MetricsCertificate
 
 
-def read_certificate(
-    source: str | bytes | os.PathLike[str],
-) -> Certificate | MetricsCertificate:
-    """Read what a certificate's ``to_json`` wrote. Call ``verify`` before relying on it.
+def read_certificate(source: str | bytes | os.PathLike[str]) -> Certificate | MetricsCertificate:
+    """Return the certificate that ``to_json`` stored. Call ``verify`` before relying on it.
 
     Parameters
     ----------
     source : path, str or bytes
         A file's path, or its contents.
-
-    Returns
-    -------
-    Certificate or MetricsCertificate
-        Whichever was stored.
 
     Raises
     ------
@@ -47,10 +41,9 @@ def read_certificate(
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         with Path(source).open("rb") as file:
             source = file.read(MAX_SIZE + 1)
-    certificate: Certificate | MetricsCertificate = read_json(
-        source, Certificate, MetricsCertificate
+    return cast(
+        Certificate | MetricsCertificate, read_json(source, Certificate, MetricsCertificate)
     )
-    return certificate
 
 
 def _is_path(text: str) -> bool:

@@ -16,7 +16,6 @@ from .origin import (
     model_section,
 )
 from .report import Report, Section, bounds_table
-from .transfer_report import transfer_section
 
 _GIBBS = (
     "The fit also learns a posterior: a Gaussian spread of weights. The Gibbs risk is the mean "
@@ -31,7 +30,7 @@ def describe(terms: RiskFields, lines: list[Line]) -> Report:
     copies = describe_copies(clean[0].n_samples if clean else None)
     # Bad news comes straight after the claim.
     opening = (*((verdict, estimate) if warns else (estimate, verdict)), rows, *copies)
-    transfer = transfer_section(terms)
+    transfer = _transfer(terms)
     return Report(
         statement=_statement(terms),
         opening=(verdict,) if transfer else opening,
@@ -160,3 +159,19 @@ def _gibbs(terms: RiskFields) -> Iterator[tuple[str, str]]:
     yield from _each_reading(terms, terms._gibbs_claim)
     yield "empirical Gibbs risk", rounded(terms.empirical_gibbs_risk)
     yield "KL divergence (nats)", rounded(terms.gibbs_kl)
+
+
+def _transfer(terms: RiskFields) -> Section | None:
+    if len(claims := terms._claim.by_table()) < 2:
+        return None
+    is_squared, rows = RISKS[terms.risk].power == 2, []
+    names = "the certified model's risk", "the mean difference between the two models"
+    for name, claim, kind in zip(names, claims, ("", "un"), strict=True):
+        bound = claim.evaluate(terms.delta) / (claim.parts[0].weight if is_squared else 1)
+        rows.append((name, rounded_up(bound), f"{claim.n_samples:,} {kind}labelled {terms._units}"))
+    total = "the square of the sum of their roots" if is_squared else "their sum"
+    lead = (
+        f"This model was not tested against labels. Its bound has two terms, and is {total}. One "
+        "is the bound of a model that was tested, and the other is on how much the two differ."
+    )
+    return Section("The two terms", tuple(rows), ("term", "at most", "from"), lead=(lead,))

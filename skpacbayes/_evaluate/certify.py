@@ -22,8 +22,7 @@ def certify(fitted: Any, *, n_candidates: int = 1, assume_fixed: Iterable[str] =
     ----------
     fitted : estimator
         One of this library's estimators, or any nesting of ``Pipeline``, `CertifiedPipeline` and
-        scikit-learn's grid, randomised and halving searches that ends in one. Pass a search
-        itself: its ``best_estimator_`` does not know that it was chosen. One
+        scikit-learn's grid, randomised and halving searches that ends in one. One
         ``FixedThresholdClassifier``, ``TunedThresholdClassifierCV`` or
         ``TransformedTargetRegressor`` may be among them.
     n_candidates : int, default=1
