@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from fixtures.write_fixtures import FIT_PARAMETERS, TARGETS, X
+from fixtures.write_fixtures import DECIDED, FIT_PARAMETERS, TARGETS, X
 from pickled import private_names
 from sklearn.base import clone
 from sklearn.utils import estimator_html_repr
@@ -148,6 +148,22 @@ def test_a_stored_threshold_predicts_and_a_stored_monitor_resumes(folder):
         assert monitor.to_json() == stored["monitor_json"] and not monitor.alarm
         monitor.update(two, np.full(len(two), "no"))
         assert monitor.alarm
+
+
+@pytest.mark.parametrize("folder", [each for each in WHOLE if each.name >= "0.4"], ids=short)
+def test_stored_promises_decide_as_they_did_and_a_withheld_model_stays_so(folder):
+    stored = load(folder / "objects.pickle")["guarantees"]
+    for keyword, (model, target, decided, monitor, text) in stored["promises"].items():
+        np.testing.assert_allclose(getattr(model, DECIDED[keyword])(X), decided)
+        assert model.certificate_.verify(model)
+        y = TARGETS[target]
+        again = skpacbayes.certify_metrics(model, X, y, model.certificate_.metrics[0])
+        assert again.meets_requirements
+        for each in monitor, skpacbayes.RiskMonitor.from_json(text):
+            assert each.to_json() == text and not each.alarm
+            assert each.update(y[::-1], model.predict(X), **{keyword: decided}).alarm
+    with pytest.raises(UncertifiableError, match="'pca'"):
+        certify(stored["withheld"])
 
 
 @pytest.mark.slow
