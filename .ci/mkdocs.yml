@@ -38,8 +38,6 @@ nav:
       - requirements.md
       - intervals.md
       - abstention.md
-      - intervals.md
-      - abstention.md
       - reporting.md
       - deployment.md
       - monitoring.md
