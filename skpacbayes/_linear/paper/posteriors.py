@@ -4,6 +4,7 @@ For these two, every theorem is m^α · (empirical Gibbs risk) + KL, up to terms
 Theorem 4.1's tail. KL to two priors of one variance is KL to their mean, plus a constant.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from ..solvers.newton import Solution
 from ..solvers.rows import Batch, Rows, Weighting, weighted_rows
 from ..solvers.spread import Axes, Cost, PosteriorSearch, laplace_posterior, search_size
 from ..trusted.gaussian import Gaussian, GaussianFamily
-from .tasks import Task
+from .tasks import ClassifierTask, Task
 
 _ROUGH_ROWS, _ROUGH_ITERATIONS = 4000, 40  # enough to rank the points of a grid
 
@@ -65,8 +66,9 @@ class Posteriors:
             size = search_size(self._axes, self.certified, free_mean=True)
             sample, stop = weighted_rows(self.certified, self.share, size), self.stop
         search = PosteriorSearch(self._axes, sample.block, variance)
-        start = self._prediction.weights, 1 / (trust * self._axes.curvature + 1 / variance)
-        mean, variances, n_iter, settled = search.fit_all(self._cost(sample, trust), *start, stop)
+        cost = self._cost(sample, trust)
+        start = min(self._starts(trust, variance), key=lambda each: cost(*search.summary(*each))[0])
+        mean, variances, n_iter, settled = search.fit_all(cost, *start, stop)
         risk = self._risk(search.moments(mean, variances), sample)
         return Proposal(self._axes.gaussian(mean, variances), risk, n_iter, settled)
 
@@ -74,6 +76,16 @@ class Posteriors:
     def prediction_variance(self) -> float:
         """The prior variance under which the mean that is fitted for prediction is likeliest."""
         return float(np.mean((self._prediction.weights - self.family.mean) ** 2))
+
+    def _starts(self, trust: float, variance: float) -> list[tuple[Array, Array]]:
+        mean, centre = self._prediction.weights, self.family.mean
+        curvature = trust * self._axes.curvature
+        if isinstance(self.task, ClassifierTask) and not centre.any():
+            # The 0-1 loss is blind to the posterior's scale, so it starts at the prior's.
+            ratio = variance / (float(np.mean(mean**2)) or variance)
+            return [(mean * math.sqrt(ratio), 1 / (curvature / ratio + 1 / variance))]
+        variances = 1 / (curvature + 1 / variance)
+        return [(mean, variances), (centre, variances)]
 
     @cached_property
     def _prediction(self) -> Solution:

@@ -71,7 +71,7 @@ def search_grid(
 
     ``propose`` takes m^α and a prior variance. It ignores Theorem 4.1's tail term, which grows
     with the posterior's norm and spread, so ``narrow`` also tries it on narrower priors.
-    A ``hint`` is a variance to start from: far from a good one the bound may be a plateau.
+    A ``hint`` is a second variance to start from, since that theorem has several local minima.
     """
 
     def is_feasible(rungs: Rungs) -> bool:
@@ -97,11 +97,11 @@ def search_grid(
         if is_feasible(start):
             break
         start = (start[0] - bool(steps[0]), start[1] - bool(steps[1]), 0)
-    if hint and isinstance(grid.prior_variance, Ladder):
+    starts = [start]
+    if hint and grid.loss_cap is not None and isinstance(grid.prior_variance, Ladder):
         hinted = (start[0], grid.prior_variance.around(hint)[1], 0)
-        if is_feasible(hinted):
-            start = descend(value, hinted, [steps[0], 0.0, 0.0])
-    best = descend(value, start, steps)
+        starts.append(descend(value, hinted, [steps[0], 0.0, 0.0]))
+    best = min((descend(value, each, steps) for each in starts), key=value)
     proposal = (finish or propose)(*arguments(best))
     return Found(_best_cap(theorem, grid, best, proposal)[1], proposal)
 
