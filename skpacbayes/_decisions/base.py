@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_flag, check_number
 from .._core.fixed_model import FixedModel, record_of
-from .._gate.calls import fitted_on_copy
+from .._gate.calls import fitted_on_copy, like_its_fit, shape_at_fit
 from .._gate.estimator import (
     CertifiedEstimator,
     Gated,
@@ -200,7 +200,7 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
                 grouping = {} if groups is None else {_groups_parameter(model): groups}
                 fitted_on_copy(model, X, y, **grouping, **params)
         data = read_for(model, X, y, "auto", None, groups=groups)[0]
-        self._probes_ = probes_for(model, data.X)
+        self._probes_, self._shape_ = probes_for(model, data.X), shape_at_fit(model, X)
         outer = around.verdict(None).doubting(judge_series(data, *around.tables)[0])
         if held_out:
             fixed, own = judge_held_out_rows(model, data, 1)
@@ -221,13 +221,13 @@ class OnScores(ClassifierMixin, TestedSetting):
     @available_if(inner_has("predict_proba"))
     def predict_proba(self, X: Any) -> Array:
         """Return the estimator's probability of each of ``classes_``, which nothing changes."""
-        check_is_fitted(self)
+        X = like_its_fit(self, X)
         return self.estimator_.predict_proba(X)
 
     @available_if(inner_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
         """Return the estimator's scores, which nothing changes."""
-        check_is_fitted(self)
+        X = like_its_fit(self, X)
         return self.estimator_.decision_function(X)
 
 

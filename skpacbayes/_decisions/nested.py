@@ -11,12 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._core.claims import Claim
 from .._core.fixed_model import FixedModel, Scope
 from .._core.responses import Decision
+from .._gate.calls import like_its_fit
 from .._gate.estimator import verdict_of
 from .._gate.seen_thresholds import are_choosing_rows, chosen_on, with_choice_assumed
 from .._gate.verdict import explained
@@ -53,7 +53,7 @@ class NestedDecision(TestedSetting):
 
     def predict(self, X: Any) -> Any:
         """Return the estimator's predictions, which the setting does not change."""
-        check_is_fitted(self)
+        X = like_its_fit(self, X)
         return self.estimator_.predict(X)
 
     @property

@@ -131,8 +131,8 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         ndarray of shape (n_samples,)
             The labels.
         """
-        rule, model = self._threshold_rule(), self.estimator_
-        output = model.predict_proba(X) if rule.on_probability else model.decision_function(X)
+        rule = self._threshold_rule()
+        output = self.predict_proba(X) if rule.on_probability else self.decision_function(X)
         return self.classes_[predicted_positions(rule, output)]
 
     def __sklearn_tags__(self) -> Tags:

@@ -11,6 +11,7 @@ from .._core.assumptions import GIVEN_FOLD, Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
 from .._core.sides import dealt_order
+from .._gate.batches import batch_doubt
 from .._gate.calls import responses_on
 from .._gate.fixed_models import predicts_numbers
 from .._gate.seen_rows import has_seen
@@ -77,6 +78,8 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
             "against had its threshold chosen on some or all of the certified rows, so no gain "
             "over it can be certified with them. Compare the two models on other rows."
         )
+    if doubt := batch_doubt(against, data.X):
+        raise UncertifiableError(f"against cannot be compared. {doubt}")
     units = "rows" if data.groups is None else "groups"
     remark = f"Each gain is over the rival {name}, {how}."
     return Rival(responses, remark, {"rival": _UNSEEN.format(name, units)})

@@ -1,5 +1,6 @@
 """A model whose answer for a row depends on the rows that are predicted with it."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -7,15 +8,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._nesting.layers import contents
+from .._rows.columns import of_first_chunk
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
 from .._rows.passes import spread_out
 from .._rows.raw import as_target
 from .._storage.step_state import is_ours, is_sklearn
-from .._typing import Array
+from .._typing import Array, Column
 from .._warnings import anything_may_fail
 
-_BATCH, _FEW = 64, 8  # rows that are predicted together, and then apart from the others
+_BATCH, _FEW = 512, 8  # rows that are predicted together, and then apart from the others
 _ROUNDING = 1e-3  # of a response's spread: far more than float32 loses with a batch's size
+_NOISE = 3.0  # times the most that a model which answers at random differs from itself
 _MOVED = 0.2  # of the rows. Ties, as between neighbours, may move a few
 
 _MIXES = (
@@ -25,27 +28,28 @@ _MIXES = (
 )
 
 
-def batch_doubt(model: Any, X: Any) -> str | None:
-    """Try a model on some of its rows in memory, together and apart."""
+def batch_doubt(model: Any, X: Column) -> str | None:
+    """Try a model on some of its rows, together and apart."""
     if all(map(_goes_row_by_row, contents(model))):
         return None
+    return _MIXES if of_first_chunk(partial(_mixes_rows, model), X) else None
+
+
+def _mixes_rows(model: Any, X: Any) -> bool:
     with anything_may_fail():
         X = indexable(X)
         rows = spread_out(count_rows(X), _BATCH)
         together = _responses(model, own_rows(X, rows))
         scale = _ROUNDING * np.maximum(together.std(axis=0), 0.1 * np.abs(together).mean(axis=0))
-
-        def is_moved(places: Array) -> bool:
-            apart = _responses(model, own_rows(X, rows[places]))
-            return bool((np.abs(apart - together[places]) > scale).any(axis=1).mean() > _MOVED)
-
-        # The rows at either end are the least like the batch as a whole.
+        # The rows at either end are the least like the batch. Those from all over part with their
+        # like, as a mean over each site's rows would notice.
         order = np.argsort(together[:, -1], kind="stable")
-        if is_moved(order[:_FEW]) or is_moved(order[-_FEW:]):
-            again = _responses(model, own_rows(X, rows))
-            is_random = (np.abs(again - together) > scale).any()
-            return None if is_random else _MIXES
-    return None
+        parts = order[:_FEW], order[-_FEW:], order[spread_out(len(rows), _FEW)]
+        moves = [abs(_responses(model, own_rows(X, rows[few])) - together[few]) for few in parts]
+        if any((each > scale).any() for each in moves):
+            scale += _NOISE * np.abs(_responses(model, own_rows(X, rows)) - together).max(axis=0)
+        return any((each > scale).any(axis=1).mean() > _MOVED for each in moves)
+    return False
 
 
 def _goes_row_by_row(value: Any) -> bool:

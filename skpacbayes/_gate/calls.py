@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.responses import Responses
 from .._nesting.layers import is_placeholder, layers, parts
@@ -36,14 +36,22 @@ def shape_at_fit(model: Any, X: Any) -> InputShape:
     return shape
 
 
-def shape_shown(model: Any) -> InputShape:
+def _shape_shown(model: Any) -> InputShape:
     """Return what a model that was fitted elsewhere says of its columns."""
     reader = _first_reader(model)
     names = getattr(reader, "feature_names_in_", getattr(reader, "feature_names_", None))
     return {} if names is None or is_ours(reader) else {"columns": list(map(str, names))}
 
 
-def held_to(shape: InputShape, model: str, X: Any) -> Any:
+def like_its_fit(estimator: Any, X: Any) -> Any:
+    """Return X, if a meta-estimator of ours was fitted on such rows. Release 0.3 kept no shape."""
+    check_is_fitted(estimator)
+    shape = vars(estimator).get("_shape_")
+    shape = _shape_shown(estimator.estimator_) if shape is None else shape
+    return _held_to(shape, type(estimator).__name__, X)
+
+
+def _held_to(shape: InputShape, model: str, X: Any) -> Any:
     """Return X, unless the model, which is named for messages, would misread it."""
     if shape.get("is_sparse", is_sparse := sparse.issparse(X)) != is_sparse:
         kind, fix = ("dense", "X.toarray()") if is_sparse else ("sparse", "csr_matrix(X)")
@@ -103,8 +111,8 @@ def may_overwrite(model: Any) -> bool:
 
 def responses_on(model: Any, data: Dataset) -> Responses:
     X = data.X
-    if shape := shape_shown(model):
-        X = rowwise(partial(held_to, shape, type(model).__name__), X)
+    if shape := _shape_shown(model):
+        X = rowwise(partial(_held_to, shape, type(model).__name__), X)
     return Responses(model, X, data.y, may_overwrite=may_overwrite(model))
 
 

@@ -28,6 +28,12 @@ def summed(
     return result.reduce(combine) if isinstance(result, DaskColumn) else result
 
 
+def of_first_chunk(function: Callable[[Any], Any], column: Column) -> Any:
+    """Return a small result from the rows in memory, or from the first chunk of those on Dask."""
+    result = rowwise(function, column)
+    return result.fetch([0])[0] if isinstance(result, DaskColumn) else result
+
+
 def checked(check: Callable[..., None], *columns: Column) -> None:
     """Run a check where the rows lie, and raise the error of the first chunk that fails it."""
     summed(check, *columns, combine=lambda *_: None)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
+
 from .._typing import Array
 
 # The number of the chunk that a task works on, and the position of its first row if it is known.
@@ -16,6 +18,11 @@ def row_name(row: int) -> str:
     (chunk, start), taken = PLACE.get(), _TAKEN.get()
     row = row if taken is None or row >= len(taken) else taken[row]
     return f"row {row} of chunk {chunk}" if start is None else f"row {start + row}"
+
+
+def first_row(marked: Array) -> str:
+    """Name the first row in which anything is marked."""
+    return row_name(int(np.nonzero(marked)[0][0]))
 
 
 @contextmanager

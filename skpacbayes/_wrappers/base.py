@@ -12,7 +12,6 @@ from sklearn.base import MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
@@ -24,7 +23,7 @@ from .._core.responses import Responses
 from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
 from .._gate.audit import step_names
 from .._gate.batches import batch_doubt
-from .._gate.calls import InputShape, held_to, shape_at_fit, shape_shown
+from .._gate.calls import InputShape, like_its_fit, shape_at_fit
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
@@ -202,14 +201,9 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         return {}
 
     def _call(self, method: str, X: Any) -> Any:
-        check_is_fitted(self)
         refuse_dask(X, f"Apply {method} to each chunk, with map_blocks or map_partitions.")
-        return getattr(self.estimator_, method)(self._held(X))
-
-    def _held(self, X: Any) -> Any:
-        """Return X, if it is like the rows of the fit. Release 0.3 kept no record of them."""
-        shape = self._shape_ if hasattr(self, "_shape_") else shape_shown(self.estimator_)
-        return held_to(shape, type(self).__name__, X)
+        X = like_its_fit(self, X)
+        return getattr(self.estimator_, method)(X)
 
     def _fit_or_forget(
         self,
@@ -223,14 +217,14 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     ) -> Self:
         """Fit. Unless it ``refuses`` a part that brings a fit with it, that only raises a doubt."""
         with unfitted_on_failure(self):
-            self._fit(X, y, prior_rows, groups, given, refuses)
+            is_trial = self._fit(X, y, prior_rows, groups, given, refuses)
         if not hasattr(self, "certificate_"):
             return self
         progress(self.verbose, f"bound {self.generalisation_bound_:.6g}")
         offsets = [n for n in given if n.split("__")[-1] in _OFFSETS and given[n] is not None]
         if offsets:
             warn(_DROPPED.format(offsets[0]), UserWarning)
-        elif verdict := verdict_on_bound(self.certificate_):
+        elif not is_trial and (verdict := verdict_on_bound(self.certificate_)):
             warn(
                 f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
             )
@@ -238,7 +232,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
 
     def _fit(
         self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any], refuses: bool
-    ) -> None:
+    ) -> bool:
         check_kind(self.estimator, get_tags(self).estimator_type)
         check_number("delta", self.delta, 0, 1)
         check_verbose(self.verbose)
@@ -295,6 +289,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
         self._shape_ = shape_at_fit(self.estimator_, X)
         adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
+        return around.is_trial
 
     @muted(VacuousBoundWarning)  # one of our estimators inside has a bound that nobody will read
     def _fit_side(

@@ -24,7 +24,7 @@ from .._rows.labels import plain_labels
 from .._typing import Array
 from .._warnings import anything_may_fail, warn
 from ..exceptions import UncertifiableError
-from .references import has_learnt, models_within
+from .references import has_learnt, is_learner, models_within
 
 _STARTS = ("init_model", "xgb_model")  # boosters go on from these, which may name a file
 _METHODS = ("fit", "fit_transform", "transform", "predict", "predict_proba", "decision_function")
@@ -163,8 +163,9 @@ def _fits_brought(estimator: Any) -> Iterator[Any]:
         is_part = hasattr(part, "get_params") and not isinstance(part, type)
         is_kept = is_part and (id(part) in shared or is_prefitted(part) or is_warm)
         # An estimator loses its own fit, but not that of a model which its code names.
-        code = [getattr(type(part), name, None) for name in _METHODS] if is_part else []
-        code += [] if is_part and hasattr(part, "fit") else [part]
+        code = [] if is_learner(part) else [part]
+        if is_part or is_learner(part):
+            code += [getattr(type(part), name, None) for name in _METHODS]
         if id(part) not in covered and (is_kept or is_method or models_within(code)):
             covered |= set(map(id, contents(part)))
             yield part

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
 from .._gate.audit import Audit, audit
+from .._gate.calls import like_its_fit
 from .._gate.estimator import is_linear, is_own_estimator
 from .._gate.verdict import WithheldError
 from .._linear.settings import DEFAULT_PRIOR_FRACTION
@@ -37,7 +38,7 @@ def _shipping(name: str) -> Any:
         check_is_fitted(self)
         model = wrapper_of(self)
         if params or not model:
-            model, X = self._plain(), model._held(X) if model else X
+            model, X = self._plain(), like_its_fit(model, X) if model else X
         return getattr(model, name)(X, *args, **params)
 
     method.__name__, method.__doc__ = name, f"As ``Pipeline.{name}``."

@@ -8,10 +8,12 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from inspect import getattr_static
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -41,19 +43,47 @@ def has_learnt(value: Any) -> bool:
         return _is_stored_study(value) or bool(value.get_trials(deepcopy=False))
     if isinstance(value, FrozenEstimator):
         return True
-    if not (hasattr(kind, "get_params") and hasattr(kind, "fit")):  # a booster is born fitted
+    if not is_learner(value):  # a booster is born fitted
         return hasattr(kind, "predict") or (hasattr(kind, "on_train_begin") and _resumes(value))
     with suppress(AttributeError):
         if not is_sklearn(value) and value.__sklearn_is_fitted__() and get_tags(value).requires_fit:
             return True
-    new = settings = value.get_params(deep=False)
-    with suppress(Exception):  # its constructor takes other arguments
-        new = vars(kind(**settings))
+    new = _new_attributes(value)
     return any(
-        each is not None and new.get(name) is None and not name.startswith(_NOT_LEARNT)
+        each is not None if new.get(name) is None else _is_filled(each) > _is_filled(new[name])
         for name, each in getattr(value, "__dict__", {}).items()
-        if name.endswith("_") or not is_sklearn(value)
+        if each is not new.get(name) and not name.startswith(_NOT_LEARNT)
+        if name.endswith("_") or isinstance(each, np.ndarray) or not is_sklearn(value)
     )
+
+
+def is_learner(value: Any) -> bool:
+    """Say whether this is an estimator, or a home-made transformer with no parameters to show."""
+    kind = type(value)
+    only_transforms = hasattr(kind, "transform") and not hasattr(kind, "predict")
+    return hasattr(kind, "fit") and (hasattr(kind, "get_params") or only_transforms)
+
+
+def _new_attributes(learner: Any) -> Mapping[str, Any]:
+    """Return those of a new one with the same settings, or else just the settings."""
+    kind = type(learner)
+    if hasattr(kind, "get_params"):
+        settings: Mapping[str, Any] = learner.get_params(deep=False)
+    else:
+        names = getattr(getattr(kind.__init__, "__code__", None), "co_varnames", ())
+        settings = {name: getattr(learner, name) for name in names if hasattr(learner, name)}
+    with suppress(Exception):  # its constructor takes other arguments
+        return vars(kind(**settings))
+    return settings
+
+
+def _is_filled(value: Any) -> bool:
+    """A constructor may leave zeros, an empty table or an unfitted model for ``fit`` to fill."""
+    if is_learner(value):
+        return has_learnt(value)
+    if isinstance(value, np.ndarray | int | float):
+        return bool(np.count_nonzero(value))
+    return length_hint(value) > 0
 
 
 def remembers_on_disk(estimator: Any) -> bool:

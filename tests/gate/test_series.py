@@ -1,5 +1,6 @@
 """A dated series is withheld, unless its periods are named. Dates alone are no evidence."""
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import all_estimators
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from skpacbayes import (
@@ -18,6 +20,7 @@ from skpacbayes import (
     CertifiedRegressor,
     UncertifiableError,
     certify,
+    certify_metrics,
     holdout_certificate,
     make_certified_pipeline,
 )
@@ -117,8 +120,51 @@ def test_dates_alone_and_sorting_alone_are_no_evidence():
 )
 def test_a_step_that_mixes_its_rows_is_withheld(function, last):
     rows, labels = make(Classifier, 300, 3)
-    pipeline = make_pipeline(FunctionTransformer(function), last)
+    pipeline = make_pipeline(FunctionTransformer(function), clone(last))
     with pytest.raises(UncertifiableError, match="which other rows"):
         _ = CertifiedClassifier(pipeline).fit(rows, labels).generalisation_bound_
     with pytest.raises(UncertifiableError, match="which other rows"):
         holdout_certificate(pipeline.fit(rows[:150], labels[:150]), rows[150:], labels[150:])
+    with pytest.raises(UncertifiableError, match="which other rows"):
+        holdout_certificate(pipeline, da.from_array(rows[150:]), labels[150:])
+    plain, given = clone(last).fit(rows[:150], labels[:150]), (rows[150:], labels[150:])
+    with pytest.raises(UncertifiableError, match=r"against .* which other rows"):
+        certify_metrics(plain, *given, "accuracy_gain", against=pipeline, held_out=True)
+
+
+def test_a_mean_over_the_rows_of_each_site_is_withheld():
+    rng = np.random.default_rng(0)
+    site, effects = rng.integers(150, size=3000), rng.normal(size=150)
+    frame = pd.DataFrame({"site": site, "x": effects[site] + 3 * rng.normal(size=3000)})
+    step = FunctionTransformer(lambda rows: rows.groupby("site").transform("mean"))
+    model = CertifiedClassifier(make_pipeline(step, LogisticRegression()))
+    with pytest.raises(UncertifiableError, match="which other rows"):
+        _ = model.fit(frame, effects[site] > 0).generalisation_bound_
+
+
+@pytest.mark.parametrize("centres", [False, True])
+def test_random_answers_neither_show_nor_hide_that_rows_are_mixed(centres):
+    (rows, labels), rng = make(Classifier, 300, 3), np.random.default_rng(0)
+    step = FunctionTransformer(lambda X: X - centres * X.mean(0) + rng.normal(0, 0.01, X.shape))
+    model = CertifiedClassifier(make_pipeline(step, LogisticRegression())).fit(rows, labels)
+    assert hasattr(model, "generalisation_bound_") != centres
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_the_models_that_are_not_tried_go_row_by_row():
+    rows, labels = make(Classifier, 80, 3)
+    rows, n_compared = np.abs(rows), 0
+    methods = "transform", "decision_function", "predict_proba", "predict"
+    for name, kind in all_estimators():
+        if kind.__module__.startswith("sklearn.decomposition"):
+            continue
+        try:
+            model = kind().fit(rows, labels)
+            method = next(getattr(model, each) for each in methods if hasattr(model, each))
+            together, apart = (method(1.1 * rows[:size]) for size in (80, 8))
+        except Exception:  # it needs arguments or other input, or it answers for no new row
+            continue
+        assert abs(1.0 * together[:8] - apart).sum() < 1e-5, name
+        n_compared += 1
+    assert n_compared > 100

@@ -2,9 +2,11 @@
 
 import datetime
 import decimal
+import inspect
 from functools import cache
 from zoneinfo import ZoneInfo
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,17 +19,31 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from synthetic import Classifier, Regressor, may_be_vacuous
 
+import skpacbayes
 from skpacbayes import (
     CertifiedClassifier,
+    CertifiedIntervalRegressor,
     CertifiedRegressor,
+    CertifiedSelectiveClassifier,
+    CertifiedSetClassifier,
     CertifiedThresholdClassifier,
     RiskMonitor,
+    bound_scorer,
+    certify,
     certify_metrics,
+    certify_predictions,
     holdout_certificate,
     make_certified_pipeline,
+    transfer_certificate,
 )
 from skpacbayes._rows.raw import as_numbers
-from skpacbayes.plot import ThresholdDisplay
+from skpacbayes.plot import (
+    AbstentionDisplay,
+    BoundCurveDisplay,
+    BoundGridDisplay,
+    IntervalDisplay,
+    ThresholdDisplay,
+)
 
 pytestmark = [may_be_vacuous, pytest.mark.filterwarnings("ignore:X has feature names")]
 
@@ -94,6 +110,51 @@ def monitor(_, y, groups, weights):
     return list(watch.summary().encode())
 
 
+def intervals(X, y, groups, weights):
+    model = CertifiedIntervalRegressor(Ridge(solver="lsqr", tol=1e-12), 0.7)
+    ends = model.fit(X, y, groups=groups, sample_weight=weights).predict_interval(X)
+    return [*ends.ravel(), *IntervalDisplay.from_estimator(model, X, y).y]
+
+
+def sets(X, y, groups, weights):
+    model = CertifiedSetClassifier(LogisticRegression(), 0.9)
+    return model.fit(X, y, groups=groups, sample_weight=weights).predict_set(X)
+
+
+def abstention(X, y, groups, weights):
+    model = CertifiedSelectiveClassifier(LogisticRegression(), {"accuracy": 0.7})
+    model.fit(X, y, groups=groups, sample_weight=weights)
+    shown = AbstentionDisplay.from_estimator(model, X, y)
+    return [model.certificate_.bound("answer_rate"), *model.answers(X), *shown.is_wrong]
+
+
+def predictions(_, y, groups, weights):
+    given = {"groups": groups, "sample_weight": weights, "max_weight": 1}
+    found = certify_predictions(y, MODEL.predict(X), "accuracy", **given)
+    return [found.bound("accuracy"), certify_predictions(LABELS, y, "accuracy").bound("accuracy")]
+
+
+def transfer(rows, _, groups, __):
+    first = CertifiedClassifier(LogisticRegression()).fit(X / 2, LABELS, groups=GROUPS)
+    return [transfer_certificate(first, MODEL, rows, groups=groups).bound]
+
+
+def scorer(X, y, groups, _):
+    model = Classifier().fit(X, y, groups=groups)
+    return [bound_scorer(model, X, y), certify(model).bound]
+
+
+def curve(X, y, groups, _):
+    given = {"groups": groups, "train_sizes": [1.0], "n_repeats": 1}
+    shown = BoundCurveDisplay.from_estimator(Classifier(), X, y, **given)
+    return [shown.bounds_, shown.test_risks]
+
+
+def grid(X, y, groups, _):
+    given = {"groups": groups, "alphas": [1], "prior_variances": [1]}
+    return BoundGridDisplay.from_estimator(Classifier(), X, y, **given).bounds_
+
+
 # Each takes X, y, groups and weights.
 ENTRIES = {
     "classifier": lambda X, y, g, w: fitted(Classifier(), X, y, g),
@@ -114,13 +175,40 @@ ENTRIES = {
     "threshold": threshold,
     "display": display,
     "monitor": monitor,
+    "interval regressor": intervals,
+    "sets": sets,
+    "abstention": abstention,
+    "predictions": predictions,
+    "transfer": transfer,
+    "scorer": scorer,
+    "curve": curve,
+    "grid": grid,
 }
+
+
+def test_every_public_entry_that_takes_rows_is_among_them():
+    source = inspect.getsource(inspect.getmodule(fitted)).partition("def fitted")[2]
+    # These three are used under other names.
+    source += "PACBayesLogisticClassifier PACBayesLinearRegressor CertifiedPipeline"
+    for module in (skpacbayes, skpacbayes.plot):
+        for name in module.__all__:
+            value = getattr(module, name)
+            calls = [value, *(getattr(value, m, None) for m in ("fit", "from_estimator", "update"))]
+            takes = {
+                p
+                for call in calls
+                if inspect.isroutine(call)
+                for p in inspect.signature(call).parameters
+            }
+            assert name in source or not takes & {"X", "y_true"}, name
 
 
 def result(entry, table=np.asarray, *columns):
     plain = TARGETS if "regressor" in entry else LABELS, GROUPS, WEIGHTS
     given = [make(values) for make, values in zip(columns, plain, strict=False)] or plain
-    return ENTRIES[entry](table(X), *given)
+    found = ENTRIES[entry](table(X), *given)
+    plt.close("all")
+    return found
 
 
 expected = cache(result)

@@ -15,6 +15,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
@@ -29,6 +30,7 @@ from skpacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
     UncertifiableError,
+    VacuousBoundWarning,
     certify_metrics,
     holdout_certificate,
     make_certified_pipeline,
@@ -118,10 +120,63 @@ class Plain(RegressorMixin, BaseEstimator):
         return np.where(X[:, 1] > 99, np.nan, 10 + 3 * X[:, 0])
 
 
+class HomeMade:
+    """Remembers each row's target, in a table that is there from the start."""
+
+    def __init__(self, default):
+        self.default, self.table = default, {}
+
+    def fit(self, X, y):
+        self.table.update(zip(X[:, 0], y, strict=True))
+        return self
+
+    def transform(self, X):
+        return np.array([[self.table.get(value, self.default)] for value in X[:, 0]])
+
+
+class Encoder(HomeMade, BaseEstimator):
+    pass
+
+
+class Holder(BaseEstimator):
+    def __init__(self, start=Ridge):
+        self.start, self.held = start, start()
+
+    def fit(self, X, y):
+        self.held = self.held.fit(X, y) if self.start is Ridge else self.held + y @ X
+        return self
+
+
+@pytest.mark.parametrize("kind", [HomeMade, Encoder])
+def test_a_home_made_encoder_in_a_closure_is_a_fit_from_elsewhere(kind):
+    encoder = kind(0.5).fit(X, y)
+    step = FunctionTransformer(lambda rows: encoder.transform(rows))
+    with pytest.raises(UncertifiableError, match="fitted elsewhere"):
+        CertifiedClassifier(make_pipeline(step, GaussianNB())).fit(X, y)
+
+
+def test_a_home_made_step_may_be_fitted_inside_again_and_again():
+    class Shift:
+        def fit(self, X, y):
+            self.mean = X.mean(axis=0)
+            return self
+
+        def transform(self, X):
+            return X - self.mean
+
+    model = make_certified_pipeline(Shift(), GaussianNB())
+    assert model.fit(X, y).generalisation_bound_ == model.fit(X, y).generalisation_bound_
+
+
 @pytest.mark.parametrize(
     "make",
     [
         Plain,
+        Holder,
+        lambda: Holder(lambda: np.zeros(4)),
+        lambda: Encoder(0.5),
+        lambda: HomeMade(0.5),
+        KNNImputer,
         GaussianProcessRegressor,
         lambda: make_pipeline(FrozenEstimator(Normalizer()), Ridge()),
     ],
@@ -212,3 +267,10 @@ def test_a_prediction_that_is_no_number_names_the_users_row():
     rows[234, 1] = 100
     with pytest.raises(ValueError, match="in row 234"):
         CertifiedRegressor(Plain()).fit(rows, TARGET)
+
+
+def test_a_search_warns_of_a_useless_bound_for_its_winner_alone():
+    search = GridSearchCV(CertifiedClassifier(GaussianNB()), {"random_state": [0, 1]}, cv=2)
+    with pytest.warns(VacuousBoundWarning) as seen:
+        search.fit(X, y_other)
+    assert len(seen) == 1

@@ -14,7 +14,11 @@ from synthetic import may_be_vacuous
 
 from skpacbayes import (
     CertifiedClassifier,
+    CertifiedIntervalRegressor,
     CertifiedRegressor,
+    CertifiedSelectiveClassifier,
+    CertifiedSetClassifier,
+    CertifiedThresholdClassifier,
     UncertifiableError,
     certify,
     certify_metrics,
@@ -63,12 +67,47 @@ def test_columns_in_another_order_are_named(make):
         holdout_certificate(champion, FRAME, y)
 
 
+@pytest.mark.parametrize("held_out", [False, True])
+@pytest.mark.parametrize(
+    "kind, given, method",
+    [
+        (CertifiedThresholdClassifier, [{"recall": 0.6}], "predict_proba"),
+        (CertifiedSelectiveClassifier, [{"accuracy": 0.8}], "answers"),
+        (CertifiedSetClassifier, [0.95], "predict_set"),
+        (CertifiedIntervalRegressor, [], "predict_interval"),
+    ],
+)
+def test_a_decision_is_held_to_its_columns(kind, given, method, held_out):
+    inner, target, other = lightgbm(), y, y_other
+    if kind is CertifiedIntervalRegressor:
+        inner = pytest.importorskip("lightgbm").LGBMRegressor(**inner.get_params())
+        target, other = X[:, 0].copy(), X_other[:, 0].copy()
+    inner = inner.fit(OTHER, other) if held_out else inner
+    model = kind(inner, *given, held_out=held_out).fit(FRAME, target)
+    for call in (model.predict, getattr(model, method)):
+        assert len(call(FRAME)) == 600
+        with pytest.raises(ValueError, match="Column 0 of X is 'd'"):
+            call(FRAME[NAMES[::-1]])
+
+
+def test_a_threshold_passes_on_weights_and_an_evaluation_set():
+    model, weights = CertifiedThresholdClassifier(xgboost(), {"recall": 0.6}), 1.0 + 9 * y
+    model.fit(X, y, sample_weight=weights, eval_set=[(X_other, y_other)], verbose=False)
+    fitted, fold = model.estimator_.estimator_, ~model.certified_rows_
+    plain = xgboost().fit(X[fold], y[fold], sample_weight=weights[fold])
+    np.testing.assert_allclose(fitted.predict_proba(X), plain.predict_proba(X), atol=1e-5)
+    assert "validation_0" in fitted.evals_result()
+
+
 def test_xgboost_fitted_on_sparse_rows_refuses_dense_ones():
     rows = sparse.csr_matrix(np.maximum(X, 0))
     model = CertifiedClassifier(xgboost()).fit(rows, y)
     assert np.mean(model.predict(rows) != model.estimator_.predict(rows.toarray())) > 0.02
     with pytest.raises(ValueError, match="fitted on sparse rows"):
         model.predict(rows.toarray())
+    rule = CertifiedThresholdClassifier(model.estimator_, {"recall": 0.6}, held_out=True)
+    with pytest.raises(ValueError, match="fitted on sparse rows"):
+        rule.fit(sparse.csr_matrix(np.maximum(X_other, 0)), y_other).predict(rows.toarray())
 
 
 def test_xgboost_needs_no_probabilities():

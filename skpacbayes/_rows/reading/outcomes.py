@@ -10,7 +10,7 @@ from ..._typing import Array, Column
 from ..columns import evaluated_now, rowwise, summed
 from ..dask.input import is_dask
 from ..labels import plain_label
-from ..places import row_name
+from ..places import first_row, row_name
 from ..units import Groups
 from .classes import check_discrete
 from .labelled import _labels
@@ -55,9 +55,9 @@ def read_decisions(given: Mapping[str, Column], name: str, n_classes: int) -> Ar
     if name == "intervals":
         is_valid, rule = values[:, 0] <= values[:, 1], "a lower and then an upper end"
     else:
-        is_valid, rule = np.isin(values, (0, 1)).reshape(n_rows, -1).all(axis=1), "True or False"
+        is_valid, rule = np.isin(values, (0, 1)), "True or False"
     if not is_valid.all():
-        raise ValueError(f"{name} must hold {rule}, unlike {row_name(int(np.argmin(is_valid)))}.")
+        raise ValueError(f"{name} must hold {rule}, unlike {first_row(~is_valid)}.")
     return values.astype(float if name == "intervals" else bool)
 
 
