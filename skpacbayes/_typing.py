@@ -6,6 +6,4 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a two-dimensional NumPy array, or a SciPy matrix in CSR format
-
-
 Column: TypeAlias = Any  # an entry for each row: an array, or on Dask the `DaskColumn` of one

@@ -5,7 +5,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -62,9 +62,7 @@ class _SilencedWarning(Warning, metaclass=_OnThisThread):
 def anything_may_fail() -> Iterator[None]:
     """Let another library's model raise or warn in any way, on rows that it was not made for."""
     entry = ("ignore", None, _SilencedWarning, None, 0)
-    in_force: Callable[[], Any] = getattr(
-        warnings, "_get_filters", lambda: warnings.filters
-    )  # from Python 3.14
+    in_force: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)  # from Python 3.14
     (filters := in_force()).insert(0, entry)
     try:
         with muted(Warning), np.errstate(all="ignore"), suppress(Exception):

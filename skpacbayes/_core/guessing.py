@@ -10,7 +10,7 @@ from .losses import CappedError
 
 def label_totals(table: Table) -> Array:
     """Return each label's number of units, where a group is shared out among its rows."""
-    return table.reduce_targets(np.bincount, add_padded)
+    return table.targets().reduce(lambda chunk: np.bincount(chunk.y, chunk.weight), add_padded)
 
 
 def constant_risk(table: Table, loss: CappedError | None = None) -> float:

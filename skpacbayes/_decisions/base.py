@@ -35,8 +35,7 @@ from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, Verdict, explained
 from .._metrics.metric import Metric
 from .._metrics.requirements import Requirements
-from .._nesting.layers import innermost, is_certified_pipeline, join, layers
-from .._nesting.own import OwnSetting
+from .._nesting.layers import OwnSetting, innermost, is_certified_pipeline, join, layers
 from .._rows.dask.input import refuse_dask
 from .._rows.labels import plain_labels
 from .._storage.labels import write_label

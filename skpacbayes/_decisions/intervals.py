@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_number
 from .._core.fixed_model import FixedModel, record_of
-from .._gate.batches import batch_doubt
+from .._gate.answers import batch_doubt
 from .._metrics.decisions import COVERAGE, WIDTH
 from .._metrics.metric import Metric
 from .._metrics.requirements import Requirements

@@ -20,8 +20,7 @@ from .._metrics.metric import Metric
 from .._metrics.names import check_metrics
 from .._metrics.requirements import Requirements, read_requirements
 from .._metrics.table import METRICS
-from .._nesting.layers import innermost
-from .._nesting.own import OwnThreshold
+from .._nesting.layers import OwnThreshold, innermost
 from .._nesting.wrappers import Threshold
 from .._typing import Array
 from .._warnings import warn

@@ -11,8 +11,8 @@ from .._checks import check_count, check_flag, check_number
 from .._core.assumptions import Assumptions
 from .._decisions.nested import with_decisions
 from .._decisions.tested import earlier_tests
-from .._gate.audit import step_names
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
+from .._gate.verdict import step_names
 from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
 from .._metrics.assumptions import metric_assumptions
 from .._metrics.bounded_loss import BoundedLoss
@@ -31,7 +31,7 @@ from .._metrics.requirements import (
 )
 from .._nesting.layers import shipped_by
 from .._rows.dataset import Dataset
-from .._rows.reading.weights import check_max_weight
+from .._rows.reading.beside import check_max_weight
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
 from .rival import rival_of

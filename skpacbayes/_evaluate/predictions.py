@@ -25,6 +25,7 @@ from .._metrics.table import OF_REGRESSORS
 from .._rows.columns import rowwise, summed
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import distinct_labels, label_positions, plain_labels
+from .._rows.reading.beside import check_max_weight
 from .._rows.reading.outcomes import (
     as_vector,
     by_class,
@@ -35,7 +36,6 @@ from .._rows.reading.outcomes import (
     some,
 )
 from .._rows.reading.target import check_range
-from .._rows.reading.weights import check_max_weight
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .metrics import Asked, warn_if_all_vacuous

@@ -11,7 +11,7 @@ from .._core.assumptions import GIVEN_FOLD, Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
 from .._core.sides import dealt_order
-from .._gate.batches import batch_doubt
+from .._gate.answers import batch_doubt
 from .._gate.calls import responses_on
 from .._gate.fixed_models import predicts_numbers
 from .._gate.seen_rows import has_seen

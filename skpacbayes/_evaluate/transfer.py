@@ -17,19 +17,18 @@ from .._core.claims import DIFFERENCE, FIRST_MODEL, Claim, choice_among
 from .._core.fixed_model import BY_HAND, FixedModel, Scope
 from .._core.losses import CappedError
 from .._core.responses import Predictions
-from .._gate.batches import batch_doubt
+from .._gate.answers import batch_doubt
 from .._gate.calls import responses_on
 from .._gate.evidence import Evidence
 from .._gate.fixed_models import NEW_GROUPS, NO_TWINS
 from .._gate.seen_rows import has_seen, known_again
-from .._gate.verdict import Verdict, explained
+from .._gate.verdict import Verdict
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
 from .._nesting.layers import shipped_by
 from .._rows.columns import rowwise
 from .._rows.copies import Seen
-from .._rows.dataset import Dataset
-from .._rows.unlabelled import read_unlabelled, with_targets
+from .._rows.dataset import Dataset, read_unlabelled, with_targets
 from ..exceptions import UncertifiableError
 from .certify import certify, warn_if_vacuous
 
@@ -180,8 +179,7 @@ def _compared(
     evidence = Evidence.of(certified, data, seen=reduce(Seen.joined, twins) if twins else None)
     everything = rowwise(lambda y: np.ones(len(y), dtype=bool), data.y)
     causes = batch_doubt(other, data.X), *evidence.doubts(everything)
-    if doubts := Verdict().doubting(*causes).doubts:
-        raise UncertifiableError(explained(doubts))
+    Verdict().doubting(*causes).refuse_if_doubted()
     fixed = FixedModel(
         data=data,
         certified=everything,

@@ -18,8 +18,8 @@ from .estimator import verdict_of
 from .route import Route, follow
 from .searches import selection
 from .splitters import refuse_splitters, was_grouped
-from .steps import Inspection, Step, brought_doubts, target_doubts
-from .verdict import FOR_CERTIFY, Doubt, Remedies, Verdict, explained
+from .steps import Inspection, brought_doubts, target_doubts
+from .verdict import FOR_CERTIFY, Doubt, Remedies, Verdict, explained, vouch
 from .wrapped import check_wrapper, wrapped_certificate
 
 _NOTHING_OUTSIDE = {
@@ -53,11 +53,7 @@ class Audit:
     def bounds(self) -> Certificate:
         """Return the figures for what the whole model predicts."""
         wrapper = self.route.wrapper
-        return (
-            self.own
-            if wrapper is None
-            else wrapped_certificate(self.own, wrapper, self.route.record)
-        )
+        return wrapped_certificate(self.own, wrapper, self.route.record) if wrapper else self.own
 
     def issue(self) -> Certificate:
         assumptions = tuple((self.assumptions | picked_by_hand(self.n_candidates)).values())
@@ -79,16 +75,17 @@ def audit(
     """
     route = follow(fitted, remedies)
     verdict, record = verdict_of(route.estimator), route.record
+    searches = [layer for layer in route.layers if layer.kind == "search"]
     # A search's winner has parameters that the search's own estimator lacks.
-    models = [fitted, *(search.model.best_estimator_ for search in route.searches)]
+    models = [fitted, *(search.model.best_estimator_ for search in searches)]
     refuse_splitters(models, has_groups=was_grouped(route.estimator))
     assumptions, n_searched = without(record.assumptions, *NO_LEAK), 1
     if wrapper := route.wrapper:
         # No bound in the user's units rests on the range of a transformed target.
         assumptions = without(assumptions, "range") | check_wrapper(route, wrapper)
     known = () if is_lenient else verdict.doubts
-    assumptions |= _check_steps(route, known, step_names(assume_fixed), remedies)
-    for search in route.searches:
+    assumptions |= _check_steps(route, known, assume_fixed, remedies)
+    for search in searches:
         choice = selection(search.model, search.label)
         # An inner search divides its outer candidate's share of δ, so the charges add up.
         n_searched *= choice.n_candidates
@@ -107,11 +104,11 @@ def audit(
 
 
 def _check_steps(
-    route: Route, known: Sequence[Doubt], names: list[str], remedies: Remedies
+    route: Route, known: Sequence[Doubt], assume_fixed: Any, remedies: Remedies
 ) -> Assumptions:
     """Refuse whatever is doubted and nobody vouches for. Return what remains assumed."""
     plain = (each for each in route.layers if not is_certified_pipeline(each.model))
-    inspection = Inspection.of([Step(*step) for layer in plain for step in layer.steps])
+    inspection = Inspection([step for layer in plain for step in layer.steps])
     doubts, paths = inspection.doubts_for(route.record), inspection.paths
     for layer in route.layers:
         doubts += target_doubts(layer) if layer.kind == "target" else []
@@ -119,10 +116,7 @@ def _check_steps(
             steps = {join(layer.path, key): each for key, each in layer.model.get_params().items()}
             paths += [path for path, step in steps.items() if hasattr(step, "fit")]
             doubts += brought_doubts(steps) if layer.kind == "pipeline" else []
-    doubts += _beyond(known, doubts)
-    paths = list(dict.fromkeys([*paths, *(path for path, _ in doubts if path)]))
-    vouched = [resolve_step(name, paths) for name in names]
-    left = [doubt for doubt in doubts if not any(_covers(name, doubt[0]) for name in vouched)]
+    vouched, left = vouch(assume_fixed, doubts + _beyond(known, doubts), paths)
     if left:
         raise UncertifiableError(explained(left, remedies, vouched))
     return (_DTYPES if inspection.selects_by_dtype else {}) | {
@@ -141,25 +135,3 @@ def _beyond(known: Sequence[Doubt], found: list[Doubt]) -> list[Doubt]:
         if same:
             left.remove(same[-1])
     return left
-
-
-def _covers(vouched: str, path: str) -> bool:
-    return f"{path}__".startswith(f"{vouched}__")
-
-
-def step_names(assume_fixed: Any) -> list[str]:
-    is_many = isinstance(assume_fixed, Iterable) and not isinstance(assume_fixed, str)
-    names = list(assume_fixed) if is_many else [assume_fixed]
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError(f"assume_fixed must hold the names of steps; got {assume_fixed!r}.")
-    return names
-
-
-def resolve_step(name: str, paths: list[str]) -> str:
-    matches = [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
-    if len(matches) != 1:
-        raise ValueError(
-            f"assume_fixed names {name!r}, which matches {len(matches)} of the model's steps. "
-            f"Name one of {sorted(paths)}."
-        )
-    return matches[0]

@@ -18,8 +18,6 @@ from .._core.responses import Responses
 from .._core.sides import Side
 from .._printing import rounded, rounded_up
 from .._rows.dataset import Dataset
-from .._rows.sketch import sketch_rows
-from .._rows.unlabelled import remembered
 from .._storage.fingerprint import Fingerprinted
 from .._storage.masks import recalled_mask, stored_mask
 from .._storage.pickling import Stored
@@ -113,16 +111,6 @@ def unjudged_certificate(model: Gated[Issued]) -> Issued | None:
     return vars(model).get("_certificate_")
 
 
-def sketched_rows(estimator: CertifiedEstimator, X: Column, y: Column) -> tuple[Column, Column]:
-    return estimator._sketched(X, y)
-
-
-def own_responses(estimator: CertifiedEstimator, X: Column, y: Column) -> tuple[Responses, bool]:
-    """Return an estimator's responses, and whether these are the rows of its fit, in order."""
-    digest, sketch = sketch_rows(*estimator._sketched(X, y))["digest"], estimator._record_.sketch
-    return estimator._responses(X, y), sketch is not None and digest == sketch["digest"]
-
-
 def is_own_estimator(model: Any) -> bool:
     """Say whether this is exactly one of our estimators. A subclass may do anything at all."""
     return isinstance(model, CertifiedEstimator) and is_ours(model)
@@ -139,19 +127,17 @@ def point_mass_advice(estimator: CertifiedEstimator) -> str:
 
 @contextmanager
 def unfitted_on_failure(estimator: BaseEstimator) -> Iterator[None]:
-    forget_fit(estimator)
+    def forget() -> None:
+        for name in [*vars(estimator)]:
+            if name.endswith("_") and not name.endswith("__"):
+                delattr(estimator, name)
+
+    forget()
     try:
         yield
     except BaseException:
-        forget_fit(estimator)
+        forget()
         raise
-
-
-def forget_fit(estimator: BaseEstimator) -> None:
-    for name in [
-        name for name in vars(estimator) if name.endswith("_") and not name.endswith("__")
-    ]:
-        delattr(estimator, name)
 
 
 def adopt_verdict(estimator: CertifiedEstimator, verdict: Verdict) -> None:
@@ -174,11 +160,8 @@ def adopt_certificate(estimator: Gated[Issued], certificate: Issued, verdict: Ve
 
 def recorded_rows(data: Dataset, side: Side) -> dict[str, Any]:
     """Return what a fit's record says of the rows."""
-    return {
-        "sketch": remembered(data),
-        "certified_rows": stored_mask(side),
-        "groups_digest": data.groups_digest,
-    }
+    mask = stored_mask(side)
+    return {"sketch": data.sketch, "certified_rows": mask, "groups_digest": data.groups_digest}
 
 
 def with_rows(certificate: Certificate, data: Dataset, side: Side, **origin: Any) -> Certificate:

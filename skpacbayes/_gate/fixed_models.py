@@ -25,16 +25,15 @@ from .._rows.units import groups_digest
 from .._storage.masks import recalled_mask
 from .._typing import Column
 from ..exceptions import UncertifiableError
+from .answers import batch_doubt, refuse_changed_answers
 from .audit import Audit, audit
-from .batches import batch_doubt
 from .calls import may_overwrite, responses_on
 from .evidence import Evidence
-from .refits import refuse_changed_answers
 from .route import Route
-from .seen_rows import fitted_responses, known_again, refuse_seen_rows
+from .seen_rows import fitted_responses, has_seen, known_again
 from .seen_thresholds import paying_for_threshold
 from .splitters import grouped_splitter, was_grouped
-from .verdict import Remedies, Verdict, explained
+from .verdict import Remedies, Verdict
 from .wrapped import calibration_charges, prior_mass, threshold_cell
 
 _UNSEEN = {
@@ -85,8 +84,7 @@ def read_for(
 
 def on_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> FixedModel:
     fixed, verdict = judge_held_out_rows(model, data, n_candidates)
-    if verdict.doubts:
-        raise UncertifiableError(explained(verdict.doubts))
+    verdict.refuse_if_doubted()
     return fixed
 
 
@@ -94,7 +92,13 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
     """Return `on_held_out_rows`, with the doubts for which that would refuse."""
     responses = responses_on(model, data)
     _ = responses.predictions  # a model that cannot take these rows says so best itself
-    refuse_seen_rows(model, data)
+    if has_seen(model, data):
+        raise UncertifiableError(
+            "These rows are not held out: they match the rows of the model's fit far more often "
+            "than repeats in the data can explain. Pass rows that were set aside before the fit, "
+            "or use certify(model), which needs none. If repeated rows were dropped before the "
+            "fit, fit again with them."
+        )
     evidence = Evidence.of(model, data, seen=(seen := known_again(model, data)))
     assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions
     assumptions |= NO_TWINS if evidence.copies and seen is None else {}
@@ -148,14 +152,14 @@ def on_fitted_rows(
         raise UncertifiableError(f"{error} {_REMEDIES.holding_out}") from None
     refuse_changed_answers(inner, certified, record.losses)
     evidence = _evidence_again(route, data, inner, y)
-    doubts = Verdict().doubting(*evidence.doubts(certified)).doubts
-    if doubts and not is_lenient:
-        raise UncertifiableError(explained(doubts))
-    checked = replace(checked, verdict=checked.verdict.doubting(*(text for _, text in doubts)))
+    causes = evidence.doubts(certified)
+    if not is_lenient:
+        Verdict().doubting(*causes).refuse_if_doubted()
+    checked = replace(checked, verdict=checked.verdict.doubting(*causes))
     kl, charges = prior_mass(own)
     shipped = inner if wrapper is None else responses_on(model, data)
-    if route.wrapper and kind == "target" and hasattr(inner, "worst_predictions"):
-        inverse = route.wrapper.model.transformer_.inverse_transform
+    if kind == "target" and hasattr(inner, "worst_predictions"):
+        inverse = wrapper.transformer_.inverse_transform
         shipped.predictions = inner.worst_predictions(data.y, inverse)
     fixed = FixedModel(
         data=data,

@@ -4,64 +4,57 @@ from dataclasses import dataclass
 from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.certificate import Certificate
 from .._core.fixed_model import FitRecord, record_of
-from .._nesting.layers import Layer, is_certified_pipeline, is_own_setting, layers
+from .._nesting.layers import Layer, is_certified_pipeline, layers
 from .._nesting.wrappers import target_function
 from .._storage.released.pipelines import is_as_fitted, is_stored_pipeline
 from ..exceptions import UncertifiableError
 from .estimator import CertifiedEstimator, is_own_estimator, unjudged_certificate, verdict_of
-from .steps import Step
 from .verdict import FOR_CERTIFY, Remedies, explained
 
-_REASONS: tuple[tuple[Any, str], ...] = (
-    (FrozenEstimator, "hides how its model was fitted. Certify the model inside it instead."),
-    (
-        CalibratedClassifierCV,
-        "changes the predictions. To favour a class, use FixedThresholdClassifier.",
-    ),
-    (
-        (FixedThresholdClassifier, TunedThresholdClassifierCV, TransformedTargetRegressor),
-        "is a subclass, or lies inside another wrapper. Put one of "
-        "scikit-learn's own wrappers around the whole model.",
-    ),
-    (Pipeline, "may resample or alter rows. Use Pipeline or CertifiedPipeline, not a subclass."),
-    (
-        CertifiedEstimator,
-        "is a subclass, which may fit or predict otherwise. Use the estimator itself.",
-    ),
+_SEARCH = (
+    "may choose its candidates from earlier scores, so they cannot be counted. Use scikit-learn's "
+    "own grid, randomised or halving search, or put this one inside a CertifiedClassifier or a "
+    "CertifiedRegressor."
 )
+_UNCOVERED = (
+    "makes predictions that no certificate covers. Put it inside a CertifiedClassifier or a "
+    "CertifiedRegressor. The model must end in one of those or of the PACBayes estimators, with no "
+    "wrapper around it but one that sets a threshold or transforms the target."
+)
+_NESTED = (
+    "is a subclass, or lies inside another wrapper. Put the class itself around the whole model."
+)
+_REASONS = {
+    FrozenEstimator: "hides how its model was fitted. Certify the model inside it instead.",
+    CalibratedClassifierCV: "changes the predictions. To favour a class, use "
+    "FixedThresholdClassifier.",
+    Pipeline: "may resample or alter rows. Use Pipeline or CertifiedPipeline, not a subclass.",
+    CertifiedEstimator: "is a subclass, which may fit or predict otherwise. Use the estimator "
+    "itself.",
+}
 
 
 @dataclass(frozen=True)
 class Route:
     layers: list[Layer]
     certificate: Certificate  # the estimator's own, whatever the gate made of it
+    record: FitRecord
 
     @property
     def estimator(self) -> Any:
         return self.layers[-1].model
 
     @property
-    def record(self) -> FitRecord:
-        record = record_of(self.estimator)
-        assert record is not None
-        return record
-
-    @property
-    def steps(self) -> list[Step]:
-        return [Step(*step) for layer in self.layers for step in layer.steps]
-
-    @property
-    def searches(self) -> list[Layer]:
-        return [layer for layer in self.layers if layer.kind == "search"]
+    def steps(self) -> list[Any]:
+        return [step for layer in self.layers for _, step in layer.steps]
 
     @property
     def stored_pipelines(self) -> list[Layer]:
@@ -81,23 +74,24 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
     nest = layers(model)
     for depth, layer in enumerate(nest[:-1]):
         above = nest[:depth]
+        may_hold_frozen = above and (above[-1].is_wrapper or [e.kind for e in above] == ["setting"])
         if layer.kind == "search" and layer.is_known:
             _check_search(layer)
         elif layer.is_wrapper and not any(each.is_wrapper for each in above):
             is_outermost = not any(each.steps or each.kind == "search" for each in above)
             _check_wrapper(layer, nest[depth + 1], is_outermost=is_outermost)
-        elif layer.kind == "frozen" and layer.is_known and _may_hold_frozen(above):
+        elif layer.kind == "frozen" and layer.is_known and may_hold_frozen:
             continue
         elif is_certified_pipeline(layer.model):
             check_is_fitted(layer.model)
             if layer.kind != "fold" and not is_as_fitted(layer.model):
                 raise _changed_steps(layer)
         elif not (layer.kind in ("pipeline", "setting") and layer.is_known):
-            raise refusal(layer, remedies)
+            raise _refusal(layer, remedies)
     end = nest[-1]
     if not is_own_estimator(end.model):
-        raise refusal(end, remedies)
-    if record_of(end.model) is None:
+        raise _refusal(end, remedies)
+    if (record := record_of(end.model)) is None:
         raise NotFittedError(f"{end.label} is not fitted. Call fit first.")
     if (own := unjudged_certificate(end.model)) is None:
         raise UncertifiableError(explained(verdict_of(end.model).doubts))
@@ -108,36 +102,17 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
             f"{end.label} has had its model or its certificate changed since its fit. "
             f"Fit it again. {remedies.holding_out}"
         )
-    return Route(nest, own)
+    return Route(nest, own, record)
 
 
-def refusal(layer: Layer, remedies: Remedies = FOR_CERTIFY) -> UncertifiableError:
+def _refusal(layer: Layer, remedies: Remedies) -> UncertifiableError:
     """Return the error for a model that predicts in a way that no certificate covers."""
     model = layer.model
-    if is_own_setting(model):
-        other = (
-            "is a subclass, or lies inside another wrapper. Put the class "
-            "itself around the whole model."
-        )
-    elif hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "error_score"):
-        other = (
-            "may choose its candidates from earlier scores, so they cannot be counted. Use "
-            "scikit-learn's own grid, randomised or halving search, or put this one inside a "
-            "CertifiedClassifier or a CertifiedRegressor."
-        )
-    else:
-        other = (
-            "makes predictions that no certificate covers. Put it inside a CertifiedClassifier or "
-            "a CertifiedRegressor. The model must end in one of those or of the PACBayes "
-            "estimators, with no wrapper around it but one that sets a threshold or transforms "
-            "the target."
-        )
-    reason = next((reason for kinds, reason in _REASONS if isinstance(model, kinds)), other)
+    is_search = all(hasattr(model, name) for name in ("refit", "cv", "error_score"))
+    other = _SEARCH if is_search else _UNCOVERED
+    other = _NESTED if layer.kind in ("threshold", "target", "setting") else other
+    reason = next((text for kind, text in _REASONS.items() if isinstance(model, kind)), other)
     return UncertifiableError(f"{layer.label} {reason} {remedies.holding_out}")
-
-
-def _may_hold_frozen(above: list[Layer]) -> bool:
-    return bool(above) and (above[-1].is_wrapper or [each.kind for each in above] == ["setting"])
 
 
 def _changed_steps(layer: Layer) -> UncertifiableError:

@@ -9,9 +9,8 @@ import hashlib
 import io
 import pickle
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -46,8 +45,7 @@ FREE_PARAMETERS = (
 )
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     n_candidates: int
     among_risks: bool  # whether the candidates certify different risks
 
@@ -71,21 +69,21 @@ def selection(
         for params in _candidate_parameters(search, results)
     ]
 
-    def values(name: str) -> list[Any]:
-        return [found for model in candidates if (found := _values(model, name))]
+    def differ(name: str, *unset: frozenset[None]) -> bool:
+        return len({_values(model, name) for model in candidates} - {frozenset(), *unset}) > 1
 
-    if _differ(values("delta")):
+    if differ("delta"):
         raise UncertifiableError(
             f"{label} chose among values of delta, so no one level holds for its choice. Fix "
             "delta, and use Certificate.with_delta to see another level."
         )
     for name in ("target_range", "feature_norm_bound"):
-        if _differ([each for each in values(name) if each != {None}]):
+        if differ(name, frozenset([None])):
             raise UncertifiableError(
                 f"{label} chose among values of {name}, which reads it off the data. Declare the "
                 "one value that is known to hold for every possible row."
             )
-    among_risks = any(_differ(values(name)) for name in ("loss", "loss_cap", "target_range"))
+    among_risks = any(map(differ, ("loss", "loss_cap", "target_range")))
 
     # The last step of a CertifiedPipeline is the fold's fit, which its parameters do change.
     is_stored = any(map(is_stored_pipeline, parts(getattr(search, "best_estimator_", None))))
@@ -96,20 +94,13 @@ def selection(
     lasts = (_unsearched(model, into_folds=True)[-1].model for model in candidates)
     for final in filter(is_linear, lasts):
         final.set_params(**dict.fromkeys(counted_apart))
-    for model in candidates:
-        _drop_threshold(model)
-    pinned: list[Any] = []
-    return Selection(len({_key(model, pinned) for model in candidates}), among_risks)
-
-
-def _drop_threshold(model: Any) -> None:
-    """Forget the threshold on a candidate's predictions. Its cell pays for any way of choosing it.
-
-    One inside an earlier step makes other features, and still tells candidates apart.
-    """
-    for layer in _unsearched(model):
+    # A threshold's cell pays for any way of choosing it. One inside an earlier step makes other
+    # features, and still tells candidates apart.
+    for layer in (layer for model in candidates for layer in _unsearched(model)):
         if type(layer.model) is FixedThresholdClassifier:
             layer.model.set_params(threshold="auto")
+    pinned: list[Any] = []
+    return Selection(len({_key(model, pinned) for model in candidates}), among_risks)
 
 
 def _unsearched(model: Any, *, into_folds: bool = False) -> list[Layer]:
@@ -138,21 +129,16 @@ def _candidate_parameters(search: Any, results: Mapping[str, Any]) -> list[dict[
     return [{**params, resource: amount} for params in first for amount in amounts]
 
 
-def _values(model: Any, name: str) -> set[Hashable]:
+def _values(model: Any, name: str) -> frozenset[Hashable]:
     """Return the values that our estimators in a candidate have for a parameter."""
     ours = (part for part in parts(model) if is_ours(part) and hasattr(part, name))
     values = [getattr(part, name) for part in ours]
     for grid in (grid for part in parts(model) if is_search(part) for grid in grids(part)):
         for options in (grid[key] for key in grid if key.split("__")[-1] == name):
-            values += (
-                [repr(getattr(options, "args", ()))] if hasattr(options, "rvs") else list(options)
-            )
+            is_drawn = hasattr(options, "rvs")
+            values += [repr(getattr(options, "args", ()))] if is_drawn else list(options)
     # A range may be a tuple, a list or an array.
-    return {tuple(each) if np.ndim(each) else each for each in values}
-
-
-def _differ(values: list[Any]) -> bool:
-    return any(value != values[0] for value in values)
+    return frozenset(tuple(each) if np.ndim(each) else each for each in values)
 
 
 def _key(model: Any, pinned: list[Any]) -> object:

@@ -1,19 +1,14 @@
 """Knowing the rows of a fit again: to certify metrics on them, or to refuse them as "held out"."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import (
-    StackingClassifier,
-    StackingRegressor,
-    VotingClassifier,
-    VotingRegressor,
-)
 from sklearn.frozen import FrozenEstimator
 
 from .._certificate.access import origin_of
@@ -28,54 +23,53 @@ from .._rows.dataset import Dataset
 from .._rows.labels import model_target
 from .._rows.raw import as_numbers, as_target
 from .._rows.sketch import SAMPLE_SIZE, Sketch, row_keys, sketch_rows
-from .._rows.unlabelled import no_targets
 from .._storage.released.pipelines import stored_sketches
 from .._storage.released.steps import gives_stored_scales
-from .._typing import Array, Column
+from .._typing import Column
 from ..exceptions import UncertifiableError
-from .estimator import Gated, own_responses, sketched_rows, unjudged_certificate
+from .estimator import CertifiedEstimator, Gated, unjudged_certificate
 from .overlap import overlaps
 from .route import Route
 
 # Fewer of a sketch's rows than these may be among others by a clash of keys, and move no bound.
 _FEWEST_SEEN, _LEAST_SEEN = 3, 0.005
-_ENSEMBLES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor)
+_STACKS = ensemble.StackingClassifier, ensemble.StackingRegressor
+_ENSEMBLES = *_STACKS, ensemble.VotingClassifier, ensemble.VotingRegressor
+# A sketch in a model, and the given rows as they reach it. A model from before there were sketches
+# has None for one, and yields that only if it knows these rows by their scales.
+Memory: TypeAlias = tuple[Sketch | None, Column, Column]
 
 
 def fitted_responses(route: Route, X: Column, y: Column) -> Responses | None:
     """Return the estimator's responses, or None unless these are the rows of its fit, in order."""
-    steps = [step.transformer for step in route.steps]
+    estimator: CertifiedEstimator = route.estimator
     sketches = [stored_sketches(layer.model) for layer in route.stored_pipelines]
-    for rows in memory_layouts(X) if steps else [X]:
-        stages = list(accumulate(steps, transformed, initial=rows))
-        responses, are_same = own_responses(route.estimator, stages[-1], y)
+    for rows in memory_layouts(X) if route.steps else [X]:
+        stages = list(accumulate(route.steps, transformed, initial=rows))
+        are_same = _is_of(route.record.sketch, *estimator._sketched(stages[-1], y))
         # A step may give the fold other features in its fit, so a pipeline knows its own input.
         if are_same or any(_knows(each, route, stages, y) for each in sketches if each):
-            return responses
+            return estimator._responses(stages[-1], y)
     return None
 
 
-def _knows(sketches: dict[str, Any], route: Route, stages: list[Column], y: Column) -> bool:
-    target, as_columns = rowwise(as_target, y), partial(as_numbers, names=sketches["columns"])
+def _is_of(sketch: Sketch | None, X: Column, y: Column) -> bool:
+    return sketch is not None and sketch_rows(X, y)["digest"] == sketch["digest"]
+
+
+def _knows(known: Sketch, route: Route, stages: list[Column], y: Column) -> bool:
+    target, as_columns = rowwise(as_target, y), partial(as_numbers, names=known["columns"])
     for stage in stages:
         with suppress(ValueError):
-            if (
-                sketch_rows(rowwise(as_columns, stage), target)["digest"]
-                == sketches["rows"]["digest"]
-            ):
+            if _is_of(known["rows"], rowwise(as_columns, stage), target):
                 return True
-    if not isinstance(target, np.ndarray) or sketches.get("targets") != _targets_digest(target):
+    if not isinstance(target, np.ndarray):
+        return False
+    if not _is_of({"digest": known.get("targets")}, np.empty((len(target), 0)), target):
         return False
     index = np.flatnonzero(route.estimator.certified_rows_)
-    steps = (step.transformer for step in route.steps)
-    features = reduce(transformed, steps, take_rows(indexable(stages[0]), index))
-    return bool(
-        sketch_rows(as_numbers(features), target[index])["digest"] == sketches["features"]["digest"]
-    )
-
-
-def _targets_digest(target: Array) -> str:
-    return str(sketch_rows(np.empty((len(target), 0)), target)["digest"])
+    features = reduce(transformed, route.steps, take_rows(indexable(stages[0]), index))
+    return _is_of(known["features"], as_numbers(features), target[index])
 
 
 def transformed(X: Column, step: Any) -> Column:
@@ -89,14 +83,13 @@ def has_seen(
     model: Any, data: Dataset, *, all_and_only: bool = False, labelled: bool = True
 ) -> bool:
     """Say whether a model shows that it was fitted on some of these rows, or on just these."""
-    size = max(1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model))
-
-    def compare(sketch: Sketch, X: Column, y: Column) -> bool:
-        return (not all_and_only or sketch["n_rows"] == len(y)) and overlaps(sketch, X, y, size)
-
-    return any(
-        _matches(model, data.X, data.y, compare if labelled else _by_features(compare, data))
-    )
+    size = max([1 if data.groups is None else data.groups.largest, *_fitted_group_sizes(model)])
+    for sketch, X, y in _comparable(model, data, labelled):
+        if sketch is None:
+            return True
+        if (sketch["n_rows"] == len(y) or not all_and_only) and overlaps(sketch, X, y, size):
+            return True
+    return False
 
 
 def known_again(model: Any, data: Dataset, *, labelled: bool = True) -> Seen | None:
@@ -104,51 +97,35 @@ def known_again(model: Any, data: Dataset, *, labelled: bool = True) -> Seen | N
 
     A sketch has the rows with the smallest keys, so it can tell of all that have a key as small.
     """
-    found: list[Seen] = []
-
-    def compare(sketch: Sketch, X: Column, y: Column) -> bool:
+    if "groups" in data.given or not can_be_sorted_out(data.y):
+        return None
+    for sketch, X, y in _comparable(model, data, labelled):
+        if sketch is None:
+            continue
         keys, is_whole = fetched(rowwise(row_keys, X, y)), len(sketch["keys"]) < SAMPLE_SIZE
         seen, known = np.isin(keys, sketch["keys"]), is_whole | (keys <= sketch["keys"][-1])
         if seen.sum() >= (1 if is_whole else max(_FEWEST_SEEN, _LEAST_SEEN * known.sum())):
-            places = np.searchsorted(sketch["keys"], keys)
-            counts = seen * np.take(sketch["counts"], places, mode="clip")
-            found.append(Seen(counts, known, sketch["n_rows"]))
-        return False
-
-    if "groups" not in data.given and can_be_sorted_out(data.y):
-        list(_matches(model, data.X, data.y, compare if labelled else _by_features(compare, data)))
-    return found[0] if found else None
+            counts = np.take(sketch["counts"], np.searchsorted(sketch["keys"], keys), mode="clip")
+            return Seen(seen * counts, known, sketch["n_rows"])
+    return None
 
 
-def _by_features(compare: Callable[..., bool], data: Dataset) -> Callable[..., bool]:
-    """Compare rows whose targets are only predictions."""
-
-    def compared(sketch: Sketch, X: Column, y: Column) -> bool:
-        if "features" in sketch:
-            return compare(sketch["features"], X, no_targets(y))
-        if data.classes is None:
+def _comparable(model: Any, data: Dataset, labelled: bool) -> Iterator[Memory]:
+    """Unless the rows are ``labelled``, their targets are only predictions."""
+    for sketch, X, y in _memories(model, data.X, data.y):
+        if sketch and not labelled and "features" in sketch:
+            yield sketch["features"], X, rowwise(np.zeros_like, y)
+        elif labelled or not sketch or data.classes is not None:
+            yield sketch, X, y  # most of a classifier's predictions are the true labels
+        else:
             raise UncertifiableError(
                 "This regressor was stored by an earlier release, and cannot tell without labels "
                 "whether it was fitted on these rows. Fit it again."
             )
-        return compare(sketch, X, y)  # most of a classifier's predictions are the true labels
-
-    return compared
-
-
-def refuse_seen_rows(model: Any, data: Dataset) -> None:
-    if has_seen(model, data):
-        raise UncertifiableError(
-            "These rows are not held out: the model was fitted on some or all of them. They "
-            "match the rows of its fit far more often than repeats in the data can explain. "
-            "Pass rows that were set aside before the fit, or use certify(model), which needs "
-            "none. If repeated rows were dropped before the fit, fit again with them."
-        )
 
 
 def _fitted_group_sizes(model: Any) -> Iterator[float]:
-    """Yield the mean number of rows in a group of the fit, where the model shows it, and 1."""
-    yield 1.0
+    """Yield the mean number of rows in a group of the fit, where the model shows it."""
     for part in parts(model):
         last = final_estimator(part)
         certificate = record_of(last) and unjudged_certificate(last)
@@ -156,17 +133,16 @@ def _fitted_group_sizes(model: Any) -> Iterator[float]:
             yield (origin_of(certificate).n_certified_rows or 0) / certificate.n_samples
 
 
-def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> Iterator[bool]:
-    """Yield, for each memory of rows in a model, whether these rows overlap with it."""
+def _memories(model: Any, X: Column, y: Column) -> Iterator[Memory]:
     for layer, inner in pairwise(nest := layers(model)):
-        if not _holds_ours(inner.model):
+        if not any(isinstance(p, Gated) or is_certified_pipeline(p) for p in parts(inner.model)):
             return
         if sketches := stored_sketches(layer.model):
             rows = rowwise(partial(as_numbers, names=sketches["columns"]), X)
-            yield compare(sketches["rows"], rows, rowwise(as_target, y))
+            yield sketches["rows"], rows, rowwise(as_target, y)
         X = reduce(transformed, (step for _, step in layer.steps), X)
         if sketches:
-            yield compare(sketches["features"], rowwise(as_numbers, X), rowwise(as_target, y))
+            yield sketches["features"], rowwise(as_numbers, X), rowwise(as_target, y)
             return
         if layer.kind == "target":
             try:
@@ -175,20 +151,17 @@ def _matches(model: Any, X: Column, y: Column, compare: Callable[..., bool]) -> 
                 return  # the fit could not have taken these targets
     end = nest[-1].model
     if record := record_of(end):
-        if record.sketch is None:
-            yield gives_stored_scales(end, X)
-        else:
-            yield compare(record.sketch, *sketched_rows(end, X, y))
+        if record.sketch is not None:
+            rows, targets = end._sketched(X, y)
+            yield record.sketch, rows, targets
+        elif gives_stored_scales(end, X):
+            yield None, X, y
         # A wrapper's own estimator knows rows again that differ in a column which its steps drop.
-        yield from _matches(end.estimator_, X, y, compare) if hasattr(end, "estimator_") else ()
+        yield from _memories(end.estimator_, X, y) if hasattr(end, "estimator_") else ()
     elif isinstance(end, CalibratedClassifierCV):
         # The rest were fitted on other parts of the same rows.
-        yield from _matches(end.calibrated_classifiers_[0].estimator, X, y, compare)
+        yield from _memories(end.calibrated_classifiers_[0].estimator, X, y)
     elif isinstance(end, _ENSEMBLES):
         for member in end.estimators_:
             is_prefit = isinstance(member, FrozenEstimator) or getattr(end, "cv", 0) == "prefit"
-            yield from _matches(member, X, y if is_prefit else model_target(end, y), compare)
-
-
-def _holds_ours(model: Any) -> bool:
-    return any(isinstance(p, Gated) or is_certified_pipeline(p) for p in parts(model))
+            yield from _memories(member, X, y if is_prefit else model_target(end, y))

@@ -117,11 +117,9 @@ def _times(values: Array) -> Iterator[Array]:
     if values.dtype.kind == "M":
         yield np.where(np.isnat(values), np.nan, values.astype("M8[us]").astype(float))
         return
+    few = values[:: 1 + len(values) // 8]
     for spelling in _SPELLINGS:
-        if (
-            np.isnan([_time(spelling, each) for each in values[:: 1 + len(values) // 8]]).mean()
-            < 0.5
-        ):
+        if np.isnan([_time(spelling, each) for each in few]).mean() < 0.5:
             yield np.array([_time(spelling, each) for each in values])
             if not isinstance(values[len(values) // 2], str):
                 return

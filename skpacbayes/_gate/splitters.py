@@ -24,24 +24,19 @@ _GROUPED = (
 def splitter_doubt(models: Any, *, has_groups: bool) -> str | None:
     """Say what any splitter in some models shows against the certificate of their estimator."""
     splitters = list(_splitters(models))
-    for splitter in splitters:
-        if isinstance(splitter, model_selection.TimeSeriesSplit):
-            return (
-                f"The model cross-validates with {type(splitter).__name__}, so its rows are "
-                "ordered in time. A certificate needs independent rows from the distribution that "
-                "the model will meet, and says nothing of a series' future. If the rows are "
-                "independent after all, use KFold."
-            )
+    if timed := [each for each in splitters if isinstance(each, model_selection.TimeSeriesSplit)]:
+        return (
+            f"The model cross-validates with {type(timed[0]).__name__}, so its rows are ordered in "
+            "time. A certificate needs independent rows, and says nothing of a series' future. If "
+            "the rows are independent after all, use KFold."
+        )
     if has_groups or (splitter := grouped_splitter(splitters)) is None:
         return None
     return (
-        f"The model cross-validates with {type(splitter).__name__}, so its rows come in "
-        "groups. The estimator was not given them, so it counted every row as independent, "
-        "and its bound may be far below the risk on new groups. Without metadata routing, "
-        "scikit-learn gives groups to the splitter alone. Add the line\n"
-        f"    {ROUTING_LINE}\n"
-        "and fit again with groups=. If the estimator went through set_fit_request, it "
-        "needs groups=True there."
+        f"The model cross-validates with {type(splitter).__name__}, so its rows come in groups, "
+        "but the estimator was not given them and counted every row as independent. Without "
+        f"metadata routing they reach the splitter alone. Add the line\n    {ROUTING_LINE}\n"
+        "and fit again with groups=. If you call set_fit_request, it needs groups=True."
     )
 
 
@@ -64,18 +59,14 @@ def grouped_splitter(model: Any) -> Any:
 
 def _splitters(model: Any) -> Iterator[Any]:
     """Yield the splitters of every search and step, and of candidates that lost."""
-    for value in contents(model):
-        if hasattr(value, "get_n_splits") and not isinstance(value, type):
-            yield value
+    return (v for v in contents(model) if hasattr(v, "get_n_splits") and not isinstance(v, type))
 
 
 def _requests_groups(splitter: Any) -> bool:
     routing = get_routing_for_object(splitter)
-    if routing.consumes("split", ["groups"]):
-        return True
-    requests = getattr(getattr(routing, "split", None), "requests", {})
-    alias = requests.get("groups")
-    return isinstance(alias, str) and alias.isidentifier()
+    alias = getattr(getattr(routing, "split", None), "requests", {}).get("groups")
+    has_alias = isinstance(alias, str) and alias.isidentifier()
+    return has_alias or bool(routing.consumes("split", ["groups"]))
 
 
 def is_routing() -> bool:

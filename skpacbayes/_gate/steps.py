@@ -1,8 +1,12 @@
 """Which transformers a certificate can rest on. Whatever is not listed here is doubted."""
 
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import partial
+from numbers import Number
+from types import MethodDescriptorType
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from sklearn import kernel_approximation, preprocessing, random_projection
@@ -14,9 +18,19 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion
 
 from .._core.fixed_model import FitRecord
-from .._nesting.layers import Layer, is_pipeline, is_placeholder, is_prefitted, join
+from .._nesting.layers import (
+    Layer,
+    Step,
+    by_path,
+    has_parameters,
+    is_pipeline,
+    is_placeholder,
+    is_prefitted,
+    items,
+    join,
+)
 from .._nesting.wrappers import target_function
-from .functions import own_function
+from .._storage.step_state import is_sklearn
 from .verdict import Doubt
 
 _ON_FOLD = (
@@ -38,6 +52,10 @@ _NOT_INVARIANT = (
     "learnt from the certified rows, and this fit is not invariant to it: that takes one of the "
     f'two PACBayes estimators, with bound="tight", standardize and an intercept. {_ON_FOLD}'
 )
+_LIBRARIES = ("builtins", "math", "numpy", "scipy", "sklearn")
+
+# scikit-learn calls these for the names of features, or to undo a transform.
+_NEVER_ON_ROWS = ("feature_name_combiner", "feature_names_out", "inverse_func")
 
 
 def _merges_none(encoder: Any) -> bool:
@@ -113,26 +131,15 @@ _TARGET_FUNCTION = (
 Excuse: TypeAlias = Literal["affine_invariant", "ignores_unseen"]
 
 
-class Step(NamedTuple):
-    path: str  # its name, after those of the steps around it, as in set_params
-    transformer: Any
-
-
-@dataclass
 class Inspection:
     """What is known about the steps before an estimator, by their paths."""
 
-    paths: list[str] = field(default_factory=list)
-    selects_by_dtype: bool = False
-    # The encoded features of which the certified rows may have decided whether a column is dropped.
-    n_dropped: int = 0
-    _doubts: list[tuple[Doubt, Excuse | None]] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, steps: Sequence[Step]) -> "Inspection":
-        inspection = cls()
-        inspection._sequence(steps, last=True)
-        return inspection
+    def __init__(self, steps: Sequence[Step] = ()) -> None:
+        self.paths: list[str] = []
+        self.selects_by_dtype = False
+        self.n_dropped = 0  # features of which the certified rows may have picked a column to drop
+        self._doubts: list[tuple[Doubt, Excuse | None]] = []
+        self._sequence(steps, last=True)
 
     @property
     def excuses(self) -> set[Excuse]:
@@ -145,23 +152,24 @@ class Inspection:
 
     def _sequence(self, steps: Sequence[Step], *, last: bool) -> bool:
         for step in reversed(steps):
-            last = self._step(step, last=last)
+            last = self._step(*step, last=last)
         return last
 
-    def _step(self, step: Step, *, last: bool) -> bool:
+    def _step(self, path: str, transformer: Any, *, last: bool) -> bool:
         """Inspect a step, and return ``last`` for the step before it.
 
         ``last`` says that only scalers and one-hot encoders lie between a step and the estimator.
         """
-        self.paths.append(step.path)
-        transformer, kind = step.transformer, type(step.transformer)
-        if is_placeholder(transformer) or _is_identity(transformer):
+        self.paths.append(path)
+        kind = type(transformer)
+        is_identity = kind is preprocessing.FunctionTransformer and transformer.func is None
+        if is_placeholder(transformer) or is_identity:
             return last
         if is_pipeline(transformer):
-            return self._sequence(_inner(step, transformer.steps), last=last)
+            return self._sequence(by_path(path, transformer.steps), last=last)
         if kind in (ColumnTransformer, FeatureUnion):
-            for branch in self._branches(step):
-                self._step(branch, last=last)
+            for branch in by_path(path, self._branches(path, transformer)):
+                self._step(*branch, last=last)
             return False
         doubt, excuse = _doubt(transformer), None
         if name := own_function(transformer):
@@ -173,22 +181,21 @@ class Inspection:
             if isinstance(getattr(transformer, "drop", None), str):
                 self.n_dropped += getattr(transformer, "n_features_in_", 0)
         if doubt:
-            self._doubts.append(((step.path, f"({kind.__name__}) {doubt}"), excuse))
+            self._doubts.append(((path, f"({kind.__name__}) {doubt}"), excuse))
         is_columnwise = kind in _SCALERS or kind is preprocessing.OneHotEncoder
         return last and is_columnwise and excuse is not None
 
-    def _branches(self, step: Step) -> list[Step]:
-        transformer = step.transformer
+    def _branches(self, path: str, transformer: Any) -> list[Step]:
         if type(transformer) is FeatureUnion:
-            return _inner(step, transformer.transformer_list)
+            return list(transformer.transformer_list)
         for name, _, columns in transformer.transformers:
             if type(columns) is make_column_selector:
                 self.selects_by_dtype = True
             elif callable(columns):
-                self._doubts.append(((join(step.path, name), _SELECTOR), None))
+                self._doubts.append(((join(path, name), _SELECTOR), None))
         # The fitted list holds the remainder too. A branch that gets no column is never fitted.
         branches = getattr(transformer, "transformers_", transformer.transformers)
-        return _inner(step, [branch[:2] for branch in branches])
+        return [branch[:2] for branch in branches]
 
 
 def target_doubts(wrapper: Layer) -> list[Doubt]:
@@ -209,23 +216,12 @@ def target_doubts(wrapper: Layer) -> list[Doubt]:
 
 def brought_doubts(steps: Mapping[str, Any]) -> list[Doubt]:
     """Return the steps of a stored `CertifiedPipeline` that its fold could not confine."""
-    return [
-        (path, f"({type(step).__name__}) {_PREFITTED}")
-        for path, step in steps.items()
-        if _is_brought(step)
-    ]
+    brought = ((path, step) for path, step in steps.items() if _is_brought(step))
+    return [(path, f"({type(step).__name__}) {_PREFITTED}") for path, step in brought]
 
 
 def _is_brought(step: Any) -> bool:
     return isinstance(step, FrozenEstimator) or is_prefitted(step)
-
-
-def _inner(step: Step, named: Sequence[Any]) -> list[Step]:
-    return [Step(join(step.path, name), inner) for name, inner in named]
-
-
-def _is_identity(step: Any) -> bool:
-    return type(step) is preprocessing.FunctionTransformer and step.func is None
 
 
 def _scaler_doubt(scaler: Any, *, last: bool) -> tuple[str, Excuse | None]:
@@ -251,3 +247,46 @@ def _doubt(transformer: Any) -> str | None:
         is_elementwise = isinstance(function, np.ufunc) and function.signature is None
         return None if is_elementwise and not transformer.kw_args else _FUNCTION
     return _PREFITTED if _is_brought(transformer) else _LEARNS
+
+
+def own_function(step: Any) -> str | None:
+    """Return the name of a parameter, at any depth, whose function meets the certified rows."""
+    if not has_parameters(step):
+        return None
+    for name, value in step.get_params(deep=False).items():
+        if is_sklearn(step) and name in _NEVER_ON_ROWS:
+            continue
+        for item in items(value):
+            if _is_own(item):
+                return str(name)
+            if inner := own_function(item):
+                return inner
+    return None
+
+
+def _is_own(value: Any) -> bool:
+    if not callable(value):
+        return False
+    if has_parameters(value):
+        return not hasattr(value, "fit") and not is_sklearn(value)  # a kernel
+    return not _is_fixed(value)
+
+
+def _is_fixed(value: Any) -> bool:
+    """Say whether this is a setting, or a library's function with only settings bound to it."""
+    if value is None or isinstance(value, str | Number | re.Pattern):
+        return True
+    if type(value) is partial:
+        return all(map(_is_fixed, [value.func, *value.args, *value.keywords.values()]))
+    if isinstance(value, MethodDescriptorType):  # such as str.split
+        return value.__objclass__.__module__.partition(".")[0] in _LIBRARIES
+    if isinstance(getattr(value, "__self__", None), re.Pattern):
+        return True
+    # A wrapper, a closure or a bound method may carry a library's name, but is not found under it.
+    homes = [getattr(value, "__module__", None) or "", "numpy", "scipy.special"]
+    name = getattr(value, "__name__", "")
+    return any(
+        home.partition(".")[0] in _LIBRARIES and vars(sys.modules[home]).get(name) is value
+        for home in homes
+        if home in sys.modules
+    )

@@ -1,7 +1,6 @@
 """What the estimators around a fit do to its certificate. Whatever is not listed is doubted."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 from .._core.claims import choice_among
 from .._core.fixed_model import SEARCH, FitRecord, record_of
 from .._nesting.layers import (
-    Layer,
+    Step,
+    by_path,
     is_certified_pipeline,
     is_own_setting,
     is_pipeline,
@@ -17,32 +17,20 @@ from .._nesting.layers import (
     join,
     layers,
 )
-from .._storage.step_state import is_ours
+from .._storage.step_state import is_ours, is_sklearn
 from ..exceptions import UncertifiableError
 from .searches import selection
-from .splitters import splitter_doubt
+from .splitters import ROUTING_LINE, splitter_doubt
 from .stack import Caller, callers
-from .steps import Inspection, Step, target_doubts
+from .steps import Inspection, target_doubts
 from .verdict import Doubt, Verdict
 
-# scikit-learn's meta-estimators that hand every row on as it is, at most recoding the labels, and
-# what must be true of each for that.
-_PASS_ROWS_ON: dict[str, Callable[[Any, Any], bool]] = {
-    **dict.fromkeys(
-        (
-            *("FeatureUnion", "FixedThresholdClassifier", "MultiOutputClassifier"),
-            *("MultiOutputRegressor", "OneVsRestClassifier", "OutputCodeClassifier"),
-            *("SelectFromModel", "VotingClassifier", "VotingRegressor"),
-        ),
-        lambda *_: True,
-    ),
-    **dict.fromkeys(
-        ("StackingClassifier", "StackingRegressor"),
-        lambda outer, inner: inner is not getattr(outer, "final_estimator_", None),
-    ),
-    "CalibratedClassifierCV": lambda outer, _: outer.ensemble is False,
-    "TunedThresholdClassifierCV": lambda outer, _: bool(outer.refit),
-}
+# scikit-learn's meta-estimators that always hand every row on as it is, at most recoding labels.
+_PASS_ROWS_ON = (
+    *("FeatureUnion", "FixedThresholdClassifier", "MultiOutputClassifier", "MultiOutputRegressor"),
+    *("OneVsRestClassifier", "OutputCodeClassifier", "SelectFromModel"),
+    *("VotingClassifier", "VotingRegressor"),
+)
 _VALIDATION = "sklearn.model_selection."
 _INSIDE = "Put the whole model inside a CertifiedClassifier or a CertifiedRegressor"
 _UNKNOWN = (
@@ -60,8 +48,7 @@ _IN_WRAPPER = (
 )
 _LOST_GROUPS = (
     "groups= was given to the search or the cross-validation around this estimator, but did not "
-    "reach it, so it counted every row as independent. Add the line "
-    "sklearn.set_config(enable_metadata_routing=True), and fit again."
+    f"reach it, so it counted every row as independent. Add the line {ROUTING_LINE}, and fit again."
 )
 
 
@@ -91,7 +78,7 @@ class Surroundings:
         nest, path = [each for each in found if each.estimator is not None], ""
         for caller, inner in pairwise([*nest, Caller(estimator, "", {}, None)]):
             path = around._enter(caller, inner.estimator, path)
-        around.inspection = Inspection.of(around.steps)
+        around.inspection = Inspection(around.steps)
         around.tables = [each.arguments["X"] for each in found if "X" in each.arguments]
         splitters = [(each.estimator, each.arguments.get("cv")) for each in found]
         if doubt := splitter_doubt(splitters, has_groups=has_groups):
@@ -109,7 +96,7 @@ class Surroundings:
 
     def _enter(self, caller: Caller, inner: Any, path: str) -> str:
         """Take in what one estimator does before it fits the next. Return the path of that one."""
-        outer, name = caller.estimator, type(caller.estimator).__name__
+        outer, layer = caller.estimator, layers(caller.estimator, path, fitted=False)[0]
         was_fold_fit, self.is_fold_fit = self.is_fold_fit, False
         if is_certified_pipeline(outer):
             return path  # what it fits is its wrapper
@@ -120,26 +107,23 @@ class Surroundings:
             places = [i for i, (_, step) in enumerate(outer.steps) if step is inner]
             # With memory, a step before the last is fitted as a clone.
             place = places[0] if places else len(outer.steps) - 1
-            self.steps += [Step(join(path, key), step) for key, step in outer.steps[:place]]
+            self.steps += by_path(path, outer.steps[:place])
             self.is_fold_fit = was_fold_fit and inner is outer.steps[-1][1]
             return join(path, outer.steps[place][0])
         elif _is_trial(outer, inner):
             self.n_candidates, self.is_trial = 1, True  # no choice has been made with it yet
-        elif is_search(outer) and caller.results is not None:
+        elif is_search(outer) and (results := caller.results) is not None:
             self.is_fold_fit = was_fold_fit
-            self._choose(Layer(outer, "search", path), caller.results)
-        elif (layer := layers(outer, path, fitted=False)[0]).kind == "target" and layer.is_known:
+            try:
+                self.n_candidates *= selection(outer, layer.label, results=results).n_candidates
+            except UncertifiableError as error:
+                self.doubts.append(("", str(error)))
+        elif layer.kind == "target" and layer.is_known:
             self.doubts += target_doubts(layer)
             return join(path, "regressor")
         elif not _passes_rows_on(outer, inner):
-            self.doubts.append((name, _UNKNOWN))
+            self.doubts.append((type(outer).__name__, _UNKNOWN))
         return path
-
-    def _choose(self, search: Layer, results: Any) -> None:
-        try:
-            self.n_candidates *= selection(search.model, search.label, results=results).n_candidates
-        except UncertifiableError as error:
-            self.doubts.append(("", str(error)))
 
 
 def _is_trial(outer: Any, inner: Any) -> bool:
@@ -149,20 +133,22 @@ def _is_trial(outer: Any, inner: Any) -> bool:
 def _answered_for(found: list[Caller], estimator: Any) -> list[Caller]:
     """Within one of our wrappers, a search may rank its candidates by any figure at all."""
     nest = [each for each in found if each.estimator is not None]
-    for place, (outer, inner) in reversed(
-        [*enumerate(pairwise([*(e.estimator for e in nest), estimator]))]
-    ):
-        if _is_trial(outer, inner) and any(record_of(each.estimator) for each in nest[:place]):
+    models = [*(each.estimator for each in nest), estimator]
+    for place in reversed(range(len(nest))):
+        if _is_trial(models[place], models[place + 1]) and any(map(record_of, models[:place])):
             return nest[place + 1 :]
     return found
 
 
 def _passes_rows_on(outer: Any, inner: Any) -> bool:
-    kind = type(outer)
-    if is_own_setting(outer):
-        return is_ours(outer)
-    passes = _PASS_ROWS_ON.get(kind.__name__) if kind.__module__.startswith("sklearn.") else None
-    return passes is not None and passes(outer, inner)
+    name = type(outer).__name__ if is_sklearn(outer) else None
+    if name in ("StackingClassifier", "StackingRegressor"):
+        return inner is not getattr(outer, "final_estimator_", None)
+    if name == "CalibratedClassifierCV":
+        return outer.ensemble is False
+    if name == "TunedThresholdClassifierCV":
+        return bool(outer.refit)
+    return name in _PASS_ROWS_ON or (is_own_setting(outer) and is_ours(outer))
 
 
 def _has_groups(caller: Caller) -> bool:

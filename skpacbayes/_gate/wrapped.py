@@ -65,28 +65,18 @@ def threshold_cell(wrapper: Any, record: FitRecord) -> tuple[Cell, Array | None]
     return cell_around(scores["knots"], *threshold.log_odds()), counts
 
 
-def _rule_text(wrapper: Any) -> str:
-    value, on_probability, position = threshold_of(wrapper)
-    response = "probability" if on_probability else "score"
-    label = innermost(wrapper).classes_.tolist()[position]
-    return threshold_text(label, response, value)
-
-
 def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -> Certificate:
     """Return the certificate of what the wrapper predicts, from the counts that the fit kept."""
     make = _thresholded if wrapper.kind == "threshold" else _transformed
-    claim, risk, fields = make(inner, wrapper.model, record)
-    risks: dict[str, Any] = {
-        "empirical_risk": risk,
-        "empirical_gibbs_risk": risk,
-        "estimated_risk": None,
-    }
-    return with_claim(replace(inner, **fields, **risks), claim)
+    return make(replace(inner, estimated_risk=None), wrapper.model, record)
 
 
-def _thresholded(
-    inner: Certificate, wrapper: Any, record: FitRecord
-) -> tuple[Claim, float, dict[str, Any]]:
+def _amended(inner: Certificate, claim: Claim, seen: float, **fields: Any) -> Certificate:
+    inner = replace(inner, empirical_risk=seen, empirical_gibbs_risk=seen, **fields)
+    return with_claim(inner, claim)
+
+
+def _thresholded(inner: Certificate, wrapper: Any, record: FitRecord) -> Certificate:
     (cell, counts), (kl, charges) = threshold_cell(wrapper, record), prior_mass(inner)
     if counts is None:
         raise UncertifiableError(
@@ -104,13 +94,14 @@ def _thresholded(
     claim, by_class = claims = errors.claims(kl, charges)
     if (clean := (record.counts or {}).get("clean counts")) is not None:
         claim, by_class = with_clean_classes(claims, errors_of(clean).claims(kl, charges))
-    method = f"{inner.method}, at every threshold; {_rule_text(wrapper)}"
-    return claim, errors.risk, {"_class_claims": by_class, "method": method}
+    value, on_probability, position = threshold_of(wrapper)
+    label = innermost(wrapper).classes_.tolist()[position]
+    rule = threshold_text(label, "probability" if on_probability else "score", value)
+    method = f"{inner.method}, at every threshold; {rule}"
+    return _amended(inner, claim, errors.risk, _class_claims=by_class, method=method)
 
 
-def _transformed(
-    inner: Certificate, wrapper: Any, record: FitRecord
-) -> tuple[Claim, float, dict[str, Any]]:
+def _transformed(inner: Certificate, wrapper: Any, record: FitRecord) -> Certificate:
     function = target_function(wrapper)
     table = (record.counts or {}).get(_INVERSE_OF.get(function or "", ""))
     if table is None:
@@ -126,8 +117,5 @@ def _transformed(
     )
     claim = claim.or_clean(*clean) if clean else claim
     method = f"{inner.method}, in the units of the target before its {function}"
-    return (
-        claim,
-        table["risk"],
-        {**risk_fields(loss), "constant_risk": table["constant_risk"], "method": method},
-    )
+    fields = risk_fields(loss) | {"constant_risk": table["constant_risk"], "method": method}
+    return _amended(inner, claim, table["risk"], **fields)

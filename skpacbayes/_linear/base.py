@@ -37,7 +37,6 @@ from .._rows.labels import model_target, plain_labels
 from .._rows.reading.features import check_features, new_features
 from .._rows.table import Table
 from .._rows.threads import block_threads
-from .._rows.unlabelled import remembered
 from .._storage.fingerprint import array_hash
 from .._storage.labels import write_label
 from .._storage.released.estimators import gather_record
@@ -165,7 +164,7 @@ class LinearEstimator(CertifiedEstimator):
         side = Side(data.table, np.zeros(len(data), dtype=bool))
         with _within_float64():
             result = self._tight_fit(data.table, settings).run_on_fold(side)
-        self._adopt(result, data, settings, sketch=remembered(data), assumptions={})
+        self._adopt(result, data, settings, sketch=data.sketch, assumptions={})
         adopt_verdict(self, around.verdict(self._record_))
 
     def _fit_and_certify(

@@ -14,7 +14,7 @@ from .._core.sides import Side
 from .._rows.dask.input import is_dask
 from .._rows.dask.output import accuracy
 from .._rows.dataset import Dataset
-from .._rows.reading.classes import check_several_classes
+from .._rows.reading.target import check_several_classes
 from .._rows.table import Table
 from .._typing import Array
 from .base import LinearEstimator

@@ -17,7 +17,8 @@ from .._checks import check_number, check_size
 from .._core.responses import Decision
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.decisions import MAKERS
-from .._rows.reading.outcomes import lined_up, read_beside, read_decisions, read_vector
+from .._rows.reading.beside import read_beside
+from .._rows.reading.outcomes import lined_up, read_decisions, read_vector
 from .._rows.reading.target import check_range
 from .._storage.labels import stored_label
 from .._storage.pickling import read_state, write_state

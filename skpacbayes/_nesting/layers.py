@@ -1,6 +1,6 @@
 """The one walk from a model down to the estimator that predicts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -10,14 +10,40 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from .own import OwnPipeline, OwnSetting, OwnThreshold, wrapper_of
-
 # By name, because importing the halving searches would switch them on for the whole process.
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 Kind: TypeAlias = Literal[
     "pipeline", "fold", "search", "frozen", "threshold", "setting", "target", "end"
 ]
+Step: TypeAlias = tuple[str, Any]  # with its name, after those of the steps around it
+
+
+class OwnPipeline(Pipeline):
+    """The base of `CertifiedPipeline`."""
+
+    steps: list[tuple[str, Any]]
+    _wrapper_: Any  # the `CertifiedClassifier` or `CertifiedRegressor` that fitted the steps
+
+
+class OwnSetting:
+    """The base of our estimators that choose one setting on the model inside them."""
+
+
+class OwnThreshold(OwnSetting):
+    """The base of `CertifiedThresholdClassifier`."""
+
+    def _threshold_rule(self) -> tuple[float, bool, int]:
+        raise NotImplementedError
+
+
+def wrapper_of(model: Any) -> Any:
+    """Return what fitted a `CertifiedPipeline`, or None unless it still has those very steps."""
+    wrapper = vars(model).get("_wrapper_") if isinstance(model, OwnPipeline) else None
+    if wrapper is None:
+        return None
+    own, fitted = ([id(step) for _, step in each.steps] for each in (model, wrapper.estimator_))
+    return wrapper if own == fitted else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +66,9 @@ class Layer:
         return self.kind in ("threshold", "target") and self.is_known
 
     @property
-    def steps(self) -> list[tuple[str, Any]]:
-        """A pipeline's steps before the last, by their paths."""
-        steps = self.model.steps[:-1] if self.kind == "pipeline" else []
-        return [(join(self.path, name), step) for name, step in steps]
+    def steps(self) -> list[Step]:
+        """A pipeline's steps before the last."""
+        return by_path(self.path, self.model.steps[:-1]) if self.kind == "pipeline" else []
 
     @property
     def label(self) -> str:
@@ -56,8 +81,8 @@ def layers(model: Any, path: str = "", *, fitted: bool = True) -> list[Layer]:
 
     That is the fitted copy where there is one, unless the walk is of the model to be ``fitted``.
     """
-    kind: Kind = "end"
-    inner = name = None
+    kind: Kind
+    name = None
     if isinstance(model, FrozenEstimator):
         kind, inner = "frozen", model.estimator
     elif fitted and (wrapper := wrapper_of(model)) is not None:
@@ -75,9 +100,9 @@ def layers(model: Any, path: str = "", *, fitted: bool = True) -> list[Layer]:
         elif is_own_setting(model) and not is_own_threshold(model):
             kind = "setting"  # it leaves the predictions as they are
         inner = getattr(model, f"{name}_" if fitted and hasattr(model, f"{name}_") else name)
-    below = (
-        [] if kind == "end" else layers(inner, join(path, name) if name else path, fitted=fitted)
-    )
+    else:
+        return [Layer(model, "end", path)]
+    below = layers(inner, join(path, name) if name else path, fitted=fitted)
     return [Layer(model, kind, path), *below]
 
 
@@ -152,19 +177,25 @@ def contents(value: Any) -> Iterator[Any]:
     """Yield a model, and every value among its parameters and theirs."""
     for item in items(value):
         yield item
-        if hasattr(item, "get_params") and not isinstance(item, type):
+        if has_parameters(item):
             yield from contents(item.get_params(deep=False))
 
 
 def parts(model: Any) -> Iterator[Any]:
     """Yield an estimator, and every estimator among its parameters."""
-    for item in contents(model):
-        if hasattr(item, "get_params") and not isinstance(item, type):
-            yield item
+    return filter(has_parameters, contents(model))
+
+
+def has_parameters(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def join(path: str, name: str) -> str:
     return f"{path}__{name}" if path else name
+
+
+def by_path(path: str, named: Iterable[Step]) -> list[Step]:
+    return [(join(path, name), step) for name, step in named]
 
 
 def is_prefitted(part: Any) -> bool:

@@ -56,21 +56,19 @@ def fetched(column: Column) -> Array:
     return np.concatenate(column.fetch()) if isinstance(column, DaskColumn) else np.asarray(column)
 
 
-def count_marked(mask: Column) -> int:
-    return sum(mask.counts) if isinstance(mask, DaskColumn) else int(np.count_nonzero(mask))
+def starts(column: Column) -> Column:
+    """Return the position of each chunk's first row. Rows in memory are one chunk."""
+    return column.starts if isinstance(column, DaskColumn) else 0
 
 
 def positions(column: Column) -> Column:
     """Return each row's position among all the rows."""
-    if not isinstance(column, DaskColumn):
-        return np.arange(len(column))
-    lengths = DaskColumn(column.lengths or ())
-    return column.starts.map(lambda start, n: np.arange(start, start + n), lengths)
+    return rowwise(lambda rows, start: start + np.arange(len(rows)), column, starts(column))
 
 
 def column_hash(column: Column) -> int:
     """Hash integers with their positions."""
-    return int(summed(ordered_hash, column, column.starts if isinstance(column, DaskColumn) else 0))
+    return int(summed(ordered_hash, column, starts(column)))
 
 
 def packed(mask: Column, most_fetched: int) -> Array | None:

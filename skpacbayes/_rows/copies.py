@@ -113,9 +113,8 @@ class Copies:
             return clean, None
         kept, number, shares = min(options)
         followed = "a feature" if number else "the target"
-        return clean & (self.luck < shares[self.cells[number]]), (
-            followed if kept < _LEAST_KEPT else None
-        )
+        thinned = clean & (self.luck < shares[self.cells[number]])
+        return thinned, followed if kept < _LEAST_KEPT else None
 
     def _chances(self, share: float) -> tuple[Array, Array]:
         """Return a fair sample of the originals, and the chance that each had of being clean.
@@ -153,8 +152,7 @@ def find_copies(
     features = rowwise(feature_hashes, X) if hashes is None else hashes
 
     def look(share: float) -> Repeats:
-        found = summed(partial(Repeats.of, share), X, y, features, combine=Repeats.joined)
-        assert isinstance(found, Repeats)
+        found: Repeats = summed(partial(Repeats.of, share), X, y, features, combine=Repeats.joined)
         return found
 
     if seen is None:
@@ -206,9 +204,8 @@ def _cells(columns: Array, y: Array, first: Array, has_classes: bool) -> Iterato
         edges = np.quantile(values[originals], [0.25, 0.5, 0.75], method="lower")
         # Many rows may tie at an edge, and then have a cell of their own.
         ties = [edge for edge in edges if np.mean(values[originals] == edge) > _LEAST_CELL]
-        return (np.searchsorted(edges, values) + np.searchsorted(ties, values, "right")).astype(
-            "u1"
-        )
+        cells = np.searchsorted(edges, values) + np.searchsorted(ties, values, "right")
+        return cells.astype("u1")
 
     yield np.unique(y, return_inverse=True)[1] if has_classes else quarters(y)
     yield from map(quarters, columns.T)

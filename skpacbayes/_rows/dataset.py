@@ -1,29 +1,33 @@
 """The one way in for the user's data: matched up, checked and fingerprinted once."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_consistent_length
 
 from .._typing import Array, Column
 from .columns import evaluated_now, rowwise
+from .containers import count_rows, indexable
 from .copies import Copies, Seen, find_copies
 from .dask.column import DaskColumn
 from .dask.input import is_dask
 from .dask.order import watched
 from .digest import unordered_digest
 from .raw import as_numbers, as_target
-from .reading.classes import sorted_classes
+from .reading.beside import (
+    Subgroups,
+    read_certified_rows,
+    read_groups,
+    read_subgroups,
+    read_weights,
+)
 from .reading.features import as_features, check_columns, check_features, chunk_features
-from .reading.labelled import Subgroups, read_certified_rows, read_groups, read_subgroups
 from .reading.matching import NO_ROWS, matched
-from .reading.target import check_target
-from .reading.weights import read_weights
+from .reading.target import check_target, sorted_classes
 from .sketch import Sketch, sketch_rows
 from .table import Table
 from .tables import table_of, target_table
@@ -120,11 +124,10 @@ def read_dataset(
     if isinstance(X, DaskColumn):
         X = _watched_features(model, X) if numbers_only else watched(X)
     elif numbers_only:
-        X = check_features(model, X, reset=True)[0]
+        X = check_features(model, X, reset=True, least=2)[0]
     if y is None:
-        raise ValueError(
-            f"{type(model).__name__} requires y to be passed, but the target y is None."
-        )
+        name = type(model).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     n_known = len(getattr(model, "classes_", ()))
     y = evaluated_now(rowwise(partial(check_target, numeric=numeric, n_known=n_known), given["y"]))
     if not isinstance(X, DaskColumn):
@@ -151,7 +154,19 @@ def read_dataset(
     )
 
 
-def _watched_features(estimator: BaseEstimator, rows: DaskColumn) -> DaskColumn:
+def read_unlabelled(X: Any, groups: Any) -> Dataset:
+    X = X if is_dask(X) else indexable(X)
+    size = len(matched(X, {})[0]) if is_dask(X) else count_rows(X)
+    return read_dataset(None, X, np.broadcast_to(0.0, size), numeric=True, groups=groups)
+
+
+def with_targets(data: Dataset, y: Column, *, numeric: bool) -> Dataset:
+    y = rowwise(lambda each: check_target(each, numeric=numeric), y)
+    classes, target = (None, y) if numeric else sorted_classes(y)
+    return replace(data, y=y, classes=classes, target=target)
+
+
+def _watched_features(estimator: Any, rows: DaskColumn) -> DaskColumn:
     if len(rows) < 2:
         raise ValueError("X holds 1 sample, while a minimum of 2 is required.")
     return watched(rows, partial(chunk_features, estimator.n_features_in_)).map(as_features)

@@ -11,8 +11,10 @@ _BLOCK = 2**16  # values whose hashes are held at once
 
 def mix(values: Array) -> Array:
     """Scramble 64-bit integers one to one, with the constants of SplitMix64."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    values = values ^ (values >> np.uint64(30))
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
     return values ^ (values >> np.uint64(31))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -91,16 +92,9 @@ def _column(values: Array) -> Array:
     if values.dtype.kind in "mM":
         values = values.astype(f"{values.dtype.kind}8[us]").astype(np.int64)
     if values.dtype.kind not in "biuf":
-        known: dict[str, float] = {}  # a column of text mostly repeats a few words
-        numbers = np.empty(len(values))
-        for row, value in enumerate(values.tolist()):
-            if not isinstance(value, str):
-                numbers[row] = _number(value)
-            elif value in known:
-                numbers[row] = known[value]
-            else:
-                numbers[row] = known[value] = _number(value)
-        values = numbers
+        of_text = cache(_number)  # a column of text mostly repeats a few words
+        found = (of_text(v) if isinstance(v, str) else _number(v) for v in values.tolist())
+        values = np.fromiter(found, float, len(values))
     return np.where(np.isnan(values), _MISSING, values.astype(float))
 
 

@@ -65,16 +65,12 @@ class Repeats(NamedTuple):
             features, return_index=True, return_inverse=True, return_counts=True
         )
         is_small = bool(np.median(self.counts) <= _FEW_COPIES)
-        twins = (
-            len(first)
-            / share
-            * np.prod([_shares(each, is_small) for each in self.hashes[first, 3:].T], axis=0)
-        )
+        shares = [_shares(each, is_small) for each in self.hashes[first, 3:].T]
+        twins = len(first) / share * np.prod(shares, axis=0)
         by_features = _unexplained(twins, np.bincount(numbers, self.counts) > 1, n_targets > 1)
         # Common features may still come with a target that is too exact to be drawn twice.
-        twins = np.where(
-            n_targets[numbers] > 1, n_targets[numbers] * _shares(targets, True), np.inf
-        )
+        n_targets = n_targets[numbers]
+        twins = np.where(n_targets > 1, n_targets * _shares(targets, True), np.inf)
         by_target = _unexplained(twins, repeated, np.zeros_like(repeated))
         return rows[repeated & (by_features[numbers] | by_target)]
 

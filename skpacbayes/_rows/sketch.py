@@ -8,14 +8,14 @@ against forgery.
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any, TypeAlias
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Column, Matrix
+from .columns import starts, summed
 from .dask.column import DaskColumn
 from .hashing import mix
 from .passes import map_blocks, take_rows
@@ -29,14 +29,16 @@ Sketch: TypeAlias = dict[str, Any]  # as `sketch_rows` describes
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-@dataclass(frozen=True, eq=False)
-class PartialSketch:
-    """The sketch of some rows. Merging is commutative and associative."""
+class _Stretch(NamedTuple):
+    """The sketch of some rows. Joining is commutative and associative."""
 
-    n_rows: int
+    n_columns: int
     sums: Array  # of hashes of each exact row with its position
-    keys: Array  # the smallest distinct keys, in order
-    counts: Array  # the number of rows with each
+    samples: list[tuple[Array, Array]]  # keys and counts: with the targets, and without
+
+    def joined(self, other: "_Stretch") -> "_Stretch":
+        pooled = map(np.hstack, zip(self.samples, other.samples, strict=True))
+        return _Stretch(self.n_columns, self.sums + other.sums, [_least(*each) for each in pooled])
 
 
 def sketch_rows(X: Column, y: Column, hashes: Array | None = None) -> Sketch:
@@ -44,12 +46,16 @@ def sketch_rows(X: Column, y: Column, hashes: Array | None = None) -> Sketch:
 
     ``digest`` identifies the exact rows in their order. ``keys`` and ``counts`` are a sample of
     the distinct rows' `row_keys`, the same in any order, with the number of times each occurs.
+    ``features`` is such a sample for targets of 0, by which rows with no labels are known.
     Rows in memory leave their `feature_hashes` in any array that is given for them.
     """
-    if not isinstance(X, DaskColumn):
-        return finish(*_sketch_stretch(X, y, 0, hashes))
-    stretches = X.map(_sketch_stretch, y, X.starts)
-    return finish(*stretches.reduce(lambda one, other: (merge(one[0], other[0]), one[1])))
+    whole = summed(partial(_stretch, hashes), X, y, starts(X), combine=_Stretch.joined)
+    words = np.array([len(y), whole.n_columns, *whole.sums.tolist()], dtype="<u8")
+    rows, features = (
+        {"n_rows": len(y), "digest": "", "keys": keys.tolist(), "counts": counts.tolist()}
+        for keys, counts in whole.samples
+    )
+    return rows | {"digest": hashlib.sha256(words.tobytes()).hexdigest(), "features": features}
 
 
 def shared_counts(sketch: Sketch, X: Column, y: Column) -> tuple[Array, Array]:
@@ -71,75 +77,63 @@ def shared_counts(sketch: Sketch, X: Column, y: Column) -> tuple[Array, Array]:
 
 def row_keys(X: Matrix, y: Array) -> Array:
     """Return a 32-bit hash of each row and its target, as they are in float32."""
-    return np.concatenate([_hashes(X[part], y[part])[0] for part in _blocks(len(y))])
+    return _keys(feature_hashes(X) + _bits(y)[0])
 
 
 def feature_hashes(X: Matrix) -> Array:
     """Return a 64-bit hash of each row, as it is in float32."""
-    blocks = (X[part] for part in _blocks(X.shape[0]))
-    return np.concatenate([_hashes(each, np.zeros(each.shape[0]))[2] for each in blocks])
+    return np.concatenate([_hashes(X[part])[0] for part in _blocks(X.shape[0])])
 
 
-def sketch_block(X: Matrix, y: Array, start: int, hashes: Array | None = None) -> PartialSketch:
+def _stretch(hashes: Array | None, X: Matrix, y: Array, start: int) -> _Stretch:
     """Sketch consecutive rows, of which the first has the position ``start``."""
-    keys, exact, features = _hashes(X, y)
-    if hashes is not None:
-        hashes[start : start + len(y)] = features
-    first = mix(exact + mix(np.arange(start + 1, start + len(y) + 1, dtype=np.uint64)))
-    sums = np.array([first.sum(), mix(first ^ exact).sum()], dtype=np.uint64)
-    keys, counts = np.unique(keys, return_counts=True)
-    return PartialSketch(len(y), sums, keys[:SAMPLE_SIZE], counts[:SAMPLE_SIZE])
+    # Once a block has filled a sample, no larger key can be in it. That spares most of the sorting.
+    ceilings = [2**32 - 1] * 2
+
+    def block(part: slice) -> _Stretch:
+        (features, exact), (rounded_y, exact_y) = _hashes(take_rows(X, part)), _bits(y[part])
+        if hashes is not None:
+            hashes[part] = features
+        exact = mix(exact + exact_y)
+        places = np.arange(len(exact), dtype=np.uint64) + np.uint64(start + part.start + 1)
+        first = mix(exact + mix(places))
+        sums = np.array([first.sum(), mix(first ^ exact).sum()], dtype=np.uint64)
+        samples = []
+        for place, keys in enumerate([_keys(features + rounded_y), _keys(features)]):
+            keys, counts = np.unique(keys[keys <= ceilings[place]], return_counts=True)
+            if len(keys) >= SAMPLE_SIZE:
+                ceilings[place] = keys[SAMPLE_SIZE - 1]
+            samples.append((keys[:SAMPLE_SIZE], counts[:SAMPLE_SIZE]))
+        return _Stretch(X.shape[1], sums, samples)
+
+    return reduce(_Stretch.joined, map_blocks(block, _blocks(len(y))))
 
 
-def merge(one: PartialSketch, other: PartialSketch) -> PartialSketch:
-    keys, index = np.unique(np.concatenate([one.keys, other.keys]), return_inverse=True)
-    counts = np.bincount(index, np.concatenate([one.counts, other.counts])).astype(np.int64)
-    return PartialSketch(
-        one.n_rows + other.n_rows, one.sums + other.sums, keys[:SAMPLE_SIZE], counts[:SAMPLE_SIZE]
-    )
+def _least(keys: Array, counts: Array) -> tuple[Array, Array]:
+    """Return the smallest distinct keys, in order, and the number of rows with each."""
+    keys, index = np.unique(keys, return_inverse=True)
+    return keys[:SAMPLE_SIZE], np.bincount(index, counts)[:SAMPLE_SIZE].astype(np.int64)
 
 
-def finish(whole: PartialSketch, n_columns: int) -> Sketch:
-    words = np.array([whole.n_rows, n_columns, *whole.sums.tolist()], dtype="<u8")
-    return {
-        "n_rows": whole.n_rows,
-        "digest": hashlib.sha256(words.tobytes()).hexdigest(),
-        "keys": whole.keys.tolist(),
-        "counts": whole.counts.tolist(),
-    }
-
-
-def _sketch_stretch(
-    X: Matrix, y: Array, start: int, hashes: Array | None = None
-) -> tuple[PartialSketch, int]:
-    def sketch(part: slice) -> PartialSketch:
-        return sketch_block(take_rows(X, part), y[part], start + part.start, hashes)
-
-    return reduce(merge, map_blocks(sketch, _blocks(len(y)))), X.shape[1]
+def _keys(hashes: Array) -> Array:
+    return (mix(hashes) >> np.uint64(32)).astype(np.uint32)
 
 
 def _blocks(n_rows: int) -> list[slice]:
     return [slice(start, start + _BLOCK_ROWS) for start in range(0, max(n_rows, 1), _BLOCK_ROWS)]
 
 
-def _hashes(X: Matrix, y: Array) -> tuple[Array, Array, Array]:
-    """Return each row's key, and 64-bit hashes of its exact values and of its features."""
-    with np.errstate(over="ignore", under="ignore"):
-        rounded, exact = _sparse_sums(X) if sparse.issparse(X) else _dense_sums(X)
-        rounded_y, exact_y = _bits(y)
-    features = mix(rounded)
-    keys = mix(features + rounded_y) >> np.uint64(32)
-    return keys.astype(np.uint32), mix(mix(exact) + exact_y), features
+def _hashes(X: Matrix) -> list[Array]:
+    """Return 64-bit hashes of each row: as it is in float32, and of its exact values."""
+    return [mix(sums) for sums in (_sparse_sums(X) if sparse.issparse(X) else _dense_sums(X))]
 
 
 def _dense_sums(X: Array) -> Iterable[Array]:
     multipliers = _multipliers(np.arange(X.shape[1]))
     sums = np.empty((2, len(X)), dtype=np.uint64)
     step = max(1, _CACHED_ENTRIES // max(1, X.shape[1]))
-    space = np.empty((2, min(step, len(X)), X.shape[1]))
     for start in range(0, len(X), step):
-        part = X[start : start + step]
-        for total, bits in zip(sums, _bits(part, space[:, : len(part)]), strict=True):
+        for total, bits in zip(sums, _bits(X[start : start + step]), strict=True):
             np.einsum("ij,j->i", bits, multipliers, out=total[start : start + step])
     return sums
 
@@ -157,13 +151,13 @@ def _sparse_sums(X: Matrix) -> Iterable[Array]:
     return [sparse.csr_array((each, columns, X.indptr), shape) @ multipliers for each in bits]
 
 
-def _bits(values: Array, space: Array | None = None) -> tuple[Array, Array]:
+def _bits(values: Array) -> tuple[Array, Array]:
     """Return an integer for each value in float32, and one for it in float64."""
-    space = np.empty((2, *values.shape)) if space is None else space
-    wide = np.add(values, 0.0, out=space[0])  # this makes −0 into 0
-    rounded, exact = wide.astype(np.float32).view(np.uint32), wide.view(np.uint64)
+    with np.errstate(over="ignore", under="ignore"):
+        wide = np.add(values, 0.0).astype(float, copy=False)  # this makes −0 into 0
+        rounded, exact = wide.astype(np.float32).view(np.uint32), wide.view(np.uint64)
     # A product loses its top bits, and those are all that tells small integers apart.
-    exact ^= np.right_shift(exact, np.uint64(32), out=space[1].view(np.uint64))
+    exact ^= exact >> np.uint64(32)
     return rounded, exact
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +35,7 @@ class Table:
     each row is for samples only, unless it is said to lie beside the rows.
     """
 
+    may_be_copied: ClassVar[bool] = True  # whether a solver may keep a copy of the rows
     _X: Matrix
     _y: Array
     groups: Groups | None = None
@@ -48,11 +49,6 @@ class Table:
     @property
     def n_features(self) -> int:
         return int(self._X.shape[1])
-
-    @property
-    def may_be_copied(self) -> bool:
-        """Whether a solver may keep a copy of the rows."""
-        return True
 
     @property
     def is_sparse(self) -> bool:
@@ -161,12 +157,6 @@ class Table:
     def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Column:
         """Return one value for each row, beside the rows."""
         return self.collect(function, per_row)
-
-    def reduce_targets(
-        self, function: Callable[[Array, Array], T], combine: Callable[[T, T], T] = add
-    ) -> T:
-        """Return a small summary of the targets and the weights."""
-        return function(self.y, self.weight)
 
     def reduce_units(
         self,

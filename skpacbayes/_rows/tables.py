@@ -1,6 +1,7 @@
 """The table of some rows, wherever they lie."""
 
 from .._typing import Column
+from .columns import of_first_chunk
 from .dask.column import DaskColumn
 from .dask.table import DaskTable, layout_of
 from .table import Table
@@ -10,7 +11,7 @@ from .units import Groups
 def table_of(X: Column, y: Column, groups: Groups | None = None) -> Table:
     if not isinstance(X, DaskColumn):
         return Table(X, y, groups)
-    return DaskTable(X, y, groups, _layout=X.map(layout_of).fetch([0])[0])
+    return DaskTable(X, y, groups, _layout=of_first_chunk(layout_of, X))
 
 
 def target_table(y: Column, groups: Groups | None = None) -> Table:

@@ -98,16 +98,13 @@ def block_threads() -> Iterator[None]:
             hold = _fits.hold = _hold_blas()
         hold.users += 1
         _fits.count += 1
-    pool = None
-    if hold.allowed > 1:
-        pool = ThreadPoolExecutor(hold.allowed, "skpacbayes", _start_thread)
-    token = _pool.set((pool, hold.allowed) if pool else None)
+    pool = ThreadPoolExecutor(hold.allowed, "skpacbayes", _start_thread)  # it starts none unasked
+    token = _pool.set((pool, hold.allowed))
     try:
         yield
     finally:
         _pool.reset(token)
-        if pool:
-            pool.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
         with _fits.lock:
             _fits.count -= 1
             hold.users -= 1
@@ -138,9 +135,6 @@ def threaded(function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]
         with np.errstate(**errors):  # each thread has its own, and an overflow must still raise
             return function(block)
 
-    def share() -> int:
-        return max(1, allowed // _fits.count)
-
     waiting: deque[Future[T]] = deque()
     for block in blocks:
         try:
@@ -149,7 +143,8 @@ def threaded(function: Callable[[Any], T], blocks: Iterable[Any]) -> Iterator[T]
             waiting.append(Future())
             waiting[-1].set_result(function(block))
         # Alone, a fit queues blocks ahead. Beside others, it keeps to its share of the threads.
-        while len(waiting) >= (2 * allowed + 1 if _fits.count == 1 else share()):
+        most = 2 * allowed + 1 if _fits.count == 1 else max(1, allowed // _fits.count)
+        while len(waiting) >= most:
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()

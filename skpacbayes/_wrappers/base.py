@@ -21,8 +21,7 @@ from .._core.deal import draw_seed
 from .._core.fixed_model import FitRecord, FixedModel
 from .._core.responses import Responses
 from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
-from .._gate.audit import step_names
-from .._gate.batches import batch_doubt
+from .._gate.answers import batch_doubt, total_losses
 from .._gate.calls import InputShape, like_its_fit, shape_at_fit
 from .._gate.estimator import (
     CertifiedEstimator,
@@ -34,9 +33,8 @@ from .._gate.estimator import (
     with_rows,
 )
 from .._gate.evidence import Evidence
-from .._gate.refits import total_losses
 from .._gate.surroundings import Surroundings
-from .._gate.verdict import Remedies, explained
+from .._gate.verdict import Remedies, explained, step_names
 from .._printing import progress
 from .._rows.columns import rowwise
 from .._rows.containers import indexable, is_per_row, take_rows
@@ -132,7 +130,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         UserWarning
             If the estimator is already fitted.
         """
-        return self._fit_or_forget(X, y, prior_rows, groups, fit_params)
+        return self._fit(X, y, prior_rows, groups, fit_params, refuses=True)
 
     fit.__qualname__ = "fit"  # Python's errors about arguments quote it
 
@@ -205,62 +203,54 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         X = like_its_fit(self, X)
         return getattr(self.estimator_, method)(X)
 
-    def _fit_or_forget(
-        self,
-        X: Any,
-        y: Any,
-        prior_rows: Any,
-        groups: Any,
-        given: dict[str, Any],
-        *,
-        refuses: bool = True,
+    def _fit(
+        self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any], *, refuses: bool
     ) -> Self:
-        """Fit. Unless it ``refuses`` a part that brings a fit with it, that only raises a doubt."""
+        """Unless it ``refuses`` a part that brings a fit with it, that only raises a doubt."""
         with unfitted_on_failure(self):
-            is_trial = self._fit(X, y, prior_rows, groups, given, refuses)
+            data = self._read(X, y, prior_rows, groups, given)
+            around = Surroundings.of(self, has_groups="groups" in data.given)
+            assumptions, doubts = judge_learner(self.estimator, given, self.assume_fixed, data)
+            if doubts and refuses:
+                vouched = step_names(self.assume_fixed)
+                raise UncertifiableError(explained(doubts, _VOUCHING, vouched))
+            around.doubts += [(name.removeprefix("estimator__"), text) for name, text in doubts]
+            self._fit_sides(data, given, around, assumptions)
         if not hasattr(self, "certificate_"):
             return self
         progress(self.verbose, f"bound {self.generalisation_bound_:.6g}")
         offsets = [n for n in given if n.split("__")[-1] in _OFFSETS and given[n] is not None]
         if offsets:
             warn(_DROPPED.format(offsets[0]), UserWarning)
-        elif not is_trial and (verdict := verdict_on_bound(self.certificate_)):
-            warn(
-                f"{verdict} More rows or a better model may give a useful one.", VacuousBoundWarning
-            )
+        elif not around.is_trial and (fault := verdict_on_bound(self.certificate_)):
+            warn(f"{fault} More rows or a better model may give a useful one.", VacuousBoundWarning)
         return self
 
-    def _fit(
-        self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any], refuses: bool
-    ) -> bool:
+    def _read(self, X: Any, y: Any, prior_rows: Any, groups: Any, given: dict[str, Any]) -> Dataset:
         check_kind(self.estimator, get_tags(self).estimator_type)
         check_number("delta", self.delta, 0, 1)
         check_verbose(self.verbose)
-        fraction = check_number("prior_fraction", self.prior_fraction, 0, 1)
+        check_number("prior_fraction", self.prior_fraction, 0, 1)
         groupings = inner_groups(self.estimator, given)
         groups = next(iter(groupings.values()), None) if groups is None else groups
         for each in (X, y, prior_rows, groups, *given.values()):
             refuse_dask(each, _IN_MEMORY)
         check_splitters(self.estimator, has_groups=groups is not None)
-        X = indexable(X)
         # Those with an index are named here so that it is compared with that of X.
-        beside = {
-            f"the fit's {name}": each for name, each in given.items() if hasattr(each, "iloc")
-        }
-        data = read_dataset(
-            self, X, y, numeric=is_regressor(self), groups=groups, prior_rows=prior_rows, **beside
-        )
+        beside = {f"the fit's {key}": each for key, each in given.items() if hasattr(each, "iloc")}
+        beside |= {"groups": groups, "prior_rows": prior_rows}
+        data = read_dataset(self, indexable(X), y, numeric=is_regressor(self), **beside)
         check_same_groups(groupings, data)
-        around = Surroundings.of(self, has_groups=groups is not None)
-        assumptions, doubts = judge_learner(self.estimator, given, self.assume_fixed, data)
-        if doubts and refuses:
-            raise UncertifiableError(explained(doubts, _VOUCHING, step_names(self.assume_fixed)))
-        doubts = [(name.removeprefix("estimator__"), text) for name, text in doubts]
+        return data
+
+    def _fit_sides(
+        self, data: Dataset, given: dict[str, Any], around: Surroundings, assumptions: Assumptions
+    ) -> None:
+        X, groups = data.X, data.given.get("groups")
         evidence, seed = Evidence.of(self, data, *around.tables), draw_seed(self.random_state)
         # What one side left on disk would show the next its certified rows.
-        dealt = sides_with_folds(
-            data, fraction, seed, crossed=not remembers_on_disk(self.estimator)
-        )
+        crossed = not remembers_on_disk(self.estimator)
+        dealt = sides_with_folds(data, float(self.prior_fraction), seed, crossed=crossed)
         sides = (replace(side, copies=evidence.copies) for side in dealt)
         self._record_, self._shape_ = self._begin(data), {}
         if groups is not None and not is_per_row(groups, len(data)):
@@ -288,8 +278,7 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         certificate = with_rows(certificate, data, side, seed=seed, n_fitted_rows=side.fold.n_rows)
         verdict = around.verdict(None).doubting(batch_doubt(self, X), *evidence.doubts(side.mask))
         self._shape_ = shape_at_fit(self.estimator_, X)
-        adopt_certificate(self, certificate, replace(verdict, doubts=(*verdict.doubts, *doubts)))
-        return around.is_trial
+        adopt_certificate(self, certificate, verdict)
 
     @muted(VacuousBoundWarning)  # one of our estimators inside has a bound that nobody will read
     def _fit_side(
@@ -304,13 +293,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
         model = copy.copy(self)
         model.estimator_ = parameters.fit(fresh_learner(self.estimator), data, fold)
         check_all_labelled(model.estimator_, data, fold)
-        rows = read_dataset(
-            model,
-            take_rows(data.X, rest),
-            data.y[rest],
-            numeric=data.classes is None,
-            groups=None if data.groups is None else data.groups.numbers[rest],
-        )
+        X, groups = take_rows(data.X, rest), data.groups and data.groups.numbers[rest]
+        rows = read_dataset(model, X, data.y[rest], numeric=data.classes is None, groups=groups)
         fixed = FixedModel(
             data=rows,
             certified=np.ones(len(rest), dtype=bool),

@@ -8,7 +8,7 @@ from the values in the user's rows. Certificates hold the results, so the recipe
 import inspect
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypedDict, TypeGuard
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -84,7 +84,7 @@ def probes_for(model: Any, X: Any) -> Probes:
 
 def hashed_fit(estimator: Any, probes: Any) -> str:
     """Return the exact part of a fingerprint."""
-    if not _is_current(probes):
+    if "steady" not in (probes or ()):
         return released.hashed_fit(estimator, probes)
     found = _contents(estimator)
     steady = [first_items(found.foreign.get(path), n) for path, n in probes["steady"].items()]
@@ -93,7 +93,7 @@ def hashed_fit(estimator: Any, probes: Any) -> str:
 
 def figures_of_fit(model: Any, estimator: Any, probes: Any) -> list[list[float]]:
     """Return the part of a fingerprint that is computed, and so may differ in its last digits."""
-    if not _is_current(probes):
+    if "steady" not in (probes or ()):
         return released.figures_of_fit(model, estimator, probes)
     figures = []
     for part in _contents(estimator).parts:
@@ -101,10 +101,6 @@ def figures_of_fit(model: Any, estimator: Any, probes: Any) -> list[list[float]]
         with anything_may_fail():  # a booster's splits that the fixed rows may not reach
             figures.append(summary([part.feature_importances_]))
     return figures
-
-
-def _is_current(probes: Any) -> TypeGuard[Probes]:
-    return probes is not None and "steady" in probes
 
 
 def _answers(part: Any, rows: Array) -> list[float]:

@@ -18,7 +18,7 @@ from .._nesting.layers import innermost
 from .._rows.containers import own_rows
 from .._rows.dataset import Dataset
 from .._rows.labels import label_positions, plain_labels
-from .._rows.reading.classes import check_several_classes
+from .._rows.reading.target import check_several_classes
 from .._rows.tables import table_of
 from .._typing import Array
 from .._warnings import anything_may_fail
@@ -43,9 +43,8 @@ class CertifiedClassifier(ClassifierMixin, AnyModel):
         preprocessing, resampling, a search, early stopping, calibration or stacking.
     prior_fraction : float, default=2/3
         The share of the rows that each fit sees. There are about 1 / (1 − ``prior_fraction``)
-        sides, and so as many fits: one below 0.5, three at 2/3, and at most five. There is one
-        if it certifies 100,000 rows. A larger share gives a better model, and leaves fewer rows to
-        certify it.
+        fits, at most five, and one if it certifies 100,000 rows. A larger share gives a better
+        model, and leaves fewer rows to certify it.
     delta : float, default=0.05
         The probability that the certificate is false.
     random_state : int, RandomState, Generator or None, default=0

@@ -21,7 +21,7 @@ from .._rows.containers import count_rows, indexable, is_pandas, is_per_row, own
 from .._rows.dataset import Dataset
 from .._rows.labels import plain_labels
 from .._rows.raw import as_numbers, as_target
-from .._rows.reading.labelled import read_groups
+from .._rows.reading.beside import read_groups
 from .._rows.units import groups_digest
 from .._typing import Array
 from .._warnings import anything_may_fail
@@ -106,11 +106,8 @@ class FitParameters:
 def inner_groups(estimator: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the groups that are addressed to a part, or routed to one under an alias."""
     aliases = set(_aliases_of_groups(estimator)) if given and is_routing() else set()
-    return {
-        name: value
-        for name, value in given.items()
-        if value is not None and (name.endswith("__groups") or name in aliases)
-    }
+    names = (name for name in given if name.endswith("__groups") or name in aliases)
+    return {name: given[name] for name in names if given[name] is not None}
 
 
 def check_same_groups(inner: Mapping[str, Any], data: Dataset) -> None:
@@ -172,11 +169,8 @@ def _labelled_rows(values: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
     """Yield the evaluation sets: pairs as in ``eval_set``, or two names as X_val and y_val."""
     for name, value in values.items():
         twin = values.get("y".join(name.rsplit("X", 1))) if "X" in name else None
-        pairs: list[Any] = [
-            (value, twin),
-            value,
-            *(value if isinstance(value, list | tuple) else ()),
-        ]
+        pairs: list[Any] = [(value, twin), value]
+        pairs += value if isinstance(value, list | tuple) else ()
         if isinstance(value, tuple) and isinstance(twin, tuple):
             pairs += zip(value, twin, strict=False)
         for pair in pairs:

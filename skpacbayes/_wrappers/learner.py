@@ -13,11 +13,10 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from .._core.assumptions import Assumptions
-from .._gate.audit import resolve_step, step_names
 from .._gate.seen_rows import has_seen
 from .._gate.splitters import grouped_splitter, refuse_splitters
-from .._gate.verdict import Doubt
-from .._nesting.layers import contents, is_prefitted, is_search, parts
+from .._gate.verdict import Doubt, vouch
+from .._nesting.layers import contents, has_parameters, is_prefitted, is_search, parts
 from .._rows.containers import take_rows
 from .._rows.dataset import Dataset
 from .._rows.labels import plain_labels
@@ -53,12 +52,10 @@ def check_kind(estimator: Any, kind: str) -> None:
     if not hasattr(estimator, "__sklearn_tags__"):
         return
     tags = get_tags(estimator)
-    if tags.estimator_type not in (kind, None):
-        other = {"classifier": "CertifiedClassifier", "regressor": "CertifiedRegressor"}
+    if (found := tags.estimator_type) not in (kind, None):
         raise ValueError(
-            f"estimator must be a {kind}, but {type(estimator).__name__} is of the type "
-            f"{tags.estimator_type!r}."
-            + (f" Use {other[tags.estimator_type]}." if tags.estimator_type in other else "")
+            f"estimator must be a {kind}, but {type(estimator).__name__} is of the type {found!r}."
+            + (f" Use Certified{found.title()}." if found in ("classifier", "regressor") else "")
         )
     if tags.input_tags.pairwise:
         raise UncertifiableError(
@@ -135,9 +132,8 @@ def judge_learner(
             found.append((name, value))
     for name, part in found:
         _refuse_if_seen(name, part, data)
-    names = list(dict.fromkeys(name for name, _ in found))
-    vouched = [resolve_step(name, [*{*paths, *given, *names}]) for name in step_names(assume_fixed)]
-    doubted = [name for name in names if not any(f"{name}__".startswith(f"{v}__") for v in vouched)]
+    doubts = list(dict.fromkeys((name, _BROUGHT) for name, _ in found))
+    vouched, doubts = vouch(assume_fixed, doubts, [*paths, *given])
     assumptions = _ITS_ROWS_ALONE | {
         f"step {path}": f"The fit that {path!r} holds owes nothing to the certified rows. The user "
         "vouched for that."
@@ -150,7 +146,7 @@ def judge_learner(
             "itself inside the wrapper, where it costs nothing.",
             UserWarning,
         )
-    return assumptions, [(name, _BROUGHT) for name in doubted]
+    return assumptions, doubts
 
 
 def _fits_brought(estimator: Any) -> Iterator[Any]:
@@ -160,11 +156,10 @@ def _fits_brought(estimator: Any) -> Iterator[Any]:
     for part in contents(estimator):
         is_warm = is_deep and getattr(part, "warm_start", False) and has_learnt(part)
         is_method = hasattr(getattr(part, "__self__", None), "fit")
-        is_part = hasattr(part, "get_params") and not isinstance(part, type)
-        is_kept = is_part and (id(part) in shared or is_prefitted(part) or is_warm)
+        is_kept = has_parameters(part) and (id(part) in shared or is_prefitted(part) or is_warm)
         # An estimator loses its own fit, but not that of a model which its code names.
         code = [] if is_learner(part) else [part]
-        if is_part or is_learner(part):
+        if has_parameters(part) or is_learner(part):
             code += [getattr(type(part), name, None) for name in _METHODS]
         if id(part) not in covered and (is_kept or is_method or models_within(code)):
             covered |= set(map(id, contents(part)))

@@ -15,8 +15,7 @@ from .._gate.calls import like_its_fit
 from .._gate.estimator import is_linear, is_own_estimator
 from .._gate.verdict import WithheldError
 from .._linear.settings import DEFAULT_PRIOR_FRACTION
-from .._nesting.layers import final_estimator, layers
-from .._nesting.own import OwnPipeline, wrapper_of
+from .._nesting.layers import OwnPipeline, final_estimator, layers, wrapper_of
 from .._storage.pickling import Stored
 from .._storage.released.pipelines import forget_stored_fit, open_fold_record
 from .._storage.step_state import is_ours, is_sklearn
@@ -48,11 +47,9 @@ def _shipping(name: str) -> Any:
 class CertifiedPipeline(Stored, OwnPipeline):
     """A ``Pipeline`` with a certified risk, whatever its steps learn.
 
-    It does what `CertifiedClassifier` or `CertifiedRegressor` does around a plain ``Pipeline``:
-    all the steps are fitted on some of the rows and certified on the rest, several ways round, and
-    the best-certified fit ships. If the last step is one of this library's estimators, or a search
-    over one, its ``prior_fraction``, ``delta``, ``random_state``, ``loss``, ``target_range`` and
-    ``loss_cap`` apply. Otherwise those are the wrappers' defaults.
+    It does what `CertifiedClassifier` or `CertifiedRegressor` does around a plain ``Pipeline``. If
+    the last step is one of this library's estimators, or a search over one, its ``prior_fraction``,
+    ``delta``, ``random_state``, ``loss``, ``target_range`` and ``loss_cap`` apply.
 
     Parameters
     ----------
@@ -121,10 +118,11 @@ class CertifiedPipeline(Stored, OwnPipeline):
             self._wrapper_ = wrapper = self._new_wrapper()
             groups, last = params.pop("groups", None), f"{self.steps[-1][0]}__groups"
             groups = params.pop(last, None) if groups is None else groups
-            wrapper._fit_or_forget(X, y, next(iter(folds), None), groups, params, refuses=False)
+            wrapper._fit(X, y, next(iter(folds), None), groups, params, refuses=False)
         except BaseException:
             self.__dict__.pop("_wrapper_", None)
-            self.steps[-1] = self.steps[-1][0], _unfitted(self.steps[-1][1])
+            name, step = self.steps[-1]
+            self.steps[-1] = name, fresh_learner(step) if hasattr(step, "get_params") else step
             raise
         self.steps[:] = _adopted_steps(self.steps, wrapper.estimator_.steps)
         wrapper.estimator_.steps = list(self.steps)
@@ -223,11 +221,7 @@ def make_certified_pipeline(
     ----------
     *steps : estimators
         Any transformers and resamplers, and last any classifier or regressor.
-    memory : str, joblib.Memory or None, default=None
-        As for ``make_pipeline``.
-    transform_input : list of str or None, default=None
-        As for ``make_pipeline``.
-    verbose : bool, default=False
+    memory, transform_input, verbose
         As for ``make_pipeline``.
 
     Returns
@@ -254,10 +248,6 @@ def _check_steps(steps: Any) -> list[tuple[str, Any]]:
     if not pairs:
         raise ValueError(f"steps must be a non-empty list of (name, step) pairs; got {steps!r}.")
     return pairs
-
-
-def _unfitted(step: Any) -> Any:
-    return fresh_learner(step) if hasattr(step, "get_params") else step
 
 
 def _adopted_steps(own: list[tuple[str, Any]], fitted: list[tuple[str, Any]]) -> Any:

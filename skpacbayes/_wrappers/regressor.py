@@ -23,10 +23,9 @@ from .base import ON_THE_FOLD, AnyModel
 class CertifiedRegressor(RegressorMixin, AnyModel):
     """Any regressor, pipeline or search, with a certified mean absolute or squared error.
 
-    The rows are dealt into sides. On each side, ``estimator`` is fitted on the fold and certified
-    on the other rows, and the fit with the smallest bound ships. If the rows are i.i.d., then with
-    probability at least 1 − ``delta``, the mean error of ``predict`` on new rows is at most
-    ``generalisation_bound_``. Without a ``target_range``, each error counts up to a cap.
+    It is fitted as `CertifiedClassifier` is. If the rows are i.i.d., then with probability at least
+    1 − ``delta``, the mean error of ``predict`` on new rows is at most ``generalisation_bound_``.
+    Without a ``target_range``, each error counts up to a cap.
 
     Parameters
     ----------
@@ -42,18 +41,13 @@ class CertifiedRegressor(RegressorMixin, AnyModel):
         With no range: the cap on each absolute error, in the target's units. "auto" is at least
         the largest error on the certified rows.
     prior_fraction : float, default=2/3
-        The share of the rows that each fit sees. There are about 1 / (1 − ``prior_fraction``)
-        sides, and so as many fits: one below 0.5, three at 2/3, and at most five. There is one
-        if it certifies 100,000 rows. A larger share gives a better model, and leaves fewer rows to
-        certify it.
+        The share of the rows that each fit sees, as for `CertifiedClassifier`.
     delta : float, default=0.05
         The probability that the certificate is false.
     random_state : int, RandomState, Generator or None, default=0
-        Deals the rows into sides, and nothing else: the estimator keeps its own seed. Trying
-        several and keeping the best bound is a search, which `certify` must charge for.
+        Deals the rows into sides. Trying several and keeping the best bound is a search.
     assume_fixed : iterable of str, default=()
-        The frozen or prefit parts that you vouch for: their fit owes nothing to these rows. A part
-        is named as in ``set_params``, or by the end of that name.
+        The frozen or prefit parts whose fit owes nothing to these rows, named as in ``set_params``.
     n_jobs : int or None, default=None
         The number of sides that joblib fits at once. It changes no result.
     verbose : int, default=0
@@ -120,9 +114,7 @@ class CertifiedRegressor(RegressorMixin, AnyModel):
         loss = check_option("loss", self.loss, tuple(POWERS))
         cap, limits = check_limits(self.loss_cap, self.target_range)
         check_range(data.y, limits)
-        return FitRecord(
-            assumptions={}, loss=loss, has_declared_cap=cap is not None, clips_to=limits
-        )
+        return FitRecord(assumptions={}, loss=loss, has_declared_cap=bool(cap), clips_to=limits)
 
     def _certify(self, fixed: FixedModel, fold_targets: Array) -> tuple[Certificate, Assumptions]:
         cap, limits = check_limits(self.loss_cap, self.target_range)

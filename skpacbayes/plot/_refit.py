@@ -21,7 +21,7 @@ from .._gate.searches import selection
 from .._gate.splitters import ROUTING_LINE, is_routing, refuse_splitters, was_grouped
 from .._nesting.layers import final_estimator
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.labelled import read_groups
+from .._rows.reading.beside import read_groups
 from .._rows.threads import in_parallel
 from .._rows.units import groups_digest
 from .._storage.step_probe import responses
@@ -83,7 +83,7 @@ def other_choices(search: Any, names: Sequence[str]) -> int:
 def _with_event(model: Any, certificate: Certificate) -> tuple[Certificate, str | None]:
     """Return a certificate, and a key that fits share only if one event covers them all."""
     route = follow(model)
-    estimator, steps = route.estimator, [step.transformer for step in route.steps]
+    estimator, steps = route.estimator, route.steps
     is_free = is_linear(estimator) and estimator.bound == "tight"
     if not (is_free and isinstance(estimator.random_state, Integral)):
         return certificate, None

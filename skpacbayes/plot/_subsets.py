@@ -14,7 +14,7 @@ from .._certificate.access import loss_of
 from .._certificate.certificate import Certificate
 from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.labelled import read_groups
+from .._rows.reading.beside import read_groups
 from .._rows.reading.matching import matched
 from .._rows.units import UnitLosses
 from .._typing import Array

@@ -19,7 +19,7 @@ from sklearn.preprocessing import Normalizer
 from synthetic import Classifier, make, may_be_vacuous
 
 from skpacbayes import CertifiedPipeline, UncertifiableError, certify
-from skpacbayes._gate.functions import own_function
+from skpacbayes._gate.steps import own_function
 
 X, y = make(Classifier, 60, 3)
 TEXTS = ["good film" if label else "bad film" for label in y]

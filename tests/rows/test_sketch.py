@@ -5,14 +5,14 @@ import pickle
 import struct
 import tracemalloc
 from collections import Counter
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from skpacbayes._rows.sketch import SAMPLE_SIZE, finish, merge, row_keys, sketch_block, sketch_rows
+from skpacbayes._rows.dask.column import DaskColumn
+from skpacbayes._rows.sketch import SAMPLE_SIZE, row_keys, sketch_rows
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(-3, 4, (20_000, 5)) * RNG.integers(2, size=(20_000, 1)) / 4
@@ -31,10 +31,18 @@ def test_the_container_does_not_matter():
         assert sketch_rows(same, y.astype(float)) == expected
 
 
-def test_blocks_may_be_cut_anywhere_and_merged_in_any_order():
-    cuts = [0, 1, 1, 700, 19_999, 20_000]
-    blocks = [sketch_block(X[a:b], y[a:b], a) for a, b in pairwise(cuts)]
-    assert finish(reduce(merge, blocks[::-1]), 5) == sketch_rows(X, y)
+def test_rows_may_be_cut_into_chunks_anywhere():
+    cuts = [0, 1, 700, 19_999, 20_000]
+    rows, targets = (
+        DaskColumn([each[a:b] for a, b in pairwise(cuts)], np.diff(cuts).tolist())
+        for each in (X, y)
+    )
+    assert sketch_rows(rows, targets) == sketch_rows(X, y)
+
+
+def test_rows_without_labels_are_known_by_the_sample_for_targets_of_zero():
+    found, expected = sketch_rows(X, y)["features"], sketch_rows(X, 0 * y)
+    assert (found["keys"], found["counts"]) == (expected["keys"], expected["counts"])
 
 
 def test_the_sample_is_the_smallest_keys_with_their_counts_in_any_order():
@@ -95,4 +103,5 @@ def test_the_sketch_is_small_plain_data_made_in_little_memory(container):
     tracemalloc.stop()
     assert peak < 12e6
     assert json.loads(json.dumps(sketch)) == sketch
-    assert len(pickle.dumps(sketch)) < 8000
+    features = sketch.pop("features")
+    assert max(len(pickle.dumps(each)) for each in (sketch, features)) < 8000

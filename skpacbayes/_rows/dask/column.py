@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..passes import add
-from .tasks import Call, Program, merged, parcel, raise_failure
+from ..places import PLACE
 
 _FAN_IN = 16  # results meet in a tree of this width, so that no task holds them all
 
@@ -71,6 +71,10 @@ class DaskColumn:
         """Return ``function`` of each piece and its fellows. Nothing runs yet."""
         return DaskColumn((self, *others), self.lengths, function=function)
 
+    def sized(self, lengths: Sequence[int] | None) -> "DaskColumn":
+        """Return the same pieces, which hold so many rows."""
+        return DaskColumn((self,), lengths, function=lambda piece: piece)
+
     def only(self, chunks: Sequence[int]) -> "DaskColumn":
         tasks = self.tasks(chunks)
         lengths = None if self.lengths is None else [self.lengths[chunk] for chunk in chunks]
@@ -88,7 +92,7 @@ class DaskColumn:
         import dask
 
         with self._timed():
-            return [raise_failure(each) for each in dask.compute(*self.tasks(chunks))]
+            return [_raise_failure(each) for each in dask.compute(*self.tasks(chunks))]
 
     def reduce(
         self, combine: Callable[[Any, Any], Any] = add, chunks: Sequence[int] | None = None
@@ -96,11 +100,11 @@ class DaskColumn:
         """Combine the pieces in a fixed order, so that the result depends on no worker's timing."""
         import dask
 
-        level, node = self.tasks(chunks), dask.delayed(partial(merged, combine))
+        level, node = self.tasks(chunks), dask.delayed(partial(_merged, combine))
         while len(level) > _FAN_IN:
             level = [node(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         with self._timed():
-            return reduce(combine, map(raise_failure, dask.compute(*level)))
+            return reduce(combine, map(_raise_failure, dask.compute(*level)))
 
     def transposed(self, size: int, reach: Sequence[range] | None = None) -> "DaskColumn":
         """Exchange parcels among the workers: item j of each piece goes, in order, to piece j.
@@ -109,7 +113,7 @@ class DaskColumn:
         """
         import dask
 
-        pick, gather = dask.delayed(parcel), dask.delayed(partial(merged, add))
+        pick, gather = dask.delayed(_parcel), dask.delayed(partial(_merged, add))
         arriving: list[list[Any]] = [[] for _ in range(size)]
         for chunk, task in enumerate(self.tasks()):
             for target in range(size) if reach is None else reach[chunk]:
@@ -121,21 +125,20 @@ class DaskColumn:
         """Return a delayed value for each chunk. Unless ``raising``, an error is a value too."""
         import dask
 
-        sources: list[DaskColumn] = []
-        steps: list[Call] = []
-        self._compile(sources, steps, {})
+        needed = self._needed({}).values()
+        sources = [each for each in needed if each._function is None]
+        calls = [each for each in needed if each._function is not None]
+        slots = {id(each): slot for slot, each in enumerate(sources + calls)}
+        steps = [(each._function, [slots[id(part)] for part in each._parts]) for each in calls]
         chunks = range(self.n_chunks) if chunks is None else chunks
-        run = dask.delayed(Program(steps, np.geterr(), raising))
+        run = dask.delayed(_Program(steps, raising))
         return [
             run(i, None if self.lengths is None else self.edges[i], *(s._parts[i] for s in sources))
             for i in chunks
         ]
 
     def __invert__(self) -> "DaskColumn":
-        inverse = self.map(invert)
-        if "counts" in vars(self):
-            inverse.counts = (np.diff(self.edges) - self.counts).tolist()
-        return inverse
+        return self.map(invert)
 
     def __and__(self, other: "DaskColumn") -> "DaskColumn":
         return self.map(and_, other)
@@ -151,22 +154,15 @@ class DaskColumn:
 
     @property
     def _reads_features(self) -> bool:
-        if self._function is None:
-            return self._is_features
-        return any(part._reads_features for part in self._parts)
+        return any(each._is_features for each in self._needed({}).values())
 
-    def _compile(
-        self, sources: list["DaskColumn"], steps: list[Call], slots: dict[int, int]
-    ) -> int:
-        if id(self) not in slots:
-            if self._function is None:
-                sources.append(self)
-                steps.append(Call(None, [len(sources) - 1]))
-            else:
-                inputs = [part._compile(sources, steps, slots) for part in self._parts]
-                steps.append(Call(self._function, inputs))
-            slots[id(self)] = len(steps) - 1
-        return slots[id(self)]
+    def _needed(self, found: dict[int, "DaskColumn"]) -> dict[int, "DaskColumn"]:
+        """Add every column that this is made of, each once and after its own inputs."""
+        if id(self) not in found:
+            for part in self._parts if self._function else ():
+                part._needed(found)
+            found[id(self)] = self
+        return found
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
@@ -174,3 +170,45 @@ class DaskColumn:
         yield
         if (listener := _listener.get()) and self._reads_features:
             listener(f"over the chunks of X took {time.perf_counter() - start:.2f} s")
+
+
+def _raise_failure(value: Any) -> Any:
+    """An error travels as a value, so that the first row at fault is the one that is reported."""
+    if isinstance(value, Exception):
+        raise value
+    return value
+
+
+class _Program:
+    """A chain of functions of one chunk, run with the client's handling of overflow."""
+
+    __name__ = "skpacbayes"  # Dask names its tasks after this
+
+    def __init__(self, steps: list[tuple[Any, list[int]]], raising: bool) -> None:
+        self._steps, self._errors, self._raising = steps, np.geterr(), raising
+
+    def __call__(self, chunk: int, start: int | None, *inputs: Any) -> Any:
+        token = PLACE.set((chunk, start))
+        try:
+            values = [_raise_failure(each) for each in inputs]
+            with np.errstate(**self._errors):
+                for function, slots in self._steps:
+                    values.append(function(*(values[slot] for slot in slots)))
+        except (ArithmeticError, TypeError, ValueError) as error:
+            if self._raising:
+                raise
+            return error
+        finally:
+            PLACE.reset(token)
+        return values[-1]
+
+
+def _merged(combine: Callable[[Any, Any], Any], *values: Any) -> Any:
+    try:
+        return reduce(combine, map(_raise_failure, values))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        return error
+
+
+def _parcel(parcels: Any, target: int) -> Any:
+    return parcels if isinstance(parcels, Exception) else [parcels[target]]

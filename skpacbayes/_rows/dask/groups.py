@@ -17,6 +17,7 @@ from ..units import Groups, count_pairs, least_under
 from .column import DaskColumn
 
 Total: TypeAlias = Callable[[Array, Array], Array]  # of the values under each group's number
+Parcel: TypeAlias = tuple[Any, ...]  # columns, with an entry for each of some groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +69,7 @@ class DaskGroups(Groups):
         return cut.reduce(lambda one, other: np.union1d(one, other)[:1])
 
     def within(self, mask: DaskColumn) -> "DaskGroups":
-        """Return the groups with the sizes that they have among the marked rows."""
-        inside = self.labels.map(
-            lambda groups, mask: np.bincount(groups.numbers[mask], minlength=groups.count), mask
-        )
+        inside = self.labels.map(lambda groups, mask: groups.within(mask).sizes, mask)
         sizes = self.labels.map(_for_each_row, _pool(self.labels, inside).persist())
         return replace(self, sizes=sizes)
 
@@ -109,10 +107,10 @@ def _pool(local: DaskColumn, values: DaskColumn, total: Total = np.bincount) -> 
     size = n_lots(len(local))
     sent = local.map(partial(_address, size), values)
     answers = sent.transposed(size).map(partial(_totals, total)).transposed(local.n_chunks)
-    return local.map(_in_order, answers)
+    return answers.map(_in_order).sized(local.lengths)
 
 
-def _address(size: int, groups: Groups, values: Array) -> list[tuple[Any, ...]]:
+def _address(size: int, groups: Groups, values: Array) -> list[Parcel]:
     labels = groups.labels
     keys = np.zeros(len(labels))
     if size > 1:
@@ -132,9 +130,7 @@ def _key(label: Any) -> float:
     return 0.0
 
 
-def _totals(
-    total: Total, parcels: list[tuple[Any, Array, Array]]
-) -> list[tuple[Array, Array, Array]]:
+def _totals(total: Total, parcels: list[Parcel]) -> list[Parcel]:
     labels, values, places = zip(*parcels, strict=True)
     are_arrays = all(isinstance(each, np.ndarray) for each in labels)
     numbers = Groups.of(np.concatenate(labels) if are_arrays else [*chain(*labels)]).numbers
@@ -144,7 +140,7 @@ def _totals(
     return list(zip(np.split(totals, edges), np.split(is_first, edges), places, strict=True))
 
 
-def _in_order(_: Groups, answers: list[tuple[Array, Array, Array]]) -> tuple[Array, Array]:
+def _in_order(answers: list[Parcel]) -> tuple[Array, Array]:
     totals, is_first, places = joined(answers)
     order = np.argsort(places)
     return totals[order], is_first[order]

@@ -3,7 +3,9 @@
 import math
 from bisect import bisect_left, bisect_right
 from functools import partial, reduce
+from importlib import import_module
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -46,7 +48,7 @@ def chunks_of(data: Any, name: str, *, as_given: bool = False) -> DaskColumn:
     lengths = None if any(map(math.isnan, data.chunks[0])) else data.chunks[0]
     grid = data.to_delayed().reshape(data.numblocks[0], -1)
     first, *others = (source(list(column), lengths) for column in grid.T)
-    return first.map(_side_by_side, *others) if others else first
+    return first.map(partial(_joined, 1), *others) if others else first
 
 
 def measured(pieces: DaskColumn) -> tuple[DaskColumn, OrderHash | None]:
@@ -56,10 +58,10 @@ def measured(pieces: DaskColumn) -> tuple[DaskColumn, OrderHash | None]:
     """
     lengths, index = pieces.lengths, None
     if lengths is None:
-        lengths, hashes = zip(*pieces.map(_measure).fetch(), strict=True)
+        found = pieces.map(lambda piece: (int(piece.shape[0]), index_hash(piece))).fetch()
+        lengths, hashes = zip(*found, strict=True)
         index = reduce(OrderHash.then, hashes) if all(hashes) else None
-    pieces = pieces.map(_of_length, DaskColumn(lengths))
-    pieces.lengths = lengths
+    pieces = pieces.map(_of_length, DaskColumn(lengths)).sized(lengths)
     return pieces if all(lengths) else pieces.only(np.flatnonzero(lengths).tolist()), index
 
 
@@ -80,24 +82,8 @@ def beside(values: Any, like: Column, name: str) -> Column:
     if isinstance(values, DaskColumn):
         return values if values.edges == like.edges else _recut(values, like)
     # Dask would search a bare list for tasks, and may hash a bare array.
-    parts = [_Held(_cut(values, start, stop)) for start, stop in pairwise(like.edges)]
+    parts = [SimpleNamespace(values=_cut(values, *ends)) for ends in pairwise(like.edges)]
     return DaskColumn(parts, like.lengths).map(lambda held: held.values)
-
-
-def as_array(pieces: DaskColumn, dtype: Any, *width: int) -> Any:
-    """Return a lazy Dask array, with one chunk for each piece."""
-    import dask.array
-
-    lengths: Any = pieces.lengths or [math.nan] * pieces.n_chunks
-    meta = np.empty((0,) * (1 + len(width)), dtype)
-    chunks = zip(pieces.tasks(raising=True), lengths, strict=True)
-    arrays = [dask.array.from_delayed(task, (n, *width), meta=meta) for task, n in chunks]
-    return dask.array.concatenate(arrays)
-
-
-class _Held:
-    def __init__(self, values: Any) -> None:
-        self.values = values
 
 
 def _recut(pieces: DaskColumn, like: DaskColumn) -> DaskColumn:
@@ -109,12 +95,8 @@ def _recut(pieces: DaskColumn, like: DaskColumn) -> DaskColumn:
             dask.delayed(_cut)(tasks[i], max(start - edges[i], 0), stop - edges[i])
             for i in range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
         )
-        parts.append(dask.delayed(_end_to_end)(*stretches))
+        parts.append(dask.delayed(_joined)(0, *stretches))
     return DaskColumn(parts, like.lengths)
-
-
-def _measure(piece: Any) -> tuple[int, OrderHash | None]:
-    return int(piece.shape[0]), index_hash(piece)
 
 
 def _of_length(piece: Any, length: int) -> Any:
@@ -127,17 +109,9 @@ def _cut(values: Any, start: int, stop: int) -> Any:
     return getattr(values, "iloc", values)[start:stop]
 
 
-def _side_by_side(*blocks: Any) -> Any:
-    return sparse.hstack(blocks, format="csr") if sparse.issparse(blocks[0]) else _joined(blocks, 1)
-
-
-def _end_to_end(*parts: Any) -> Any:
+def _joined(axis: int, *parts: Any) -> Any:
     if hasattr(parts[0], "iloc"):
-        import pandas
-
-        return pandas.concat(parts)
-    return _joined(parts, 0)
-
-
-def _joined(parts: tuple[Any, ...], axis: int) -> Any:
+        return import_module("pandas").concat(parts)
+    if sparse.issparse(parts[0]):
+        return (sparse.hstack if axis else sparse.vstack)(parts, format="csr")
     return (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts, axis)

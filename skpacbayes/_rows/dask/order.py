@@ -19,10 +19,7 @@ from ..sketch import row_keys
 from .column import DaskColumn
 
 _WATCHED_ROWS = 16  # of each chunk: any shuffle moves some of them
-_PERSIST = (
-    "Call frame = frame.persist(), or write the frame to files, and only then take the columns "
-    "from it."
-)
+_PERSIST = "Call frame = frame.persist(), or write it to files, and only then take its columns."
 CHANGED = (
     "A chunk of the Dask data came out differently when it was computed again, as after a shuffle "
     "or a random step with no seed. Every pass must see the same rows in the same order: call "
@@ -117,7 +114,7 @@ def _rows_meet(graph: Any) -> bool:
 
     for layer in map(dict, _frame_layers(graph)):
         inputs = {key: get_dependencies(layer, key) for key in layer}
-        meetings = [key for key, each in inputs.items() if _has_siblings(each)]
+        meetings = [key for key, each in inputs.items() if len(set(map(_stem, each))) < len(each)]
         outputs = Counter((each, _stem(key)) for key in layer for each in inputs[key])
         is_dealt = max(outputs.values(), default=0) > 1
         if any(is_dealt or not _JOINING & {c[0] for c in _calls(layer[key])} for key in meetings):
@@ -128,10 +125,6 @@ def _rows_meet(graph: Any) -> bool:
 def _stem(key: Any) -> Any:
     """Return what the keys of one step's partitions have in common."""
     return key[0] if isinstance(key, tuple) else key
-
-
-def _has_siblings(keys: set[Any]) -> bool:
-    return len(set(map(_stem, keys))) < len(keys)
 
 
 def _frame_layers(graph: Any) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..reading.features import check_columns, chunk_features
 from ..reading.matching import matched
 from ..reading.target import check_target
 from .column import DaskColumn
-from .input import as_array, chunks_of
+from .input import chunks_of
 from .order import may_depend_on_plan
 
 Response = Callable[[Matrix, float], Array]  # of the features, and a bound on their entries
@@ -22,6 +23,8 @@ Response = Callable[[Matrix, float], Array]  # of the features, and a bound on t
 
 def lazy_response(estimator: Any, X: Any, response: Response) -> Any:
     """Return a Dask array of each row's response. Nothing is computed."""
+    import dask.array as da
+
     check_columns(estimator, X, reset=False)
     n_features = estimator.n_features_in_
     empty = response(np.zeros((1, n_features)), 0.0)[:0]
@@ -31,7 +34,9 @@ def lazy_response(estimator: Any, X: Any, response: Response) -> Any:
 
     # The rows must be those of X.compute(), and where they can, the chunks are X's partitions.
     chunks = chunks_of(X, "X", as_given=not may_depend_on_plan(X))
-    return as_array(chunks.map(respond), empty.dtype, *empty.shape[1:])
+    tasks, lengths = chunks.map(respond).tasks(raising=True), chunks.lengths or repeat(np.nan)
+    shapes = ((length, *empty.shape[1:]) for length in lengths)
+    return da.concatenate([*map(partial(da.from_delayed, meta=empty), tasks, shapes)])
 
 
 def accuracy(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:

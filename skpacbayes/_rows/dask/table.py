@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +29,7 @@ _MOST_TAKEN = 2**20  # rows. No solver needs so many at once, so asking for them
 class DaskTable(Table):
     """Each array is a `DaskColumn` here. The lengths of ``_index`` count selected rows."""
 
+    may_be_copied: ClassVar[bool] = False
     _X: Column
     _y: Column
     groups: Any = None
@@ -46,10 +47,6 @@ class DaskTable(Table):
         return self._layout[0]
 
     @property
-    def may_be_copied(self) -> bool:
-        return False
-
-    @property
     def is_sparse(self) -> bool:
         return self._layout[2]
 
@@ -57,7 +54,7 @@ class DaskTable(Table):
     def n_units(self) -> int:
         if self.groups is None or not self.n_rows:
             return self.n_rows
-        return round(float(self.reduce_targets(lambda _, weight: weight.sum())))
+        return round(float(self.targets().reduce(lambda chunk: chunk.weight.sum())))
 
     @property
     def y(self) -> Array:
@@ -76,8 +73,7 @@ class DaskTable(Table):
 
     def with_target(self, y: Any) -> Table:
         if self._index is not None:
-            y = self._tables.map(lambda table, y: table.with_target(y)._y, y)
-            y.lengths = self._y.lengths
+            y = self._tables.map(lambda table, y: table.with_target(y)._y, y).sized(self._y.lengths)
         return replace(self, _y=y)
 
     def with_columns(self, index: Array) -> "DaskTable":
@@ -139,11 +135,6 @@ class DaskTable(Table):
     def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Column:
         return self._tables.map(partial(_column, function, per_row))
 
-    def reduce_targets(
-        self, function: Callable[[Array, Array], T], combine: Callable[[T, T], T] = add
-    ) -> T:
-        return self.targets().reduce(lambda chunk: function(chunk.y, chunk.weight), combine)
-
     def reduce_units(
         self,
         losses: Callable[[Chunk], Array],
@@ -175,14 +166,11 @@ class DaskTable(Table):
 
     @property
     def _tables(self) -> DaskColumn:
-        groups = None
-        if self.groups is not None:
-            groups = self.groups.numbers.map(_row_by_row, self.groups.sizes)
+        groups = self.groups and self.groups.numbers.map(_row_by_row, self.groups.sizes)
         absent = DaskColumn([None] * self._y.n_chunks)
-        others = groups, self._certified, self._index
-        tables = self._y.map(_table, self._X, *(absent if it is None else it for it in others))
-        tables.lengths = self._selected.lengths
-        return tables
+        others = [absent if it is None else it for it in (groups, self._certified, self._index)]
+        tables: DaskColumn = self._X.map(Table, self._y, *others)
+        return tables.sized(self._selected.lengths)
 
     @cached_property
     def _whole(self) -> Table:
@@ -204,18 +192,13 @@ class DaskTable(Table):
         return self._narrowed(DaskColumn(own), [len(part) for part in own])
 
     def _narrowed(self, index: DaskColumn, lengths: list[int]) -> "DaskTable":
-        index = index.map(np.asarray) if self._index is None else self._index.map(np.take, index)
-        index.lengths = lengths
-        return replace(self, _index=index)
+        index = index if self._index is None else self._index.map(np.take, index)
+        return replace(self, _index=index.sized(lengths))
 
 
 def layout_of(X: Any) -> tuple[int, float, bool]:
     is_sparse = sparse.issparse(X)
     return X.shape[1], 2 * X.nnz / X.shape[0] if is_sparse else X.shape[1], is_sparse
-
-
-def _table(y: Array, X: Any, groups: Groups | None, certified: Any, index: Any) -> Table:
-    return Table(X, y, groups, certified, index)
 
 
 def _row_by_row(numbers: Array, sizes: Array) -> Groups:

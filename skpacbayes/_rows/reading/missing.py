@@ -24,9 +24,8 @@ def is_missing(value: object) -> bool:
 
 def first_missing(values: Array) -> int | None:
     """Return the first row of a vector of dates or objects that is marked as missing."""
-    if values.dtype.kind in "Mm":
-        marked = np.isnat(values)
-        return int(np.argmax(marked)) if marked.any() else None
+    if values.dtype.kind in "Mm" and (marked := np.isnat(values)).any():
+        return int(np.argmax(marked))
     if values.dtype == object:
         # A nested array is not equal to itself in the plain sense either, yet is not missing.
         rows = (row for row, value in enumerate(values) if is_missing(value) and not np.ndim(value))

@@ -11,13 +11,9 @@ from ..columns import evaluated_now, rowwise, summed
 from ..dask.input import is_dask
 from ..labels import plain_label
 from ..places import first_row, row_name
-from ..units import Groups
-from .classes import check_discrete
-from .labelled import _labels
 from .matching import matched, refuse_misaligned
 from .missing import refuse_masked
-from .target import check_target
-from .weights import read_weights
+from .target import check_discrete, check_target
 
 # In probability. With three classes or more, a model such as SVC may overrule a narrow lead.
 _ROUNDING, _NARROW_LEAD = 1e-6, 0.2
@@ -59,16 +55,6 @@ def read_decisions(given: Mapping[str, Column], name: str, n_classes: int) -> Ar
     if not is_valid.all():
         raise ValueError(f"{name} must hold {rule}, unlike {first_row(~is_valid)}.")
     return values.astype(float if name == "intervals" else bool)
-
-
-def read_beside(
-    given: Mapping[str, Any], y: Array, max_weight: float | None
-) -> tuple[Groups | None, Groups | None, Array | None]:
-    """Read a batch's groups, subgroups and weights. Unlike a sample, it may be one group."""
-    groups, by = (
-        _labels(name, given[name], y) if name in given else None for name in ("groups", "by")
-    )
-    return groups, by, read_weights(max_weight, given["sample_weight"], y) if max_weight else None
 
 
 def by_class(
@@ -174,7 +160,7 @@ def _scores(name: str, are_probabilities: bool, given: Any) -> Array:
         raise ValueError(f"{name} must have a row for each row; got the shape {values.shape}.")
     is_valid = abs(values - 0.5) <= 0.500001 if are_probabilities else np.isfinite(values)
     if not is_valid.all():
-        row = int(np.argmin(is_valid.reshape(len(values), -1).all(axis=1)))
+        row = int(np.nonzero(~is_valid)[0][0])
         kind = (
             "probabilities from 0 to 1 for these metrics" if are_probabilities else "finite numbers"
         )

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous
 
 from skpacbayes import Certificate, certify, holdout_certificate, make_certified_pipeline
-from skpacbayes._rows.reading.classes import check_class_count
+from skpacbayes._rows.reading.target import check_class_count
 
 pytestmark = may_be_vacuous
 

@@ -1,4 +1,4 @@
-"""A model whose answer for a row depends on the rows that are predicted with it."""
+"""Whether a model's answers are those that are certified: in any batch, and as at its fit."""
 
 from functools import partial
 from numbers import Real
@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._core.responses import Predictions, Responses
 from .._nesting.layers import contents
-from .._rows.columns import of_first_chunk
+from .._rows.columns import of_first_chunk, summed
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
+from .._rows.labels import label_positions, plain_labels
 from .._rows.passes import spread_out
 from .._rows.raw import as_target
 from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array, Column
 from .._warnings import anything_may_fail
+from ..exceptions import UncertifiableError
 
 _BATCH, _FEW = 512, 8  # rows that are predicted together, and then apart from the others
 _ROUNDING = 1e-3  # of a response's spread: far more than float32 loses with a batch's size
@@ -26,6 +29,9 @@ _MIXES = (
     "FunctionTransformer centres or ranks its input. So its error on the certified rows says "
     "nothing of another batch. Use a step that learns its statistics in fit."
 )
+# Another platform's last digits may flip the label at a tie, and move a number by this share of
+# its target. Both together with a share of the losses are far less than a bound's own margin.
+_TIES, _OF_TARGETS, _OF_LOSSES = 1.0, 1e-9, 1e-3
 
 
 def batch_doubt(model: Any, X: Column) -> str | None:
@@ -66,3 +72,37 @@ def _responses(model: Any, rows: Any) -> Array:
         with anything_may_fail():
             columns += [getattr(model, name)(rows)] if len(columns) == 1 else []
     return np.clip(np.column_stack(columns).astype(float), -1e150, 1e150)
+
+
+def total_losses(responses: Predictions, y: Column, certified: Column) -> list[list[float]]:
+    """Return each class's errors, or the sum of absolute errors, and what rounding may add."""
+    labels = plain_labels(getattr(responses.model, "classes_", ()))
+
+    def totals(predictions: Array, y: Array, certified: Array) -> Array:
+        predictions, y = predictions[certified], y[certified]
+        if not labels:
+            return np.array([np.abs(predictions.astype(float) - y).sum(), np.abs(y).sum()])
+        codes = label_positions(y, labels, 0)
+        return np.bincount(codes, label_positions(predictions, labels, -1) != codes, len(labels))
+
+    found = summed(totals, responses.predictions, y, certified)
+    losses, least = (found, _TIES) if labels else (found[:1], _OF_TARGETS * found[1])
+    return [losses.tolist(), (least + _OF_LOSSES * losses).tolist()]
+
+
+def refuse_changed_answers(
+    responses: Responses, certified: Column, at_fit: list[list[float]] | None
+) -> None:
+    if at_fit is None:
+        return
+    losses, slack = np.array(at_fit)
+    if (np.abs(total_losses(responses, responses.y, certified)[0] - losses) <= slack).all():
+        return
+    again = Responses(responses.model, responses.X, responses.y)
+    if (total_losses(again, responses.predictions, certified)[0] > slack).any():
+        return  # it answers at random, so its losses tell nothing
+    raise UncertifiableError(
+        "The model no longer gives the certified rows the answers that it gave them at its fit. "
+        "Either estimator_ was refitted or changed, or its answer for a row depends on the other "
+        "rows. Fit the whole wrapper again, and leave estimator_ as it is."
+    )

@@ -1,5 +1,6 @@
-"""The columns that label the rows: ``groups``, ``by`` and ``prior_rows``."""
+"""The columns beside X and y: ``groups``, ``by``, ``prior_rows`` and ``sample_weight``."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ..._checks import check_number
 from ..._typing import Array, Column
-from ..columns import count_marked, persisted, rowwise, summed
+from ..columns import persisted, rowwise, summed
 from ..containers import column_types, other_frame
 from ..dask.column import DaskColumn
 from ..dask.groups import DaskGroups
 from ..labels import plain_label
-from ..places import row_name
+from ..places import first_row, row_name
 from ..units import Groups
-from .missing import is_missing, refuse_masked
+from .missing import as_given, first_missing, is_missing, refuse_masked
 
 MAX_SUBGROUPS = 1000
 _REMEDIES = {
@@ -62,9 +64,67 @@ def read_subgroups(by: Column, y: Column) -> Subgroups:
 def read_certified_rows(prior_rows: Column, y: Column) -> Column:
     """Return the mask of the rows outside ``prior_rows``."""
     mask = persisted(~rowwise(_mask, prior_rows, y))
-    if not count_marked(mask):
+    if not summed(np.count_nonzero, mask):
         raise ValueError("prior_rows marks every row, which leaves none to certify.")
     return mask
+
+
+def check_max_weight(sample_weight: Any, max_weight: Any) -> float | None:
+    if sample_weight is None and max_weight is not None:
+        raise ValueError("max_weight would be ignored: there is no sample_weight.")
+    if sample_weight is not None and max_weight is None:
+        raise ValueError(
+            "sample_weight needs a max_weight: the most that any possible row can weigh, known "
+            "without looking at these rows. A heavy row that the sample missed could otherwise "
+            "change any metric."
+        )
+    return None if max_weight is None else check_number("max_weight", max_weight, 0)
+
+
+def read_weights(max_weight: float, given: Column, y: Column) -> Column:
+    """Return each row's weight as a share of ``max_weight``."""
+    weights = persisted(rowwise(partial(_shares, max_weight), given, y))
+    if not summed(np.count_nonzero, weights):
+        raise ValueError("sample_weight is 0 in every row, which leaves nothing to certify.")
+    return weights
+
+
+def _shares(max_weight: float, given: Any, y: Array) -> Array:
+    refuse_masked("sample_weight", given)
+    weights = as_given(given)
+    if weights.shape not in ((len(y),), (len(y), 1)):
+        got = f"shape {weights.shape}" if weights.shape else f"a {type(given).__name__}"
+        raise ValueError(
+            f"sample_weight must hold one number for each of the {len(y)} rows; got {got}."
+        )
+    weights = weights.ravel()
+    # As an object, NaN is found like any other mark.
+    has_nan = weights.dtype.kind == "f" and np.isnan(weights).any()
+    if (row := first_missing(weights.astype(object) if has_nan else weights)) is not None:
+        raise ValueError(f"sample_weight has a missing value in {row_name(row)}. Drop that row.")
+    # A weight at the limit may have been rounded up, as 0.1 is in float32.
+    rounding = float(np.finfo(weights.dtype).eps) if weights.dtype.kind == "f" else 0.0
+    try:
+        if weights.dtype.kind in "cmM":
+            raise TypeError(f"got the type {weights.dtype}")
+        weights = weights.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold real numbers: {error}.") from error
+    if (outside := ~((weights >= 0) & (weights <= max_weight * (1 + rounding)))).any():
+        raise ValueError(
+            f"The weight in {first_row(outside)} is {weights[outside][0]:.15g}, outside 0 to "
+            f"max_weight={max_weight:.15g}. Declare a limit that every possible row obeys, without "
+            "reading it off the data, or clip the weights to one."
+        )
+    return np.minimum(weights / max_weight, 1)
+
+
+def read_beside(
+    given: Mapping[str, Any], y: Array, max_weight: float | None
+) -> tuple[Groups | None, Groups | None, Array | None]:
+    """Read a batch's groups, subgroups and weights. Unlike a sample, it may be one group."""
+    groups, by = (_labels(key, given[key], y) if key in given else None for key in ("groups", "by"))
+    return groups, by, read_weights(max_weight, given["sample_weight"], y) if max_weight else None
 
 
 def _mask(prior_rows: Any, y: Array) -> Array:
@@ -100,8 +160,7 @@ def _labels(name: str, given: Any, y: Array) -> Groups:
     if np.ma.is_masked(given):
         missing |= np.ma.getmaskarray(given).ravel()
     if missing.any():
-        row = row_name(int(np.argmax(missing)))
-        raise ValueError(f"{name} has a missing label in {row}. {_REMEDIES[name]}")
+        raise ValueError(f"{name} has a missing label in {first_row(missing)}. {_REMEDIES[name]}")
     return found
 
 
