@@ -11,7 +11,7 @@ from skpacbayes._core import caps, means, pairs, sides
 from skpacbayes._core.cells import _NARROWEST_SHARE
 from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._decisions import ordered_tests, tested
-from skpacbayes._gate import overlap, series
+from skpacbayes._gate import seen_rows, series
 from skpacbayes._gate.seen_thresholds import GRID
 from skpacbayes._linear import fold_columns
 from skpacbayes._linear.trusted import ladders, normal, regression
@@ -77,7 +77,7 @@ QUOTED = {
         f"Above {copies._LEAST_SAMPLED:,} rows a sample of {copies._SAMPLED_PER_ROOT}√n",
         f"unless over {repeats._MOST_CONFLICTS:.0%} of them",
         f"above {series._ALIKE} and above four",
-        f"each at level 1e{math.log10(overlap.LEVEL):.0f}",
+        f"each at level 1e{math.log10(seen_rows.LEVEL):.0f}",
     ],
     "any_model": [rough_caps(), f"is {caps._SHARE_OF_SPREAD} times the largest distance"],
     "metrics_theory": [

@@ -20,8 +20,7 @@ from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .calls import responses_on
 from .estimator import verdict_of
-from .overlap import overlaps
-from .seen_rows import transformed
+from .seen_rows import overlaps, transformed
 from .verdict import Verdict
 
 # Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.

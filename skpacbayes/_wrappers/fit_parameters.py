@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._core.assumptions import Assumptions
 from .._gate.estimator import Gated
-from .._gate.overlap import overlaps
+from .._gate.seen_rows import overlaps
 from .._gate.splitters import grouped_splitter, is_routing
 from .._nesting.layers import contents, is_certified_pipeline, is_search, join, parts
 from .._rows.containers import count_rows, indexable, is_pandas, is_per_row, own_copy, own_rows

@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from skpacbayes import UncertifiableError, holdout_certificate, make_certified_pipeline
-from skpacbayes._gate import overlap
+from skpacbayes._gate import seen_rows
 from skpacbayes._rows.sketch import sketch_rows
 
 X, TARGET = make(Regressor, 600, 3)
@@ -133,20 +133,20 @@ def test_a_released_pickle_knows_its_whole_table():
 
 def chance(fitted, held):
     sketch = sketch_rows(fitted[:, None], np.zeros(len(fitted)))
-    return math.exp(overlap.log_chance(sketch, held[:, None], np.zeros(len(held))))
+    return math.exp(seen_rows.log_chance(sketch, held[:, None], np.zeros(len(held))))
 
 
 def test_a_sample_of_many_rows_is_enough():
     rows = np.random.default_rng(0).normal(size=120_000)
-    assert chance(rows[:100_000], rows[:1000]) < overlap.LEVEL
-    assert chance(rows[:100_000], rows[95_000:]) < overlap.LEVEL
+    assert chance(rows[:100_000], rows[:1000]) < seen_rows.LEVEL
+    assert chance(rows[:100_000], rows[95_000:]) < seen_rows.LEVEL
 
 
 def test_a_copy_of_discrete_rows_is_refused_where_chance_cannot_explain_it():
     rng = np.random.default_rng(0)
     two, many = rng.integers(2, size=100), rng.integers(16, size=1000)
-    assert chance(two, two) < overlap.LEVEL
-    assert chance(many, many[::-1]) < overlap.LEVEL
+    assert chance(two, two) < seen_rows.LEVEL
+    assert chance(many, many[::-1]) < seen_rows.LEVEL
     assert chance(two, two[::-1]) > 0.05
     assert chance(np.ones(100), np.ones(100)) >= 1
 
