@@ -94,10 +94,10 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
     _ = responses.predictions  # a model that cannot take these rows says so best itself
     if has_seen(model, data):
         raise UncertifiableError(
-            "These rows are not held out: they match the rows of the model's fit far more often "
-            "than repeats in the data can explain. Pass rows that were set aside before the fit, "
-            "or use certify(model), which needs none. If repeated rows were dropped before the "
-            "fit, fit again with them."
+            "These rows are not held out: the model was fitted on some or all of them. They "
+            "match the rows of its fit far more often than repeats in the data can explain. "
+            "Pass rows that were set aside before the fit, or use certify(model), which needs "
+            "none. If repeated rows were dropped before the fit, fit again with them."
         )
     evidence = Evidence.of(model, data, seen=(seen := known_again(model, data)))
     assumptions = sampling(data.groups) | _UNSEEN | evidence.assumptions

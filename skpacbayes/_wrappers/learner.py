@@ -158,7 +158,8 @@ def _fits_brought(estimator: Any) -> Iterator[Any]:
         is_method = hasattr(getattr(part, "__self__", None), "fit")
         is_kept = has_parameters(part) and (id(part) in shared or is_prefitted(part) or is_warm)
         # An estimator loses its own fit, but not that of a model which its code names.
-        code = [] if is_learner(part) else [part]
+        is_step = is_learner(part) and (has_parameters(part) or not callable(part))
+        code = [] if is_step else [part]
         if has_parameters(part) or is_learner(part):
             code += [getattr(type(part), name, None) for name in _METHODS]
         if id(part) not in covered and (is_kept or is_method or models_within(code)):
