@@ -20,8 +20,7 @@ from .._metrics.metric import Metric
 from .._metrics.names import check_metrics
 from .._metrics.requirements import Requirements, read_requirements
 from .._metrics.table import METRICS
-from .._nesting.layers import innermost
-from .._nesting.own import OwnThreshold
+from .._nesting.layers import OwnThreshold, innermost
 from .._nesting.wrappers import Threshold
 from .._typing import Array
 from .._warnings import warn
@@ -131,8 +130,8 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         ndarray of shape (n_samples,)
             The labels.
         """
-        rule, model = self._threshold_rule(), self.estimator_
-        output = model.predict_proba(X) if rule.on_probability else model.decision_function(X)
+        rule = self._threshold_rule()
+        output = self.predict_proba(X) if rule.on_probability else self.decision_function(X)
         return self.classes_[predicted_positions(rule, output)]
 
     def __sklearn_tags__(self) -> Tags:
