@@ -215,7 +215,7 @@ def speed(folder: Path) -> None:
 
 
 def truth(_: Path) -> None:
-    rows = {name: false_shares(name, 60, DELTA) for name in WORLDS}
+    rows = {name: false_shares(name, 300, DELTA) for name in WORLDS}
     show(pd.DataFrame(rows, ["false", "the control misses", "shipped"]).T, "world")
 
 

@@ -10,7 +10,7 @@ from skpacbayes._certificate import body, description
 from skpacbayes._core import caps, means, pairs, sides
 from skpacbayes._core.cells import _NARROWEST_SHARE
 from skpacbayes._core.ladders import cap_ladder
-from skpacbayes._decisions import ordered_tests, tested
+from skpacbayes._decisions import search, tested
 from skpacbayes._gate import overlap, series
 from skpacbayes._gate.seen_thresholds import GRID
 from skpacbayes._linear import fold_columns
@@ -95,10 +95,7 @@ QUOTED = {
         f"α = {tested._TESTED_SHARE} δ p(h)",
         f"at most {1 - tested._TESTED_SHARE:g} δ p(h)",
         f"The grid has {len(GRID)} log-odds",
-        "| weight "
-        + cells(
-            *(w for _, w in sorted(ordered_tests._STARTS.items())[::-1]), ordered_tests._SPREAD
-        ),
+        "| weight " + cells(*(w for _, w in sorted(search._STARTS.items())[::-1]), search._SPREAD),
     ],
     "monitoring_theory": [
         f"r(N) = 1/√(1 + N/{_betting._EARLY_UNITS})",

@@ -1,8 +1,8 @@
 """A classifier that answers only where it is certified to be right often enough."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,23 +10,20 @@ from scipy.special import expit
 
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_number
-from .._core.claims import Claim
 from .._core.fixed_model import FixedModel
 from .._core.sides import dealt_sides
 from .._metrics.decisions import ANSWER_RATE
-from .._metrics.metric import Metric
-from .._metrics.requirements import Requirements
 from .._metrics.table import METRICS
-from .._printing import rounded, rounded_up
+from .._printing import rounded
 from .._typing import Array
 from ..exceptions import UncertifiableError
-from .nested import SCALE, OnProbabilities, units_behind, units_needed
-from .ordered_tests import fallback_tests, walk_weights
+from .nested import SCALE, OnProbabilities, units_needed
+from .search import Requirement, Search, walk_weights
 
 _TESTED = SCALE[(SCALE >= -8) & (SCALE <= 24)][::4]  # log-odds, a sixteenth apart
 # A pilot's quantiles say where walks start, however the model is calibrated. These start so many,
 # with this much of the weight, from where so many times the fewest units that could pass are in.
-_STARTS, _PILOTED, _FIRST, _FEWEST_PILOTED = 5, 0.8, 1.5, 200
+_STARTS, _PILOTED, _FIRST, _FEWEST_PILOTED = 3, 0.95, 2, 200
 _ACCURACY, _ERROR = "answered_accuracy", "answered_error"
 _NAMES = {"accuracy": _ACCURACY, "error_rate": _ERROR, _ACCURACY: _ACCURACY, _ERROR: _ERROR}
 
@@ -92,7 +89,7 @@ class CertifiedSelectiveClassifier(OnProbabilities):
     def _decide(self, setting: Any, scores: Array) -> Array:
         return reduce(np.maximum, scores.T) >= setting  # NumPy is slow along a short axis
 
-    def _asked(self) -> tuple[list[Metric], Requirements]:
+    def _required(self) -> list[Requirement]:
         given = self.require if isinstance(self.require, Mapping) else {}
         if len(given) != 1 or not given.keys() <= _NAMES.keys():
             raise ValueError(
@@ -101,41 +98,29 @@ class CertifiedSelectiveClassifier(OnProbabilities):
             )
         ((key, level),) = given.items()
         level = check_number(f"The required {key}", level, 0, 1)
-        return [METRICS[_NAMES[key]]], ((_NAMES[key], level),)
+        return [Requirement(METRICS[_NAMES[key]], level)]
 
-    def _settle(
-        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
-    ) -> MetricsCertificate:
-        (means, scores), ((name, level),) = self._begin(fixed), required
-        limit, delta = level if name == _ERROR else 1 - level, means.fixed.delta
-        confidences, values = scores.max(axis=1), expit(_TESTED)[::-1]
+    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
+        (means, scores), (right,) = self._begin(fixed), required
+        limit = right.level if right.metric.name == _ERROR else 1 - right.level
+        confidences, values, delta = scores.max(axis=1), expit(_TESTED)[::-1], means.fixed.delta
         tested, weights = _planned(means.fixed, confidences, limit)
         means = means.about(tested)
-        # Thresholds that leave as many rows unanswered have the same bound.
-        sizes = np.searchsorted(np.sort(confidences[tested.certified]), values)
         _ = means.sure, means.predicted  # once, for all the tests
-        known: dict[int, Claim] = {}
-
-        def bound(position: int, share: float) -> float:
-            if (size := sizes[position]) not in known:
-                known[size] = self._claim(means, scores, metrics[0], None, values[position])
-            return known[size].evaluate(delta * share)
-
-        if not (passed := fallback_tests(lambda *test: bound(*test) <= limit, weights)):
-            least, best = min((bound(*test), test[0]) for test in enumerate(weights))
-            units = "rows" if fixed.data.groups is None else "groups"
+        n_unanswered = np.sort(confidences[tested.certified]).searchsorted
+        search = Search(partial(self._means_at, means, scores), n_unanswered)
+        if not len(passed := search.fallback(required, values, weights, delta)):
+            tests = [(value, {right: delta * w}) for value, w in zip(values, weights, strict=True)]
             raise UncertifiableError(
-                f"No threshold certifies an error rate of {limit:.12g}. The best bound is "
-                f"{rounded_up(least)}, on the {units_behind(known[sizes[best]]):,} certified "
-                f"{units} that are answered from {rounded(values[best])} up. It takes at least "
-                f"{units_needed(means.fixed, 1 - limit, weights.max()):,} answered {units} with no "
-                "error, and more with some. Use more rows or a better model, or ask for less."
+                f"{search.miss(*max(tests, key=lambda test: search.nearness(*test)))}\nThat level "
+                f"takes at least {units_needed(tested, 1 - limit, weights.max()):,} answered "
+                f"{'rows' if fixed.data.groups is None else 'groups'}, even if none is wrong."
             )
-        self.threshold_ = float(values[passed[-1]])
+        self.threshold_ = float(passed[-1])
         remark = (
             f"A row is answered if its largest probability is at least {rounded(self.threshold_)}."
         )
-        return self._certify(fixed, scores, [*metrics, ANSWER_RATE], required, remark)
+        return self._certify(fixed, scores, right, ANSWER_RATE, remark)
 
 
 def _planned(fixed: FixedModel, confidences: Array, limit: float) -> tuple[FixedModel, Array]:

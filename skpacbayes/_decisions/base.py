@@ -2,7 +2,6 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, Self
 
@@ -33,8 +32,6 @@ from .._gate.seen_thresholds import remembered_rows
 from .._gate.series import judge_series
 from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, Verdict, explained
-from .._metrics.metric import Metric
-from .._metrics.requirements import Requirements
 from .._nesting.layers import innermost, is_certified_pipeline, join, layers
 from .._nesting.own import OwnSetting
 from .._rows.dask.input import refuse_dask
@@ -47,6 +44,7 @@ from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.regressor import CertifiedRegressor
 from ..exceptions import UncertifiableError, VacuousBoundWarning
+from .search import Requirement
 
 _HOLDING_OUT = "Or fit the model first, set held_out=True, and pass rows that it never saw."
 
@@ -93,15 +91,15 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
         """
         with unfitted_on_failure(self):
             delta = check_number("delta", self.delta, 0, 1)
-            metrics, required = self._asked()
+            required = self._required()
             fixed, verdict = self._fix(X, y, groups, fit_params)
             self._held_out_rows_ = remembered_rows(fixed) if fixed.is_held_out else None
-            self._losses_ = [each.own_loss for each in metrics if each.own_loss]
+            self._losses_ = [metric.own_loss for metric, _ in required if metric.own_loss]
             for name in ("n_features_in_", "feature_names_in_"):
                 if hasattr(self.estimator_, name):
                     setattr(self, name, getattr(self.estimator_, name))
             try:
-                found = self._settle(replace(fixed, delta=delta), metrics, required, fit_params)
+                found = self._settle(replace(fixed, delta=delta), required, fit_params)
             except UncertifiableError:
                 if not verdict.doubts:
                     raise
@@ -142,12 +140,12 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
         return tags
 
     @abstractmethod
-    def _asked(self) -> tuple[list[Metric], Requirements]:
-        """Check the parameters. Return the metrics that are tested, and their levels."""
+    def _required(self) -> list[Requirement]:
+        """Check the parameters, and return what is to be tested."""
 
     @abstractmethod
     def _settle(
-        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
+        self, fixed: FixedModel, required: list[Requirement], params: Any, /
     ) -> MetricsCertificate:
         """Choose the setting, and return its certificate. The estimator's fit had ``params``."""
 

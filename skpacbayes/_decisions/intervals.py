@@ -1,7 +1,5 @@
 """Intervals that hold the target for a certified share of new rows."""
 
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,6 @@ from .._checks import check_number
 from .._core.fixed_model import FixedModel, record_of
 from .._gate.batches import batch_doubt
 from .._metrics.decisions import COVERAGE, WIDTH
-from .._metrics.metric import Metric
-from .._metrics.requirements import Requirements
 from .._nesting.layers import final_estimator
 from .._printing import rounded
 from .._rows.containers import own_copy, own_rows
@@ -23,11 +19,13 @@ from .._typing import Array
 from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from .._wrappers.learner import check_kind, fresh_learner, judge_learner
 from ..exceptions import UncertifiableError
-from .nested import SCALE, NestedDecision, means_of
-from .spread import FEWEST_TAUGHT, features, fold_errors, trees, with_fold
+from .nested import SCALE, NestedDecision, means_of, units_needed
+from .search import Requirement
+from .spread import columns_for, features, fold_errors, trees, with_fold
 from .tested import for_tests
 
-_FLOOR = 0.2  # of the mean error, in every spread, since a guess near 0 is often too small
+_FLOOR = 1 / 3  # of the mean error, in every spread, since a guess near 0 is often too small
+_FEWEST_FOR_TREES = 100  # units. Fewer errors teach them more noise than shape
 _FEWEST_FOR_OWN = 3  # units, for the user's own spread: one in each part of a fold
 
 
@@ -115,8 +113,9 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         return np.column_stack([predictions, spreads])
 
     def _input(self, X: Any, predictions: Array) -> Any:
-        names = [str(name) for name in getattr(self, "feature_names_in_", ())]
-        return features(self.estimator_, X, predictions, names) if self._is_auto_ else own_copy(X)
+        if not self._is_auto_:
+            return own_copy(X)
+        return features(self.estimator_, X, predictions, self._columns_)
 
     def _decide(self, setting: Any, scores: Array) -> Array:
         ends = scores[:, :1] + np.outer(setting * scores[:, 1], [-1.0, 1.0])
@@ -130,36 +129,37 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
     def _limits(self) -> tuple[float, float] | None:
         return getattr(record_of(final_estimator(self.estimator_)), "clips_to", None)
 
-    def _asked(self) -> tuple[list[Metric], Requirements]:
+    def _required(self) -> list[Requirement]:
         if isinstance(self.spread, str) and self.spread != "auto":
             raise ValueError(f'spread must be "auto", a regressor or None; got {self.spread!r}.')
         if not isinstance(self.spread, str | None):
             check_kind(self.spread, "regressor")
-        return [COVERAGE], ((COVERAGE.name, check_number("coverage", self.coverage, 0, 1)),)
+        return [Requirement(COVERAGE, check_number("coverage", self.coverage, 0, 1))]
 
     def _settle(
-        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
+        self, fixed: FixedModel, required: list[Requirement], params: Any
     ) -> MetricsCertificate:
         self.spread_, self._unit_, self._most_ = None, 1.0, 1.0
         self._is_auto_ = isinstance(self.spread, str)
         # The trees need rows that can be read as numbers.
         if self.spread is not None and (fixed.data.fingerprint or not self._is_auto_):
-            fixed = self._learn_spread(fixed, params)
+            fixed = self._learn_spread(fixed, required[0].level, params)
         self._spread_probes_ = probes_for(self.spread_, fixed.data.X)
         means, scores = means_of(for_tests(fixed)), np.asarray(self._read(fixed))
         needs = (np.abs(fixed.data.y - scores[:, 0]) / scores[:, 1])[fixed.certified]
-        claim = partial(self._claim, means, scores, COVERAGE, None)
-        self.half_width_ = self._least_covering(means, claim, needs, required[0][1], "")
+        self.half_width_ = self._least_covering(means, scores, needs, required[0])
         remark = f"An interval is the prediction plus or minus {rounded(self.half_width_)}" + (
             "." if self.spread_ is None else ", times a spread that was learnt from other rows."
         )
-        return self._certify(fixed, scores, [COVERAGE, WIDTH], required, remark)
+        return self._certify(fixed, scores, required[0], WIDTH, remark)
 
-    def _learn_spread(self, fixed: FixedModel, params: Any) -> FixedModel:
+    def _learn_spread(self, fixed: FixedModel, coverage: float, params: Any) -> FixedModel:
         """Fit ``spread_``, if there are rows for it. Return the model on the rows that are left."""
         data, was_fitted = fixed.data, not fixed.is_held_out
-        fewest = FEWEST_TAUGHT if self._is_auto_ else _FEWEST_FOR_OWN
-        fixed = with_fold(fixed, fewest)
+        fewest = _FEWEST_FOR_TREES if self._is_auto_ else _FEWEST_FOR_OWN
+        fixed = with_fold(
+            fixed, fewest, units_needed(for_tests(fixed), coverage) if self._is_auto_ else 0
+        )
         if data.table.where(~fixed.certified).n_units < fewest:
             if self._is_auto_:
                 return fixed
@@ -171,6 +171,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         fold, predictions, errors = fold_errors(
             self.estimator_, fixed, params, was_fitted=was_fitted
         )
+        self._columns_ = columns_for(self.estimator_, data.X)
         if (mean := float(errors.mean())) > 0:
             table = self._input(own_rows(data.X, fold), predictions)
             self._unit_ = 1.0 if self._is_auto_ else mean

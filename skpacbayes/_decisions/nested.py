@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -13,34 +13,32 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.metrics import MetricsCertificate, metrics_certificate
-from .._core.claims import Claim
-from .._core.fixed_model import FixedModel, Scope
+from .._certificate.metrics import MetricsCertificate
+from .._core.fixed_model import FixedModel
 from .._core.responses import Decision
 from .._gate.estimator import verdict_of
 from .._gate.seen_thresholds import are_choosing_rows, chosen_on, with_choice_assumed
 from .._gate.verdict import explained
-from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import Classification
 from .._metrics.decisions import DECISIONS
 from .._metrics.metric import Means, Metric
 from .._metrics.regression import Regression
-from .._metrics.requirements import Requirements
-from .._nesting.layers import is_own_setting, layers
-from .._printing import exact
+from .._nesting.layers import layers
+from .._printing import exact, label_text
 from .._rows.columns import evaluated_now, rowwise
 from .._rows.containers import own_copy
 from .._storage.step_state import is_ours, state_digest
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .base import OnScores, TestedSetting
-from .ordered_tests import nested_tests
+from .search import Requirement, Search
 from .tested import Tested, for_tests
 
 # Logarithms of a width, or log-odds, that owe nothing to any row. Neighbours differ by 1.6%.
 STEPS = 64
 SCALE = np.arange(-300 * STEPS, 300 * STEPS + 1) / STEPS
-_ROUNDING = 1e-9  # relative: a score that is computed in another batch stays on its side
+# Relative: a row is let in by the setting that it needs, and still is in another batch of float32.
+_ROUNDING, _MARGIN = 1e-9, 1e-4
 _FEWEST_TIED = 5  # rows with the last score that is let in, from which on ties are kept clear of
 
 
@@ -78,56 +76,44 @@ class NestedDecision(TestedSetting):
 
     def _at(self, fixed: FixedModel, scores: Column, setting: Any, *, pays: bool) -> FixedModel:
         """Return the model with its decisions. If it ``pays``, these rows chose the setting."""
+        ends, nats = _cell(self._GRID, setting) if pays else ((setting, setting), np.zeros(1))
         shown, responses = (
             rowwise(partial(self._decide, setting), scores),
             copy.copy(fixed.responses),
         )
-        responses.decision = Decision.fixed(self._KIND, shown, self._largest(setting))
-        if pays:
-            ends, nats = _cell(self._GRID, setting)
-            at_ends = [rowwise(partial(self._decide, each), scores) for each in ends]
-            responses.decision = Decision(self._KIND, shown, at_ends, nats, self._largest(ends[1]))
-        return replace(fixed, responses=responses)
+        at_ends = [rowwise(partial(self._decide, end), scores) if pays else shown for end in ends]
+        responses.decision = Decision(self._KIND, shown, at_ends, nats, self._largest(ends[1]))
+        fixed = replace(fixed, responses=responses)
+        return with_choice_assumed(fixed, self._SETTING) if pays else fixed
 
-    def _claim(
-        self, means: Means, scores: Array, metric: Metric, position: int | None, setting: float
-    ) -> Claim:
-        """Return the bound that one setting would have, if it were the only one."""
-        means = means.about(self._at(means.fixed, scores, setting, pays=False))
-        return metric.recipe(means, position).means[0].bound(Scope(means.fixed, means.table))
+    def _means_at(self, means: Means, scores: Array, setting: float) -> Means:
+        return means.about(self._at(means.fixed, scores, setting, pays=False))
 
     def _least_covering(
-        self, means: Means, claim: Callable[[float], Claim], needs: Array, level: float, whose: str
+        self, means: Means, scores: Array, needs: Array, required: Requirement, place: int = 0
     ) -> float:
         """Return the tightest setting that passes, given the one that each certified row needs."""
-        sign, delta = self._LOOSENS, means.fixed.delta
+        search, sign = Search(partial(self._means_at, means, scores), place=place), self._LOOSENS
         needs, counts = np.unique(sign * needs, return_counts=True)
         values = sign * (needs + _ROUNDING * np.abs(needs))[::-1]
-        passed = nested_tests(lambda i: claim(values[i]).evaluate(delta) <= 1 - level, len(values))
-        if not passed:
-            size = units_behind(claim(values[0])) if len(values) else 0
-            raise UncertifiableError(_too_few(means.fixed, size, level, whose))
-        value = float(values[passed - 1])
-        if counts[-passed] < _FEWEST_TIED:
-            return value
+        if not (passed := len(search.nested([required], values, means.fixed.delta))):
+            (claim,) = search.terms(required.metric, values[0] if len(values) else 0.0)[1]
+            size = sum(
+                each.n_samples for each in (claim.parts if claim.clean is None else claim.clean)
+            )
+            raise UncertifiableError(_too_few(means, size, required, place))
         # Letting more in is always safe, and at a point of the grid no later bound loses the ties.
+        value = float(values[passed - 1] * (1 + sign * _MARGIN))
         looser = float(_cell(self._GRID, value)[0][sign > 0])
-        return looser if passed == 1 or sign * looser < needs[1 - passed] else value
+        is_alike = passed == 1 or sign * looser < needs[1 - passed]
+        return looser if is_alike and counts[-passed] >= _FEWEST_TIED else value
 
     def _certify(
-        self,
-        fixed: FixedModel,
-        scores: Array,
-        metrics: Sequence[Metric],
-        required: Requirements,
-        *remarks: str,
+        self, fixed: FixedModel, scores: Array, required: Requirement, other: Metric, *remarks: str
     ) -> MetricsCertificate:
-        tested = Tested.of(fixed, required, self._SETTING)
+        tested = Tested.of(fixed, [required], self._SETTING)
         fixed = self._at(tested.leaving_room(fixed), scores, self._setting, pays=True)
-        fixed = with_choice_assumed(fixed, self._SETTING)
-        assumptions = metric_assumptions(fixed, list(metrics), 1)
-        found = metrics_certificate(means_of(fixed), metrics, assumptions, remarks, required)
-        return tested.joined(found)
+        return tested.certificate(means_of(fixed), [required.metric, other], *remarks)
 
     def _hashed_state(self) -> dict[str, Any]:
         own = [type(self).__name__, np.asarray(self._setting, dtype=float)]
@@ -180,12 +166,12 @@ def with_decisions(model: Any, fixed: FixedModel, metrics: Sequence[Metric]) -> 
             f"{asked[0]} needs a CertifiedIntervalRegressor, a CertifiedSetClassifier or a "
             "CertifiedSelectiveClassifier as the model. Put any pipeline inside it."
         )
-    pays = not fixed.is_held_out or chosen_on(own, fixed.data, is_own_setting) is not None
+    pays = not fixed.is_held_out or chosen_on(own, fixed.data) is not None
     # An estimator that it fitted itself has answered for all that was around that fit.
-    if pays and isinstance(own.estimator_, FrozenEstimator):
+    if not fixed.is_held_out and isinstance(own.estimator_, FrozenEstimator):
         if (verdict := verdict_of(own)).doubts:
             raise UncertifiableError(explained(verdict.doubts))
-        fixed = with_choice_assumed(fixed.charged(verdict.charges), own._SETTING)
+        fixed = fixed.charged(verdict.charges)
     if pays and "certified" in (rows := own._held_out_rows_ or {}):
         if not are_choosing_rows(rows, fixed.data):
             raise UncertifiableError(
@@ -208,18 +194,16 @@ def _cell(grid: Array, setting: Any) -> tuple[tuple[Any, Any], Array]:
     return ends, np.log(np.ravel(4 * steps * (steps + 1) / STEPS))
 
 
-def units_behind(claim: Claim) -> int:
-    return sum(part.n_samples for part in (claim.parts if claim.clean is None else claim.clean))
-
-
 def units_needed(fixed: FixedModel, level: float, share: float = 1.0) -> int:
     """Return the fewest units that certify a rate of successes, if not one of them fails."""
     nats = fixed.kl + sum(fixed.charges.values()) - math.log(share * fixed.delta)
     return math.ceil(nats / -math.log(level))
 
 
-def _too_few(fixed: FixedModel, size: int, level: float, whose: str) -> str:
+def _too_few(means: Means, size: int, required: Requirement, place: int) -> str:
+    fixed, (metric, level) = means.fixed, required
     needed, units = units_needed(fixed, level), "rows" if fixed.data.groups is None else "groups"
+    whose = f" of class {label_text(means.labels[place])}" if metric.of_one_class else ""
     text = f"A coverage of {exact(level)} takes at least {needed:,} certified {units}{whose}"
     if size >= needed:
         return f"{text}. Of these {size:,}, too many have a target that the model cannot predict."

@@ -1,7 +1,5 @@
 """Sets of classes that hold the true one for a certified share of new rows."""
 
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +10,12 @@ from .._core.claims import choice_among
 from .._core.fixed_model import FixedModel
 from .._core.means import ALL_CLASSES
 from .._metrics.decisions import CLASS_COVERAGE, COVERAGE, SET_SIZE
-from .._metrics.metric import Metric
-from .._metrics.requirements import Requirements
-from .._printing import label_text, rounded, share_text
+from .._printing import rounded, share_text
 from .._typing import Array
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
 from .nested import OnProbabilities
+from .search import Requirement
 
 
 class CertifiedSetClassifier(OnProbabilities):
@@ -84,21 +81,18 @@ class CertifiedSetClassifier(OnProbabilities):
     def _decide(self, setting: Any, scores: Array) -> Array:
         return np.greater_equal(scores, setting)
 
-    def _asked(self) -> tuple[list[Metric], Requirements]:
+    def _required(self) -> list[Requirement]:
         metric = CLASS_COVERAGE if check_flag("per_class", self.per_class) else COVERAGE
-        return [metric], ((metric.name, check_number("coverage", self.coverage, 0, 1)),)
+        return [Requirement(metric, check_number("coverage", self.coverage, 0, 1))]
 
-    def _settle(
-        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
-    ) -> MetricsCertificate:
-        (means, scores), (metric,), ((_, level),) = self._begin(fixed), metrics, required
-        positions, y, found = means.positions(metric), np.asarray(means.target), []
+    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
+        (means, scores), (covering,) = self._begin(fixed), required
+        positions, y, found = means.positions(covering.metric), np.asarray(means.target), []
         means = means.about(means.fixed.charged(choice_among(ALL_CLASSES, len(positions))))
         for position in positions:
             rows = fixed.certified & (y < len(means.labels) if position is None else y == position)
-            whose = "" if position is None else f" of class {label_text(means.labels[position])}"
-            claim = partial(self._claim, means, scores, metric, position)
-            found.append(self._least_covering(means, claim, scores[rows, y[rows]], level, whose))
+            needs = scores[rows, y[rows]]
+            found.append(self._least_covering(means, scores, needs, covering, position or 0))
         self.threshold_ = np.array(found) if self.per_class else found[0]
         least = "its own threshold" if self.per_class else rounded(found[0])
         remarks = [f"A set holds each class whose probability is at least {least}."]
@@ -115,4 +109,4 @@ class CertifiedSetClassifier(OnProbabilities):
                 "coverage may give useful ones.",
                 VacuousBoundWarning,
             )
-        return self._certify(fixed, scores, [metric, SET_SIZE], required, *remarks)
+        return self._certify(fixed, scores, covering, SET_SIZE, *remarks)

@@ -2,35 +2,40 @@
 
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from .._core.fixed_model import FixedModel, record_of
 from .._core.sides import dealt_order, dealt_sides
 from .._gate.estimator import is_linear
+from .._gate.evidence import columns_read
 from .._gate.seen_rows import transformed
-from .._nesting.layers import innermost, layers
+from .._nesting.layers import innermost, layers, parts
 from .._rows.containers import own_rows
-from .._rows.raw import as_numbers
+from .._rows.raw import as_numbers, column_names
+from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array, Matrix
 from .._warnings import muted
 from .._wrappers.fit_parameters import FitParameters
 from .._wrappers.learner import fresh_learner
 from ..exceptions import VacuousBoundWarning
 
-FEWEST_TAUGHT = 100  # units. Fewer errors teach the trees more noise than shape
+Columns: TypeAlias = tuple[list[str], list[int] | slice]
 _PARTS = 3  # of a fold, each predicted by a fit to the others; and of held-out rows, one teaching
 _TREES, _LEAF, _MOST_TRIED, _MOST_DRAWN = 40, 5, 20, 3000  # features at a split; rows for a tree
 _FLOAT32 = 1e30  # the trees' sums of features stay finite below it
 
 
-def with_fold(fixed: FixedModel, fewest: int) -> FixedModel:
-    """Deal some held-out units to teach a spread, if that makes at least ``fewest``."""
+def with_fold(fixed: FixedModel, fewest: int, fewest_left: int) -> FixedModel:
+    """Deal some held-out units to teach a spread, if that makes enough and leaves enough."""
     size = fixed.data.table.n_units
-    if not fixed.is_held_out or size // _PARTS < fewest:
+    if not fixed.is_held_out or not fewest <= size // _PARTS <= size - fewest_left:
         return fixed
     (side,) = dealt_sides(fixed.data.table, [size - size // _PARTS], fixed.dealer, "spread")
     return replace(fixed, certified=side.mask, is_held_out=False)
@@ -51,30 +56,44 @@ def fold_errors(
     if was_fitted and not is_linear(last):
         groups = None if data.groups is None else data.groups.numbers
         units = fold if groups is None else groups[fold]
-        parts = np.cumsum(np.diff(units, prepend=-1) != 0) % (
-            2 if len(fold) > _MOST_DRAWN else _PARTS
-        )
+        n_parts = 2 if len(fold) > _MOST_DRAWN else _PARTS
+        hands = np.cumsum(np.diff(units, prepend=-1) != 0) % n_parts
         X = reduce(transformed, _steps(model), data.X)
         params = {name: each for name, each in params.items() if name != "prior_rows"}
         is_direct = all(layer.kind in ("fold", "end") for layer in layers(model))
         fit = FitParameters.of(last, len(data), groups, params if is_direct else {}).fit
-        for part in np.unique(parts):
+        for part in np.unique(hands):
             with muted(VacuousBoundWarning):
-                other = fit(fresh_learner(last.estimator), data, fold[parts != part], X)
-            predictions[parts == part] = np.ravel(other.predict(own_rows(X, fold[parts == part])))
+                other = fit(fresh_learner(last.estimator), data, fold[hands != part], X)
+            predictions[hands == part] = np.ravel(other.predict(own_rows(X, fold[hands == part])))
     return fold, predictions, np.abs(predictions - data.y[fold])
 
 
-def features(model: Any, X: Any, predictions: Array, names: list[str]) -> Matrix:
-    """Return the rows as the model's last step gets them, and the predictions, as numbers.
+def columns_for(model: Any, X: Any) -> Columns:
+    """Return the columns that the model is known not to drop, by name or else by position.
 
-    The steps before a linear estimator may have seen the certified rows, so they are left out.
+    One that it drops, such as an order's number, may be quite different on new rows.
     """
-    last = innermost(model)
-    steps = [] if is_linear(last) else _steps(model)
-    if record_of(last) and hasattr(last, "estimator_"):
-        steps += _steps(last.estimator_)
-    numbers = as_numbers(reduce(transformed, steps, X), names)
+    reader, kept = _route(model)[1], None
+    first, *later = _steps(reader) or [None]
+    if type(first) is ColumnTransformer:
+        reader, kept = later, columns_read(make_pipeline(first, None), X)
+    if any(map(_may_drop_columns, parts(reader))):
+        return [], []
+    if kept and (names := column_names(X)):
+        return [names[place] for place in kept], slice(None)
+    return [str(name) for name in getattr(model, "feature_names_in_", ())], kept or slice(None)
+
+
+def _may_drop_columns(part: Any) -> bool:
+    is_foreign = hasattr(part, "transform") and not (is_sklearn(part) or is_ours(part))
+    return is_foreign or isinstance(part, ColumnTransformer | FunctionTransformer)
+
+
+def features(model: Any, X: Any, predictions: Array, columns: Columns) -> Matrix:
+    """Return the rows as the model's last step gets them, and the predictions, as numbers."""
+    names, places = columns
+    numbers = as_numbers(reduce(transformed, _route(model)[0], X), names)[:, places]
     if not sparse.issparse(numbers):
         return np.clip(np.column_stack([numbers, predictions]), -_FLOAT32, _FLOAT32)
     table = sparse.hstack([sparse.csr_matrix(numbers), predictions[:, None]], format="csr")
@@ -90,6 +109,15 @@ def trees(table: Matrix) -> ExtraTreesRegressor:
     return ExtraTreesRegressor(
         _TREES, min_samples_leaf=_LEAF, max_features=tried, random_state=0, **sampling
     )
+
+
+def _route(model: Any) -> tuple[list[Any], Any]:
+    """Return the steps that a spread may read through, and what takes the rows after them."""
+    last = innermost(model)
+    if is_linear(last):
+        return [], model  # its steps may have seen the certified rows
+    learner = last.estimator_ if record_of(last) else last
+    return _steps(model) + _steps(learner), innermost(learner)
 
 
 def _steps(model: Any) -> list[Any]:

@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._certificate.access import tests_of, with_tests
-from .._certificate.metrics import MetricsCertificate
+from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._core.claims import Charges, Claim, Inequality
 from .._core.fixed_model import FixedModel
 from .._gate.seen_thresholds import are_choosing_rows
+from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import Classification
-from .._metrics.metric import Metric
+from .._metrics.metric import Means, Metric
 from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements
 from .._metrics.table import METRICS
 from .._nesting.layers import is_own_setting, is_own_threshold, layers
 from .._printing import confidence
+from .search import Requirement
 
 _TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in a report
 _LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarithms
@@ -30,7 +32,7 @@ class Tested(NamedTuple):
     setting: str  # what was chosen, in words
 
     @classmethod
-    def of(cls, fixed: FixedModel, requirements: Requirements, setting: str) -> "Tested":
+    def of(cls, fixed: FixedModel, required: Sequence[Requirement], setting: str) -> "Tested":
         paid = for_tests(fixed)
         part = Inequality.of(
             "ordered_tests",
@@ -39,12 +41,19 @@ class Tested(NamedTuple):
             charges=paid.charges,
             nats=fixed.kl + math.fsum(paid.charges.values()) - math.log(paid.delta),
         )
-        return cls(requirements, Claim((part,), 1.0), fixed.delta, setting)
+        levels = tuple((metric.name, level) for metric, level in required)
+        return cls(levels, Claim((part,), 1.0), fixed.delta, setting)
 
     def leaving_room(self, fixed: FixedModel) -> FixedModel:
         """Return the model, with the share of δ that the tests leave to its other bounds."""
         charges = {**fixed.charges, "other bounds": -math.log(1 - _TESTED_SHARE)}
         return replace(fixed, charges=charges, assumptions=fixed.assumptions | REQUIRED_IN_ADVANCE)
+
+    def certificate(self, means: Means, metrics: list[Metric], *remarks: str) -> MetricsCertificate:
+        assumptions = metric_assumptions(means.fixed, metrics, 1)
+        return self.joined(
+            metrics_certificate(means, metrics, assumptions, remarks, self.requirements)
+        )
 
     def joined(self, found: MetricsCertificate) -> MetricsCertificate:
         """Add the tests to a certificate whose bounds have left room for them."""

@@ -1,7 +1,7 @@
 """A classifier whose threshold is the best that certifies what is required of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,17 +9,15 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.metrics import MetricsCertificate, metrics_certificate
-from .._core.cells import Cell
+from .._certificate.metrics import MetricsCertificate
 from .._core.fixed_model import FixedModel, record_of
 from .._gate.calls import responses_on
 from .._gate.seen_thresholds import GRID, in_cell
-from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import MISSES, Classification
 from .._metrics.metric import Metric
 from .._metrics.names import check_metrics
-from .._metrics.requirements import Requirements, read_requirements
-from .._metrics.table import METRICS
+from .._metrics.requirements import read_requirements
+from .._metrics.table import BOTH_WAYS, METRICS
 from .._nesting.layers import innermost
 from .._nesting.own import OwnThreshold
 from .._nesting.wrappers import Threshold
@@ -27,9 +25,9 @@ from .._typing import Array
 from .._warnings import warn
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .base import OnScores
-from .rule import predicted_positions
-from .search import Requirement, Search, counterpart
+from .search import Requirement
 from .tested import Tested, for_tests
+from .threshold_search import ThresholdSearch, predicted_positions
 
 _FREE_SHARE = 0.99  # of a bound's level, for a class that had no say. The rest is for when it had
 
@@ -119,18 +117,7 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         self.delta = delta
 
     def predict(self, X: Any) -> Array:
-        """Predict ``pos_label`` where its probability or score is at least ``threshold_``.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix, data frame or list
-            The rows, in any form that the estimator accepts.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The labels.
-        """
+        """Predict ``pos_label`` where its probability or score is at least ``threshold_``."""
         rule, model = self._threshold_rule(), self.estimator_
         output = model.predict_proba(X) if rule.on_probability else model.decision_function(X)
         return self.classes_[predicted_positions(rule, output)]
@@ -146,20 +133,18 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
             raise ValueError("threshold_ has been set to NaN. Set it to a number, or fit again.")
         return Threshold(value, self._on_probability_, self._position_)
 
-    def _asked(self) -> tuple[list[Metric], Requirements]:
+    def _required(self) -> list[Requirement]:
         if not (required := read_requirements(self.require, _label_metrics)):
             raise ValueError('require must name at least one metric, as in {"recall": 0.9}.')
         _label_metrics([*self.require, *filter(None, [self.maximise])])
-        return _label_metrics(list(self.require)), required
+        return [Requirement(m, dict(required)[m.name]) for m in _label_metrics([*self.require])]
 
     def _check_estimator(self, model: Any) -> None:
         super()._check_estimator(model)
         if not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
             raise ValueError("A threshold needs predict_proba or decision_function.")
 
-    def _settle(
-        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
-    ) -> MetricsCertificate:
+    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
         if (size := len(self.estimator_.classes_)) != 2:
             raise ValueError(
                 f"Only binary classification is supported. The estimator has {size} classes, and "
@@ -169,23 +154,15 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         self.classes_ = means.classes
         self._position_ = int(means.positions(METRICS["recall"])[0] or 0)
         self._on_probability_ = hasattr(self.estimator_, "predict_proba")
-        aim = counterpart(metrics) if self.maximise is None else self.maximise
-        levels = [Requirement(each, dict(required)[each.name]) for each in metrics]
-        unswayed = self._choose(fixed, levels, *_label_metrics([aim]))
-        return self._certify(fixed, _label_metrics([*self.require, aim]), required, unswayed)
-
-    def _knots(self, fixed: FixedModel) -> Array:
-        """Return scores that owe nothing to the certified rows: the fold's, if there is one."""
+        # The knots owe nothing to the certified rows: they are the fold's, if there is one.
         record = None if fixed.is_held_out else record_of(innermost(self.estimator_))
-        return record.counts["knots"] if record and record.counts else GRID
-
-    def _choose(
-        self, fixed: FixedModel, required: list[Requirement], goal: Metric
-    ) -> tuple[int, Cell] | None:
-        """Set ``threshold_``, and return any class that had no say in it, with its cell."""
-        usual = 0.5 if self._on_probability_ else 0.0
-        rule = Threshold(usual, self._on_probability_, self._position_)
-        search = Search(for_tests(fixed), rule, required, self._knots(fixed))
+        knots = record.counts["knots"] if record and record.counts else GRID
+        rule = Threshold(
+            0.5 if self._on_probability_ else 0.0, self._on_probability_, self._position_
+        )
+        search = ThresholdSearch(for_tests(fixed), rule, required, knots)
+        aim = _counterpart(required) if self.maximise is None else self.maximise
+        (goal,) = _label_metrics([aim])
         if not len(passing := search.passing()):
             raise UncertifiableError(search.nearest_miss())
         if remark := search.coarseness():
@@ -194,18 +171,10 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         unswayed = search.unswayed(best, goal)
         # A move depends on the rows of both classes, so it would give that one a say.
         self.threshold_ = best if unswayed else search.clear_of_ties(best, passing)
-        return unswayed
 
-    def _certify(
-        self,
-        fixed: FixedModel,
-        metrics: list[Metric],
-        required: Requirements,
-        unswayed: tuple[int, Cell] | None,
-    ) -> MetricsCertificate:
         tested = Tested.of(fixed, required, self._SETTING)
         fixed = replace(
-            in_cell(tested.leaving_room(fixed), self._threshold_rule(), self._knots(fixed)),
+            in_cell(tested.leaving_room(fixed), self._threshold_rule(), knots),
             responses=responses_on(self, fixed.data),
             inner=fixed.scorer,
         )
@@ -224,9 +193,15 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
                 "label. More rows, a better model or lower requirements may give a useful one.",
                 VacuousBoundWarning,
             )
-        assumptions = metric_assumptions(fixed, metrics, 1)
-        found = metrics_certificate(means, metrics, assumptions, (), required)
-        return tested.joined(found)
+        return tested.certificate(means, _label_metrics([*self.require, aim]))
+
+
+def _counterpart(required: list[Requirement]) -> Any:
+    """Return what is worth maximising under some requirements."""
+    found, first = {metric.trend.counterpart for metric, _ in required} - {""}, required[0].metric
+    if len(found) == 1:
+        return found.pop()
+    return BOTH_WAYS if found else first.own_loss or first.name
 
 
 def _label_metrics(given: list[Any]) -> list[Metric]:

@@ -72,7 +72,7 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
             f"against was fitted on some or all of the certified rows, so no gain over it can be "
             f"certified with them. {advice}"
         )
-    if chosen_on(against, _certified_rows(fixed)):
+    if (layer := chosen_on(against, _certified_rows(fixed))) and layer.kind == "threshold":
         raise UncertifiableError(
             "against had its threshold chosen on some or all of the certified rows, so no gain "
             "over it can be certified with them. Compare the two models on other rows."

@@ -22,6 +22,7 @@ from .._gate.calls import responses_on
 from .._gate.evidence import Evidence
 from .._gate.fixed_models import NEW_GROUPS, NO_TWINS
 from .._gate.seen_rows import has_seen, known_again
+from .._gate.seen_thresholds import chosen_on
 from .._gate.verdict import Verdict, explained
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
@@ -171,7 +172,11 @@ def _compared(
     classes = certified.classes_ if first.risk == "error rate" else None
     data = with_targets(data, responses_on(certified, data).predictions, numeric=classes is None)
     predictions = responses_on(other, data).predictions
-    if any(has_seen(each, data, labelled=False) for each in (certified, other)):
+    if any(
+        knows(m, data, labelled=False)
+        for m in (certified, other)
+        for knows in (has_seen, chosen_on)
+    ):
         raise UncertifiableError(
             "One of the two models was fitted on some or all of these rows, where they may agree "
             "more than on new ones. Pass rows that neither has seen. They need no labels."

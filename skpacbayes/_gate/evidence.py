@@ -35,7 +35,7 @@ class Evidence:
         """Look at a model's rows, and at any ``tables`` that they were made from."""
         series, assumptions = judge_series(data, *tables)
         try:
-            copies = data.copies(seen, _columns_read(model, data.X))
+            copies = data.copies(seen, columns_read(model, data.X))
         except TooManyRowsError as error:
             return cls(None, assumptions, (series, str(error)))
         return cls(copies, assumptions | (_EITHER_READING if copies else {}), (series,))
@@ -44,7 +44,7 @@ class Evidence:
         return *self._doubts, self.copies.doubt(certified) if self.copies else None
 
 
-def _columns_read(model: Any, X: Column) -> list[int] | None:
+def columns_read(model: Any, X: Column) -> list[int] | None:
     """Return the columns that a leading ``ColumnTransformer`` keeps, if it drops any.
 
     Rows that differ only in a column that is never read, such as an order's number, are copies.
@@ -52,7 +52,7 @@ def _columns_read(model: Any, X: Column) -> list[int] | None:
     *around, end = layers(model, fitted=False)
     steps = [step for layer in around for _, step in layer.steps if not is_placeholder(step)]
     if not steps and is_ours(end.model) and hasattr(end.model, "estimator"):
-        return _columns_read(end.model.estimator, X)
+        return columns_read(end.model.estimator, X)
     if steps and type(steps[0]) is ColumnTransformer:
         with anything_may_fail():  # on Dask, or with columns that its own fit will refuse
             branches = [

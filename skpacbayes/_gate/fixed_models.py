@@ -32,7 +32,7 @@ from .evidence import Evidence
 from .refits import refuse_changed_answers
 from .route import Route
 from .seen_rows import fitted_responses, known_again, refuse_seen_rows
-from .seen_thresholds import paying_for_threshold
+from .seen_thresholds import paying_for_setting
 from .splitters import grouped_splitter, was_grouped
 from .verdict import Remedies, Verdict, explained
 from .wrapped import calibration_charges, prior_mass, threshold_cell
@@ -116,7 +116,7 @@ def judge_held_out_rows(model: Any, data: Dataset, n_candidates: int) -> tuple[F
         is_held_out=True,
     )
     mixes = batch_doubt(model, data.X) if may_overwrite(model) else None
-    fixed, verdict = paying_for_threshold(fixed)
+    fixed, verdict = paying_for_setting(fixed)
     return fixed, verdict.doubting(mixes, *evidence.doubts(fixed.certified))
 
 

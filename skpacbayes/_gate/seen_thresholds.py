@@ -1,8 +1,7 @@
-"""A threshold that was chosen on held-out rows: knowing those rows again, and paying for it."""
+"""A setting that was chosen on held-out rows: knowing those rows again, and paying for it."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,14 @@ import numpy as np
 from .._core.cells import cell_around
 from .._core.fixed_model import FixedModel
 from .._core.responses import Predictions, Responses
-from .._nesting.layers import Layer, is_own_threshold, layers
+from .._nesting.layers import Layer, is_own_setting, layers
 from .._nesting.wrappers import Threshold, threshold_of
 from .._rows.columns import rowwise
 from .._rows.dataset import Dataset
 from .._rows.raw import as_numbers, as_target, column_names
 from .._rows.sketch import sketch_rows
+from .._rows.units import groups_digest
+from .._rows.unlabelled import no_targets, remembered
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .calls import responses_on
@@ -44,11 +45,21 @@ def with_choice_assumed(fixed: FixedModel, setting: str) -> FixedModel:
     return replace(fixed, assumptions=fixed.assumptions | unseen)
 
 
-def paying_for_threshold(fixed: FixedModel) -> tuple[FixedModel, Verdict]:
-    """Return a model on held-out rows, having paid for any threshold that was chosen on them."""
+def paying_for_setting(fixed: FixedModel) -> tuple[FixedModel, Verdict]:
+    """Return a model on held-out rows, having paid for any setting that was chosen on them."""
     data, model = fixed.data, fixed.responses.model
     if (layer := chosen_on(model, data)) is None:
         return fixed, Verdict()
+    was_grouped = vars(layer.model)["_held_out_rows_"]["groups"] not in (None, groups_digest(None))
+    if was_grouped and "groups" not in data.given:
+        raise UncertifiableError(
+            f"{layer.label} was fitted on some or all of these rows, in groups. Pass groups= too."
+        )
+    # Whatever was around that choice had these rows too.
+    verdict = verdict_of(layer.model)
+    fixed = fixed.charged(verdict.charges)
+    if layer.kind != "threshold":
+        return fixed, verdict  # its setting changes no prediction
     outermost = next(each for each in layers(model) if each.kind != "frozen")
     if layer.model is not outermost.model or not layer.is_known:
         raise UncertifiableError(
@@ -56,17 +67,15 @@ def paying_for_threshold(fixed: FixedModel) -> tuple[FixedModel, Verdict]:
             "subclass or lies inside another model. Pass other rows, or put it around the "
             "whole model."
         )
-    # Whatever was around that choice had these rows too.
-    inner, verdict = responses_on(layer.model.estimator_, data), verdict_of(layer.model)
-    fixed = replace(fixed, inner=inner, charges={**fixed.charges, **verdict.charges})
+    fixed = replace(fixed, inner=responses_on(layer.model.estimator_, data))
     return in_cell(fixed, threshold_of(layer.model)), verdict
 
 
 def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
-    """Return what identifies the held-out rows that a threshold is chosen on."""
+    """Return what identifies the held-out rows that a setting is chosen on."""
     data = fixed.data
     return {
-        "sketch": data.sketch if data.fingerprint else None,
+        "sketch": remembered(data) if data.fingerprint else None,
         "columns": column_names(data.X),
         "outcomes": _outcomes_digest(fixed.responses, data.y),
         "groups": data.groups_digest,
@@ -79,30 +88,30 @@ def are_choosing_rows(known: dict[str, Any], data: Dataset) -> bool:
     return bool(are_same) and known["groups"] == data.groups_digest
 
 
-def chosen_on(
-    model: Any, data: Dataset, chooses: Callable[[Any], bool] = is_own_threshold
-) -> Layer | None:
-    """Return the layer of a model, if any, that chose its threshold on some of these rows.
+def chosen_on(model: Any, data: Dataset, *, labelled: bool = True) -> Layer | None:
+    """Return the layer of a model, if any, that chose its setting on some of these rows.
 
     The rows of an estimator's own fit are left to that estimator, which knows them again.
     """
-    X, nest = data.X, layers(model)
-    last = max((i for i, layer in enumerate(nest) if chooses(layer.model)), default=-1)
-    for layer in nest[: last + 1]:
-        known = vars(layer.model).get("_held_out_rows_")
-        if known and chooses(layer.model) and _overlap(known, layer.model.estimator_, X, data):
-            return layer
-        for _, step in layer.steps:
-            X = transformed(X, step)
+    steps: list[Any] = []
+    for layer in layers(model):
+        if known := is_own_setting(layer.model) and vars(layer.model).get("_held_out_rows_"):
+            X = reduce(transformed, steps, data.X)
+            if _overlap(known, layer.model.estimator_, X, data, labelled):
+                return layer
+        steps += [step for _, step in layer.steps]
     return None
 
 
-def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset) -> bool:
+def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset, labelled: bool) -> bool:
     """Rows that cannot be read, then or now, may be any."""
     if (sketch := known["sketch"]) is None:
         return True
+    y = data.y  # if these are only predictions, most of a classifier's are the true labels
+    if not labelled and "features" in sketch:
+        sketch, y = sketch["features"], no_targets(y)
     try:
-        rows = rowwise(partial(as_numbers, names=known["columns"]), X), rowwise(as_target, data.y)
+        rows = rowwise(partial(as_numbers, names=known["columns"]), X), rowwise(as_target, y)
         given = sketch_rows(*rows)
     except ValueError:
         return True

@@ -115,8 +115,8 @@ def _entry(name: str, recipe: Callable[[Any, Any], Recipe], **known: Any) -> Met
 
 _OF_ANSWERS = (
     ANSWER_RATE := _entry("answer_rate", _answer_rate, words="share answered"),
-    _entry("answered_accuracy", partial(_answered, ONE_MINUS), words="accuracy of its answers"),
-    _entry("answered_error", partial(_answered, "itself"), words="error rate of its answers"),
+    _entry("answered_accuracy", partial(_answered, ONE_MINUS), words="accuracy when answering"),
+    _entry("answered_error", partial(_answered, "itself"), words="error rate when answering"),
 )
 OF_DECISIONS = (
     COVERAGE := _entry("coverage", _coverage),

@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -45,6 +46,7 @@ from skpacbayes import (
     certify_predictions,
     holdout_certificate,
     make_certified_pipeline,
+    transfer_certificate,
 )
 from skpacbayes._decisions.nested import _cell
 from skpacbayes.plot import AbstentionDisplay, IntervalDisplay
@@ -298,6 +300,58 @@ def test_a_spread_reads_only_the_columns_that_the_model_does():
     assert (model.predict_interval(frame.assign(id=0.0)) == model.predict_interval(frame)).all()
 
 
+@pytest.mark.parametrize("kind", ["linear", "ensemble"])
+def test_a_spread_ignores_a_dropped_column_that_numbers_the_rows(kind):
+    order = np.argsort(-np.abs(Y - X[:, 0]))
+    frame, new = (pd.DataFrame(each, columns=list("abcd")) for each in (X[order], X_NEW))
+    last = PACBayesLinearRegressor(split_prior=True) if kind == "linear" else Ridge()
+    inner = make_pipeline(make_column_transformer(("passthrough", list("abcd"))), last)
+    model = CertifiedIntervalRegressor(
+        inner if kind == "linear" else VotingRegressor([("a", inner)])
+    )
+    model.fit(frame.assign(id=np.arange(900)), Y[order])
+    assert covered(model, new.assign(id=900 + np.arange(900)), Y_NEW).mean() > 0.88
+
+
+def test_a_tied_float32_row_stays_covered_when_its_prediction_is_rounded_otherwise():
+    rows, y = np.zeros((400, 1), np.float32), np.repeat([1, 2, 2.001], [340, 50, 10])
+    inner = LinearRegression().fit(rows, np.zeros(400, np.float32))
+    model = CertifiedIntervalRegressor(inner, spread=None, held_out=True)
+    model.fit(rows, y, groups=range(400)).estimator_.estimator.intercept_ -= np.float32(1e-6)
+    assert covered(model, rows, y).sum() == 390
+
+
+def test_what_was_around_a_choice_on_held_out_rows_bears_on_every_later_bound():
+    first, second = (FrozenEstimator(GaussianNB().fit(X_OTHER[:n], C_OTHER[:n])) for n in (50, 900))
+    model, split = (
+        CertifiedSetClassifier(first, held_out=True),
+        [(np.arange(800), np.arange(800, 900))],
+    )
+    search = GridSearchCV(model, {"estimator": [first, second]}, cv=split).fit(X, C)
+    assert holdout_certificate(search, X, C).charges["search"] == pytest.approx(np.log(2))
+    assert not holdout_certificate(search, X_NEW, C_NEW).charges
+    with pytest.warns(UserWarning, match="is not certified"):
+        pipeline = make_pipeline(StandardScaler(), clone(model)).fit(X, C)
+    with pytest.raises(UncertifiableError, match="learnt from the certified rows"):
+        holdout_certificate(pipeline, X, C)
+    model.fit(X, C, groups=(groups := np.arange(900) // 3))
+    with pytest.raises(UncertifiableError, match="Pass groups= too"):
+        certify_metrics(model, X, C, "coverage", held_out=True)
+    assert holdout_certificate(model, X, C, groups=groups).n_samples == 300
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_rows_that_chose_a_setting_are_no_unlabelled_rows_for_a_transfer(numeric):
+    kind = "intervals" if numeric else "sets"
+    certified, (_, y_other, _) = fitted(kind).estimator_, np.split(KINDS[kind][1], 3)
+    inner = FrozenEstimator(certified)
+    model = clone(KINDS[kind][0]).set_params(estimator=inner, held_out=True).fit(X_OTHER, y_other)
+    for pair in (certified, model), (model, certified):
+        with pytest.raises(UncertifiableError, match="fitted on some or all"):
+            transfer_certificate(*pair, X_OTHER[300::-1])
+        assert transfer_certificate(*pair, X_NEW).bound > certified.generalisation_bound_
+
+
 @pytest.mark.parametrize("routing", [False, True])
 def test_fit_parameters_reach_a_plain_estimator(routing):
     two, weights = C == 0, 1 + 9.0 * (C == 0)
@@ -320,6 +374,9 @@ def test_too_few_rows_are_told_how_many_it_takes():
     with pytest.raises(UncertifiableError, match=r"at least 30 certified rows, and there are 29\."):
         model.fit(X[:29], Y[:29])
     assert covered(model.fit(X[:30], Y[:30]))[:30].all()
+    with pytest.raises(UncertifiableError, match="Pass about 309 rows"):
+        model.set_params(coverage=0.99).fit(X[:250], Y[:250])
+    assert model.fit(X[:309], Y[:309]).spread_ is None  # a spread would leave too few
     with pytest.raises(UncertifiableError, match=r"certified rows of class 0.*Pass about"):
         CertifiedSetClassifier(GaussianNB(), 0.99, per_class=True).fit(X, C)
     with pytest.raises(UncertifiableError, match=r"takes at least [\d,]+ answered rows"):
@@ -366,7 +423,7 @@ def test_the_monitor_is_quiet_until_the_promise_is_broken(kind):
     assert not monitor.update(y, model.predict(X_NEW), **given).alarm
     monitor = RiskMonitor.from_json(monitor.to_json())
     (title,) = monitor.update(y[::-1], model.predict(X_NEW), **given).refuted
-    assert title in ("coverage", "error rate of its answers")
+    assert title in ("coverage", "error rate when answering")
     with pytest.raises(ValueError, match="must have the shape"):
         monitor.update(y[1:], model.predict(X_NEW[1:]), **given)
     with pytest.warns(UserWarning, match=f"they need {kind}"):

@@ -41,7 +41,7 @@ from skpacbayes import (
     make_certified_pipeline,
 )
 from skpacbayes._certificate.body import charged
-from skpacbayes._decisions.ordered_tests import _SPREAD, _STARTS, fallback_tests, nested_tests
+from skpacbayes._decisions.search import _SPREAD, _STARTS, fallback_tests
 from skpacbayes._nesting.layers import innermost
 
 ROWS, LABELS = make_classification(
@@ -76,7 +76,6 @@ def test_a_pass_hands_on_its_share_and_a_failure_loses_it():
     needed = [0.3, 0.5, 0.6, 0.1, 0.3, 0.5]
     weights = [0.5, 0, 0, 0, 0.3, 0.2]
     assert fallback_tests(lambda i, share: share >= needed[i], weights) == [0, 1, 4, 5]
-    assert [nested_tests(lambda i, n=n: i < n, 9) for n in (0, 4, 9)] == [0, 4, 9]
     assert sum(_STARTS.values()) + _SPREAD <= 1 + 1e-15
 
 
