@@ -21,7 +21,7 @@ LAYERS = [
 # Where a user's data comes in, and Dask data is sent on or refused.
 ENTRY_POINTS = {
     *("_linear.base", "_linear.classifier", "_linear.regressor", "_wrappers.pipeline"),
-    *("_wrappers.base", "plot._refit", "plot._subsets", "plot._thresholds"),
+    *("_wrappers.base", "plot._grid", "plot._curve", "plot._thresholds"),
     "_decisions.base",
 }
 FILES = {

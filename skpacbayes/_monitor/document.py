@@ -1,7 +1,7 @@
 """A monitor as JSON: its settings, its state and its certificate, under one digest."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._certificate.reading import read_certificate
 from .._storage.claims import MAX_CLAIMS
@@ -23,7 +23,7 @@ from .._storage.codecs import (
 from .._storage.strict_json import MAX_SIZE, digest, parse, read_version, typed, write_document
 from ..bounds._betting import N_STAKES
 from .batches import Classes
-from .state import MAX_PERIODS, Alarm, State, Track, is_consistent
+from .state import MAX_PERIODS, Alarm, State, Track
 from .watches import MAX_WATCHED, AnyCertificate
 
 _FORMAT, _VERSION = "skpacbayes monitor", 1
@@ -41,10 +41,6 @@ class Contents(NamedTuple):
     @property
     def alarm(self) -> bool:
         return any(track.alarm for track in self.state.tracks)
-
-
-def _read_certificate(value: Any, key: str) -> AnyCertificate:
-    return read_certificate(json.dumps(typed(value, dict, key)).encode())
 
 
 _ALARM = record(
@@ -75,13 +71,17 @@ _STATE = record(
 _CLASSES = record(
     Classes, Entry("labels", listed(LABEL, 10 * MAX_CLAIMS)), Entry("size", optional(count(1)))
 )
+_CERTIFICATE = Codec(
+    lambda each: parse(each.to_json()),
+    lambda value, key: read_certificate(json.dumps(typed(value, dict, key)).encode()),
+)
 _ENTRIES = (
     Entry("alarm", FLAG, is_derived=True),
     Entry("false_alarm", within(0, 1, "neither")),
     Entry("tolerance", within(0, closed="left")),
     Entry("classes", optional(_CLASSES)),
     Entry("state", _STATE),
-    Entry("certificate", Codec(lambda each: parse(each.to_json()), _read_certificate)),
+    Entry("certificate", _CERTIFICATE),
 )
 
 
@@ -115,6 +115,10 @@ def read(text: str | bytes | bytearray) -> Contents:
         contents = Contents(**read_entries(_ENTRIES, document))
     except KeyError as error:
         raise ValueError(f'"{error.args[0]}" is missing') from error
-    if not is_consistent(contents.state):
+    ends, tracks = contents.state.ends, contents.state.tracks
+    lengths = {len(history) for track in tracks for history in track[-4:]}
+    if lengths != {len(ends)} or list(ends) != sorted(set(ends)):
         raise ValueError("the parts of its history do not fit each other")
+    if not contents.certificate.verify():
+        raise ValueError("its certificate fails verify()")
     return contents

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._certificate.metrics import MetricsCertificate
 from .._certificate.page import as_html
@@ -48,8 +47,8 @@ class RiskMonitor:
         How far each bound is moved outwards, in its own units: with 0.02, a recall of at least
         0.9 is watched as one of at least 0.88.
     losses : iterable of BoundedLoss, default=()
-        Your own losses that the certificate bounds. It does not hold their functions, so only
-        those that are given again are watched.
+        Your own losses that the certificate bounds, since it does not hold their functions. A
+        `BoundedLoss.beyond` is watched without that.
 
     Attributes
     ----------
@@ -171,8 +170,7 @@ class RiskMonitor:
 
         Returns
         -------
-        RiskMonitor
-            This monitor.
+        self
 
         Raises
         ------
@@ -208,32 +206,17 @@ class RiskMonitor:
     def summary(self) -> str:
         """Return in plain words what the batches have shown, and what they have not.
 
-        For a refuted bound it gives the batch of the alarm, about when the change began, and the
-        estimate since. Those two are best guesses, with no guarantee.
-
-        Returns
-        -------
-        str
-            The text, to be printed or saved.
+        When a change began, and the estimate since then, are best guesses with no guarantee.
         """
         return as_text(report.describe(self._contents, self._plan))
 
     def to_json(self) -> str:
-        """Return the monitor as strict JSON, from which `from_json` resumes exactly.
-
-        It holds the certificate, the settings, a few numbers for each bound, and figures for at
-        most 120 stretches of batches. It holds no row.
-
-        Returns
-        -------
-        str
-            The JSON, in ASCII.
-        """
+        """Return strict JSON in ASCII, from which `from_json` resumes exactly. It holds no row."""
         return document.write(self._contents)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, losses: Iterable[BoundedLoss] = ()) -> Self:
-        """Resume the monitor that `to_json` stored.
+        """Return the monitor that `to_json` stored, which goes on as that would have.
 
         Parameters
         ----------
@@ -241,11 +224,6 @@ class RiskMonitor:
             The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32.
         losses : iterable of BoundedLoss, default=()
             Those that the monitor was started with.
-
-        Returns
-        -------
-        RiskMonitor
-            A monitor that goes on as the stored one would have.
 
         Raises
         ------
@@ -257,15 +235,23 @@ class RiskMonitor:
                 "from_json takes text or bytes, such as Path(name).read_bytes(); got "
                 f"{type(text).__name__}."
             )
-        monitor = cls.__new__(cls)
         try:
-            monitor._resume(document.read(text), losses)
+            contents = document.read(text)
+            numbers = [track.number for track in contents.state.tracks]
+            plan = plan_for(contents.certificate, contents.tolerance, losses, set(numbers))
+            if numbers != [watch.number for watch in plan.watches]:
+                raise ValueError(
+                    "it watches a loss of your own that is not among losses=, or else a bound that "
+                    "this release cannot. Pass that loss, or upgrade skpacbayes"
+                )
         except (ValueError, OverflowError) as error:
             raise ValueError(f"Cannot read this monitor: {str(error).rstrip('.')}.") from error
+        monitor = cls.__new__(cls)
+        monitor._plan, monitor._contents, monitor._lock = plan, contents, threading.Lock()
         return monitor
 
     def __repr__(self) -> str:
-        batches = report.counted(self.n_batches, "batch", "batches")
+        batches = report.counted(self.n_batches, "batches")
         return f"<{type(self).__name__}: {'ALARM' if self.alarm else 'no alarm'} after {batches}>"
 
     def _repr_html_(self) -> str:
@@ -278,23 +264,11 @@ class RiskMonitor:
         state = read_state(state)
         vars(self).update(vars(self.from_json(state["json"], losses=state.get("losses", ()))))
 
-    def _resume(self, contents: document.Contents, losses: Iterable[BoundedLoss]) -> None:
-        if not contents.certificate.verify():
-            raise ValueError("its certificate fails verify()")
-        numbers = [track.number for track in contents.state.tracks]
-        plan = plan_for(contents.certificate, contents.tolerance, losses, set(numbers))
-        if numbers != [watch.number for watch in plan.watches]:
-            raise ValueError(
-                "it watches a loss of your own that is not among losses=, or else a bound that "
-                "this release cannot. Pass that loss, or upgrade skpacbayes"
-            )
-        self._plan, self._contents, self._lock = plan, contents, threading.Lock()
-
     def _read(self, **given: Any) -> Batch:
         certificate, plan, known = self.certificate, self._plan, self._contents.classes
         needed = {name for watch in plan.watches for name in watch.needs}
         subgroups = getattr(certificate, "subgroups", ())
-        if (grouped := origin_of(certificate).grouped) and given["groups"] is None:
+        if plan.grouped and given["groups"] is None:
             raise ValueError("This certificate is about new groups. Pass groups too.")
         max_weight = plan.watches[0].figure.max_weight
         if max_weight and given["sample_weight"] is None:
@@ -324,30 +298,25 @@ class RiskMonitor:
             decided = read_decisions(given, kind, known.size or 0 if known else 0)
             batch = replace(batch, decision=Decision.fixed(kind, decided))
         groups, by, weights = read_beside(given, batch.y_true, max_weight)
-        if groups is not None and not grouped and groups.largest > 1:
+        if groups is not None and not plan.grouped and groups.largest > 1:
             raise ValueError(
                 "This certificate is about independent rows, and says nothing of groups. "
                 "Certify the model with groups, or pass one random row of each group."
             )
-        if by is not None:
-            _warn_of_new_subgroups(by.labels, subgroups)
+        if by is not None and (new := set(map(stored_label, by.labels)).difference(subgroups)):
+            warn(
+                f"by has the label {min(new, key=repr)!r}, which is not among the certificate's "
+                f"subgroups, such as {subgroups[0]!r}. Its rows count only in the overall bounds.",
+                UserWarning,
+            )
         for name in sorted(needed.difference(given)):
             warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
-        return replace(batch, groups=groups if grouped else None, by=by, weights=weights)
+        return replace(batch, groups=groups if plan.grouped else None, by=by, weights=weights)
 
 
 def history_of(monitor: RiskMonitor) -> tuple[tuple[Watch, ...], State, float]:
     """Return what a monitor watches, what it has seen, and its chance of a false alarm."""
     return monitor._plan.watches, monitor._contents.state, monitor._contents.false_alarm
-
-
-def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:
-    if new := {stored_label(label) for label in labels}.difference(known):
-        warn(
-            f"by has the label {min(new, key=repr)!r}, which is not among the certificate's "
-            f"subgroups, such as {known[0]!r}. Its rows count only towards the overall bounds.",
-            UserWarning,
-        )
 
 
 def _noting_repeats(state: State, batch: Batch) -> tuple[State, bool]:
@@ -362,8 +331,5 @@ def _noting_repeats(state: State, batch: Batch) -> tuple[State, bool]:
     if not by_chance or (min(len(hashes), len(earlier)) > 2 and hashes[-1][0] not in earlier):
         return state, False
     if is_suspect := len(batch.y_true) >= _SELDOM_EQUAL:
-        warn(
-            f"{same} That may be chance, so it was counted, but adds no evidence against a bound.",
-            UserWarning,
-        )
+        warn(f"{same} That may be chance, so it counts, but never against a bound.", UserWarning)
     return state._replace(n_repeats=state.n_repeats + 1), is_suspect

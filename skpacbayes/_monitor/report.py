@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from .._certificate.access import headline_of, origin_of
+from .._certificate.figures import claim_text
 from .._certificate.report import Report, Section
 from .._printing import exact, rounded
 from .document import Contents
@@ -19,7 +20,7 @@ def describe(contents: Contents, plan: Plan) -> Report:
     units = origin_of(certificate).units
     pairs = list(zip(plan.watches, state.tracks, strict=True))
     alarms = refuted(contents, plan)
-    seen = f"{counted(state.n_batches, 'batch', 'batches')} ({_units(state.n_units, units)})"
+    seen = f"{counted(state.n_batches, 'batches')} ({counted(state.n_units, units)})"
     chance = f"{100 * contents.false_alarm:.12g}%"
     if alarms:
         statement = (
@@ -40,6 +41,12 @@ def describe(contents: Contents, plan: Plan) -> Report:
         ]
     header = ("metric", "bound", "recent", "overall", units, "evidence", "alarm at", "status")
     rows = tuple(_row(*each, contents.false_alarm) for each in pairs)
+    record = (
+        ("certificate", headline_of(certificate)),
+        ("its digest", origin_of(certificate).digest),
+        ("false_alarm", exact(contents.false_alarm)),
+        ("tolerance", exact(contents.tolerance)),
+    )
     return Report(
         statement=statement,
         opening=tuple(opening),
@@ -48,7 +55,7 @@ def describe(contents: Contents, plan: Plan) -> Report:
             Section("Not watched", tuple((f"{title}: {why}.",) for title, why in plan.unwatched)),
             Section("Notes", tuple((text,) for text in _notes(contents, pairs))),
         ),
-        audit=(Section("Record", tuple(_record(contents)), ("item", "value")),),
+        audit=(Section("Record", record, ("item", "value")),),
         warns=bool(alarms),
     )
 
@@ -60,19 +67,16 @@ def refuted(contents: Contents, plan: Plan) -> list[tuple[Watch, Alarm]]:
     return sorted(found, key=lambda each: each[1].batch)
 
 
-def counted(count: int, one: str, many: str) -> str:
+def counted(count: int, many: str) -> str:
+    one = "batch" if many == "batches" else many.removesuffix("s")
     return f"{count:,} {one if count == 1 else many}"
-
-
-def _units(count: int, units: str) -> str:
-    return counted(count, units.removesuffix("s"), units)
 
 
 def _refutation(watch: Watch, alarm: Alarm, units: str) -> str:
     return (
-        f"The {watch.title} was to be {watch.claim}, and batch {alarm.batch:,} refuted that. The "
-        f"change began at about batch {alarm.onset:,}. From then until the alarm, the estimate was "
-        f"{rounded(watch.shown(alarm.mean_loss))}, on {_units(alarm.n_units, units)}."
+        f"The {watch.title} was to be {claim_text(watch.figure)}, and batch {alarm.batch:,} refuted "
+        f"that. The change began at about batch {alarm.onset:,}. From then until the alarm, the "
+        f"estimate was {rounded(watch.shown(alarm.mean_loss))}, on {counted(alarm.n_units, units)}."
     )
 
 
@@ -87,7 +91,8 @@ def _row(watch: Watch, track: Track, false_alarm: float) -> tuple[str, ...]:
         status = f"refuted at batch {track.alarm.batch:,}"
     evidence = _power(track.log_evidence[-1] if track.log_evidence else 0.0)
     level = _power(log_level(watch, false_alarm))
-    return watch.title, watch.claim, recent, overall, f"{n_units:,}", evidence, level, status
+    claim = claim_text(watch.figure)
+    return watch.title, claim, recent, overall, f"{n_units:,}", evidence, level, status
 
 
 def _power(log: float) -> str:
@@ -101,7 +106,7 @@ def _notes(contents: Contents, pairs: list[tuple[Watch, Track]]) -> Iterator[str
     idle = [watch for watch, track in pairs if state.ends and not track.counts[-1]]
     for name in dict.fromkeys(name for watch in idle for name in watch.needs):
         yield f"Some bounds had no data in the last batch. They need {name}, and a row that counts."
-    if any(watch.is_over_classes for watch, _ in pairs):
+    if any(watch.metric.over_classes for watch, _ in pairs):
         yield (
             "In a mean over the classes, one that a batch lacks counts as faultless. Small batches "
             "therefore flatter the figure, and can hide a change."
@@ -110,13 +115,6 @@ def _notes(contents: Contents, pairs: list[tuple[Watch, Track]]) -> Iterator[str
         )
     if state.n_repeats:
         yield (
-            f"{counted(state.n_repeats, 'batch', 'batches')} equalled the one before. Such batches "
+            f"{counted(state.n_repeats, 'batches')} equalled the one before. Such batches "
             "of labels can be equal by chance, so all were counted."
         )
-
-
-def _record(contents: Contents) -> Iterator[tuple[str, str]]:
-    yield "certificate", headline_of(contents.certificate)
-    yield "its digest", origin_of(contents.certificate).digest
-    yield "false_alarm", exact(contents.false_alarm)
-    yield "tolerance", exact(contents.tolerance)

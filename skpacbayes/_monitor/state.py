@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -144,9 +143,3 @@ def _shortened(state: State) -> State:
 def _pooled(weights: Sequence[float], means: Sequence[float]) -> float:
     total = math.fsum(weights)
     return math.fsum(w / total * x for w, x in zip(weights, means, strict=True) if w)
-
-
-def is_consistent(state: State) -> bool:
-    """Say whether the parts of a state that was read fit each other."""
-    lengths = {len(each) for track in state.tracks for each in track[-4:]}
-    return lengths == {len(state.ends)} and all(a < b for a, b in pairwise((0, *state.ends)))

@@ -1,25 +1,25 @@
 """Which of a certificate's bounds can be watched, and each one's losses on a batch."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._certificate.access import claims_of, lines_of, origin_of
 from .._certificate.certificate import Certificate
-from .._certificate.figures import claim_text
+from .._certificate.figures import Line
 from .._certificate.metrics import MetricsCertificate
-from .._core.claims import Claim
 from .._core.means import Mean
 from .._core.responses import Decision
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.decisions import DECISIONS, decision_kind
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, FORMULAS, GAIN, GAP, ONE_MINUS, RATIO, ROOT
-from .._metrics.metric import Means, Metric, Recipe
+from .._metrics.metric import Means, Metric
 from .._metrics.names import as_list, find_metric
-from .._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
+from .._metrics.table import OF_CLASSIFIERS, OF_REGRESSORS
 from .._printing import prints_as_ceiling
 from .._rows.units import UnitLosses
 from .._storage.labels import stored_label
@@ -46,6 +46,7 @@ _COMPARED = {
 }
 _OF_RATIOS = "with weights it is a mean of ratios, and no mean over rows"
 _UNKNOWN = "it is no plain mean of a loss that the monitor can compute from a batch"
+_NOT_GIVEN = "the certificate does not hold the function of this loss, so pass it in losses="
 _VACUOUS = "its bound says nothing, so no batch can refute it"
 
 
@@ -83,17 +84,9 @@ class Watch(NamedTuple):
     share: float = 1.0  # of the chance of a false alarm
 
     @property
-    def claim(self) -> str:
-        return claim_text(self.figure)
-
-    @property
     def needs(self) -> list[str]:
         """The optional arguments of ``update`` without which a batch says nothing of it."""
         return [*filter(None, [self.reads]), *([] if self.figure.subgroup is None else ["by"])]
-
-    @property
-    def is_over_classes(self) -> bool:
-        return self.metric.over_classes
 
     def shown(self, mean_loss: float) -> float:
         return FORMULAS[self.figure.formula](mean_loss)
@@ -115,7 +108,7 @@ class Watch(NamedTuple):
         if self.is_weighted:
             return _weighted(each[0], 1.0 if batch.weights is None else batch.weights[rows])
         each = [own.counted() for own in each]
-        if not self.is_over_classes:
+        if not self.metric.over_classes:
             return Losses.alike(each[0].overall()[:, None])
         balanced = _balanced_rows(each) if groups is None else _balanced_groups(each, groups)
         return Losses.alike(balanced)
@@ -152,12 +145,13 @@ def _balanced_groups(classes: list[UnitLosses], groups: Array) -> Array:
 class Plan(NamedTuple):
     """All that a monitor takes from its certificate."""
 
-    watches: tuple[Watch, ...]
-    unwatched: tuple[tuple[str, str], ...]  # each bound, and why
     classes: Classes | None  # None for a regressor
-    cap: float | None = None  # on a regressor's absolute errors, or a classifier's log losses
-    clips_to: tuple[float, float] | None = None
-    losses: tuple[BoundedLoss, ...] = ()  # the user's own, as they were given again
+    cap: float | None  # on a regressor's absolute errors, or a classifier's log losses
+    clips_to: tuple[float, float] | None
+    losses: tuple[BoundedLoss, ...]  # the user's own, as they were given again
+    grouped: bool
+    watches: tuple[Watch, ...] = ()
+    unwatched: tuple[tuple[str, str], ...] = ()  # each bound, and why
 
 
 def plan_for(
@@ -167,35 +161,30 @@ def plan_for(
     only: Collection[int] | None = None,
 ) -> Plan:
     """Sort a certificate's bounds. A stored monitor keeps ``only`` those that it began with."""
-    stated = list(_stated(certificate))
-    watches: list[Watch] = []
-    unwatched: list[tuple[str, str]] = []
-    classes, cap, clips_to = _classes(certificate, stated), certificate.loss_cap, None
+    lines, own, origin = lines_of(certificate), tuple(as_list(losses)), origin_of(certificate)
+    names = {line.figure.base for line in lines}
+    if odd := [each for each in own if not isinstance(each, BoundedLoss) or each.name not in names]:
+        raise ValueError(f"losses must be BoundedLosses that it bounds; got {odd[0]!r}.")
+    classes, cap, clips_to = _classes(origin.labels, lines), certificate.loss_cap, None
     if classes is not None:
-        cap = next((f.cap for _, f, _ in stated if f.cap and not f.comparison), None)
+        cap = next((e.figure.cap for e in lines if e.figure.cap and not e.figure.comparison), None)
     # The paper's bounds declare a range too, but neither clip nor cap.
-    is_bounded = any(claims[0].ceiling < math.inf for _, _, claims in stated)
+    is_bounded = any(line.claims[0].ceiling < math.inf for line in lines)
     if cap is None and certificate.target_range and is_bounded:
         clips_to = certificate.target_range
         cap = clips_to[1] - clips_to[0]
-    own, names = tuple(as_list(losses)), {figure.base for _, figure, _ in stated}
-    if odd := [each for each in own if not isinstance(each, BoundedLoss) or each.name not in names]:
-        raise ValueError(
-            f"losses must be BoundedLosses that the certificate bounds; got {odd[0]!r}."
-        )
-    grouped = origin_of(certificate).grouped
-    for number, (title, figure, claims) in enumerate(stated):
-        metric = find_metric(figure.metric, {each.name: each for each in own})
-        # A loss of the user's may bear one of the table's aliases.
-        metric = metric if metric and metric.name == figure.metric else None
-        example = _example(classes, metric)
-        found = _watch(number, title, figure, claims, metric, example, cap, tolerance, grouped)
-        if isinstance(found, str):
-            unwatched.append((title, found))
+    plan = Plan(classes, cap, clips_to, own, origin.grouped)
+    watches: list[Watch] = []
+    unwatched: list[tuple[str, str]] = []
+    for number, line in enumerate(lines):
+        if isinstance(found := _watch(plan, number, line, tolerance), str):
+            unwatched.append((_title(line), found))
         elif len(watches) == MAX_WATCHED:
-            unwatched.append((title, f"a monitor watches at most {MAX_WATCHED:,} bounds"))
+            unwatched.append((found.title, f"a monitor watches at most {MAX_WATCHED:,} bounds"))
         elif only is not None and number not in only:
-            unwatched.append((title, "the release that started this monitor could not watch it"))
+            unwatched.append(
+                (found.title, "the release that started this monitor could not watch it")
+            )
         else:
             watches.append(found)
     if isinstance(certificate, Certificate) and (both := claims_of(certificate)).gibbs != both.risk:
@@ -207,61 +196,47 @@ def plan_for(
         watch._replace(share=1 / (len(set(is_part)) * is_part.count(kind)))
         for watch, kind in zip(watches, is_part, strict=True)
     )
-    return Plan(tuple(shared), tuple(unwatched), classes, cap, clips_to, own)
+    return plan._replace(watches=tuple(shared), unwatched=tuple(unwatched))
 
 
-_Stated: TypeAlias = tuple[str, Figure, list[Claim]]
+def _title(line: Line) -> str:
+    return f"{line.title} in {line.subgroup}" if line.subgroup else line.title
 
 
-def _stated(certificate: AnyCertificate) -> Iterator[_Stated]:
-    """Yield each bound's title, with its figure and its claims."""
-    for line in lines_of(certificate):
-        where = f" in {line.subgroup}" if line.subgroup else ""
-        yield line.title + where, line.figure, list(line.claims)
-
-
-def _watch(
-    number: int,
-    title: str,
-    figure: Figure,
-    claims: list[Claim],
-    metric: Metric | None,
-    example: Batch,
-    cap: float | None,
-    tolerance: float,
-    grouped: bool,
-) -> Watch | str:
-    """Return a figure's watch, or else why it has none."""
+def _watch(plan: Plan, number: int, line: Line, tolerance: float) -> Watch | str:
+    """Return a bound's watch, or else why it has none."""
+    figure, claims, losses = line.figure, line.claims, {each.name: each for each in plan.losses}
     if figure.comparison:
         return _COMPARED[figure.comparison]
-    if figure.formula == "itself" and figure.label is None and metric is None:
-        return "the certificate does not hold the function of this loss, so pass it in losses="
-    if metric is not None and metric.unwatched:
-        return metric.unwatched
-    if metric is None or metric.of_one_class != (figure.label is not None):
-        return _UNKNOWN
-    is_weighted = figure.max_weight is not None or (metric.is_pooled and grouped)
+    if line.loss:
+        losses[figure.metric] = replace(line.loss, name=figure.metric)
+    # A loss of the user's may bear one of the table's aliases.
+    if (metric := find_metric(figure.metric, losses)) is None or metric.name != figure.metric:
+        return _NOT_GIVEN if figure.formula == "itself" and figure.label is None else _UNKNOWN
+    if metric.unwatched or metric.of_one_class != (figure.label is not None):
+        return metric.unwatched or _UNKNOWN
+    is_weighted = figure.max_weight is not None or (metric.is_pooled and plan.grouped)
     if is_weighted and metric.over_classes:
         return _OF_RATIOS
     expected = _OF_WEIGHTED_MEANS if is_weighted else _OF_PLAIN_MEANS
     if any(part.name not in expected for claim in claims for part in claim.parts):
         return _UNKNOWN
-    if loss := metric.own_loss:
-        if loss.maximum != claims[0].ceiling:
-            raise ValueError(f"{loss.name!r} was certified with maximum={claims[0].ceiling:g}.")
-        formula, means, _ = Recipe("itself", [Mean(loss.name, np.empty(0))])
-    else:
-        formula, means, _ = metric.recipe(example.means(cap), 0 if metric.of_one_class else None)
-    is_plain = all(type(mean) is Mean for mean in means) and formula in _INVERSES
-    if not is_plain or (len(means) > 1 and not metric.over_classes):
-        return _UNKNOWN
-    if not figure.claims:  # a Certificate states the mean loss itself
-        formula = figure.formula
-    elif figure.formula == "itself" != formula:  # a loss of the user's that bears its name
-        return _UNKNOWN
-    reads = "" if metric.reads == "predictions" else "y_score"
-    reads = example.decision.kind if example.decision else reads
-    ceiling = claims[0].ceiling if reads or loss else means[0].ceiling
+    formula, ceiling, reads = figure.formula, claims[0].ceiling, ""
+    if metric.own_loss and metric.own_loss.maximum != ceiling:
+        raise ValueError(f"{metric.name!r} was certified with maximum={ceiling:g}.")
+    if not metric.own_loss:
+        # The bound may have been proved by another route than the metric's own mean.
+        example = _example(plan.classes, metric)
+        own, means, _ = metric.recipe(example.means(plan.cap), 0 if metric.of_one_class else None)
+        is_plain = all(type(mean) is Mean for mean in means) and own in _INVERSES
+        is_namesake = figure.claims and formula == "itself" != own  # a loss of the user's
+        if not is_plain or is_namesake or (len(means) > 1 and not metric.over_classes):
+            return _UNKNOWN
+        formula = own if figure.claims else formula  # a Certificate states the mean loss itself
+        if metric.reads == "predictions":
+            ceiling = means[0].ceiling
+        else:
+            reads = example.decision.kind if example.decision else "y_score"
     moved = figure.bound + (-tolerance if figure.is_floor else tolerance)
     stated, limit = _INVERSES[formula](figure.bound), _INVERSES[formula](moved)
     if _is_vacuous(stated, ceiling):
@@ -269,29 +244,26 @@ def _watch(
     if _is_vacuous(limit, ceiling):
         return "with this tolerance, " + _VACUOUS
     figure = figure._replace(bound=moved, formula=formula)
-    return Watch(number, title, figure, metric, reads, limit, ceiling, is_weighted)
+    return Watch(number, _title(line), figure, metric, reads, limit, ceiling, is_weighted)
 
 
 def _is_vacuous(limit: float, ceiling: float) -> bool:
     return not 0 < limit < ceiling or prints_as_ceiling(limit, ceiling)
 
 
-def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | None:
+def _classes(known: Collection[object] | None, lines: list[Line]) -> Classes | None:
     """Return what a certificate tells of the classes, or None if it is a regressor's."""
-    of_regressors = {metric.name for metric in OF_REGRESSORS}
-    if any(figure.base in of_regressors for _, figure, _ in stated):
+    if any(line.entry in OF_REGRESSORS for line in lines):
         return None
-    if known := origin_of(certificate).labels:
+    if known:
         return Classes(tuple(map(stored_label, known)), len(known))
-    if not any(METRICS.get(figure.base) in OF_CLASSIFIERS for _, figure, _ in stated):
+    if not any(line.entry in OF_CLASSIFIERS for line in lines):
         return None
     # Metrics in format 2 list no classes, but may betray some or their number.
-    labels = tuple(dict.fromkeys(f.label for _, f, _ in stated if f.label is not None))
+    labels = tuple(dict.fromkeys(e.figure.label for e in lines if e.figure.label is not None))
     if len(labels) > 1:
         return Classes(labels, len(labels))
-    for _, figure, claims in stated:
-        if (metric := METRICS.get(figure.metric)) is None:
-            continue
+    for metric, figure, claims in ((e.entry, e.figure, e.claims) for e in lines if e.entry):
         if metric.over_classes and figure.formula == ONE_MINUS:
             return Classes(labels, len(claims))
         if (
@@ -303,10 +275,10 @@ def _classes(certificate: AnyCertificate, stated: list[_Stated]) -> Classes | No
     return Classes(labels)
 
 
-def _example(classes: Classes | None, metric: Metric | None) -> Batch:
+def _example(classes: Classes | None, metric: Metric) -> Batch:
     """Return two rows, on which to ask the table what a metric is made of."""
     y, decision = np.arange(2), None
-    if metric and metric.reads == DECISIONS:
+    if metric.reads == DECISIONS:
         kind = decision_kind(metric, numeric=classes is None)
         decision = Decision.fixed(kind, np.ones(2 if kind == "answered" else (2, 2), dtype=bool))
     if classes is None:

@@ -14,11 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_count
 from .._linear.base import LinearEstimator
 from .._linear.distribution import coordinates_of
-from .._linear.trusted.coordinates import Coordinates
 from .._nesting.layers import last_step
 from .._printing import label_text
 from .._typing import Array
-from ._drawing import BOUND, REFERENCE, axes, literal, pyplot
+from ._drawing import BOUND, REFERENCE, axes, literal
 
 _MAX_CLASSES = 10  # the colours that can be told apart
 
@@ -28,8 +27,7 @@ class CoefficientDisplay:
     """The largest coefficients, each with the posterior's mean ± 2 standard deviations.
 
     The spread is how far the weights may move at little cost to the bound. It is no confidence
-    interval. A classifier's ``coef_`` is rounded and calibrated, so it lies off the middle of its
-    bar, and the posterior is brought to its scale by one positive factor, which changes no label.
+    interval.
 
     Parameters
     ----------
@@ -78,24 +76,18 @@ class CoefficientDisplay:
         max_features : int, default=None
             How many features to draw, largest first. By default, as many as stay legible.
         """
-        pyplot()
         final: Any = last_step(estimator)
         check_is_fitted(estimator)
         if not isinstance(final, LinearEstimator):
             raise ValueError(f"A {type(final).__name__} has no posterior to draw.")
-        coef, mean, std, unit = _weights(final, standardize)
+        weights, unit = _weights(final, standardize)
         names = _names(estimator) if feature_names is None else list(feature_names)
-        if len(names) != coef.shape[1]:
-            raise ValueError(f"feature_names must hold {coef.shape[1]} names; got {len(names)}.")
+        if len(names) != (size := final.n_features_in_):
+            raise ValueError(f"feature_names must hold {size} names; got {len(names)}.")
         series, labels = _series(final, classes)
-        return cls(
-            coef=coef[series],
-            mean=mean[series],
-            std=std[series],
-            feature_names=names,
-            classes=labels,
-            unit=unit,
-        ).plot(ax=ax, max_features=max_features)
+        coef, mean, std = weights[:, series]
+        display = cls(coef=coef, mean=mean, std=std, feature_names=names, classes=labels, unit=unit)
+        return display.plot(ax=ax, max_features=max_features)
 
     def plot(self, ax: Any = None, *, max_features: int | None = None) -> Self:
         """Draw as `BoundTermsDisplay.plot` does. ``max_features`` is as in `from_estimator`."""
@@ -132,13 +124,12 @@ class CoefficientDisplay:
         return self
 
 
-def _weights(estimator: Any, standardize: bool) -> tuple[Array, Array, Array, str]:
+def _weights(estimator: Any, standardize: bool) -> tuple[Array, str]:
+    """Return ``coef_`` above the posterior's mean and standard deviation, and their unit."""
     posterior, coef = estimator.posterior_, np.atleast_2d(estimator.coef_)
-    mean, std = np.atleast_2d(posterior.mean, posterior.std)
-    mean, std = mean[:, : coef.shape[1]], std[:, : coef.shape[1]]
-    coordinates = coordinates_of(posterior)
-    scale = coordinates.scale
-    unit = "change in the prediction"
+    mean, std = (each[:, : coef.shape[1]] for each in np.atleast_2d(posterior.mean, posterior.std))
+    coordinates, unit = coordinates_of(posterior), "change in the prediction"
+    centre, scale = coordinates.centre, coordinates.scale
     if is_classifier(estimator):
         # Least squares, in coordinates where no feature's unit can dominate.
         overlap = np.sum(coef * scale * mean * scale)
@@ -146,21 +137,13 @@ def _weights(estimator: Any, standardize: bool) -> tuple[Array, Array, Array, st
         mean, std, unit = factor * mean, factor * std, "change in the class's score"
         if len(coef) == 1:
             unit = f"change in the log-odds of class {literal(label_text(estimator.classes_[1]))}"
-    if standardize and np.any(scale != 1):
-        scale = _spread(coordinates)
-        return coef * scale, mean * scale, std * scale, f"{unit}, per standardised unit"
-    return coef, mean, std, f"{unit}, per unit of the feature"
-
-
-def _spread(coordinates: Coordinates) -> Array:
-    """Return the fit's scales, but the standard deviation for a 0/1 column.
-
-    The fit gives such a column the scale ½ however rare it is, and its frequency as the centre.
-    """
-    centre, scale = coordinates.centre, coordinates.scale
+    if not standardize or np.all(scale == 1):
+        return np.array([coef, mean, std]), f"{unit}, per unit of the feature"
+    # The fit gives a 0/1 column the scale ½ however rare it is, and its frequency as the centre.
     share = np.clip(centre, 0, 1)
     is_binary = np.isclose(scale, 0.5, rtol=1e-9) & (share == centre) & coordinates.intercept
-    return np.where(is_binary, np.sqrt(share * (1 - share)), scale)
+    spread = np.where(is_binary, np.sqrt(share * (1 - share)), scale)
+    return np.array([coef, mean, std]) * spread, f"{unit}, per standardised unit"
 
 
 def _short(names: Sequence[Any]) -> list[str]:

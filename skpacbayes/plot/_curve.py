@@ -3,29 +3,38 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
+from sklearn.base import is_classifier
+from sklearn.model_selection import train_test_split
+from sklearn.utils import check_consistent_length, check_random_state
 
-from .._certificate.access import origin_of
+from .._certificate.access import loss_of, origin_of
 from .._certificate.certificate import Certificate
 from .._checks import check_count
 from .._core.deal import draw_seed
-from .._printing import cap_text
+from .._printing import cap_text, confidence
+from .._rows.containers import indexable, own_rows, take_rows
+from .._rows.dask.input import refuse_dask
+from .._rows.reading.labelled import read_groups
+from .._rows.reading.matching import matched
 from .._rows.threads import in_parallel
-from ._drawing import BOUND, OBSERVED, REFERENCE, Display, axes, caps, level, pyplot, risk_label
-from ._subsets import Subsets
+from .._rows.units import UnitLosses
+from .._typing import Array
+from ._drawing import BOUND, OBSERVED, REFERENCE, Display, axes, caps, pyplot, risk_label
+from ._refit import refit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BoundCurveDisplay(Display):
     """The bound and the test error against the number of training rows.
 
-    Lines join the medians over the repeats, and bands span all of them. Each bound holds by
-    itself, and is about the true risk: the error on a small test set can exceed it by chance.
+    Each bound holds by itself. The error on a small test set can exceed it by chance.
 
     Parameters
     ----------
@@ -82,19 +91,38 @@ class BoundCurveDisplay(Display):
             Picks the splits.
         """
         pyplot()
-        n_repeats = check_count("n_repeats", n_repeats)
+        refuse_dask(X, "A learning curve takes its subsets of the rows in memory.")
+        X, given = matched(indexable(X), {"y": y, "groups": groups})
+        check_consistent_length(X, y := indexable(given.get("y")))
+        found = None if groups is None else read_groups(given["groups"], y)
+        numbers = np.arange(len(y)) if found is None else found.numbers
+        split = partial(train_test_split, np.unique(numbers), test_size=test_size)
+        sizes = _counts(train_sizes, len(split(shuffle=False)[0]), groups)
         # An integer would give every repeat the same seed.
         if isinstance(random_state, Integral):
             random_state = check_random_state(random_state)
-        seeds = [draw_seed(random_state) for _ in range(n_repeats)]
-        subsets = Subsets.of(X, y, groups, test_size)
-        sizes = subsets.counts(train_sizes)
-        fits = [(estimator, size, seed, assume_fixed) for size in sizes for seed in seeds]
-        results = in_parallel(lambda each: subsets.fit_and_test(*each), fits, n_jobs)
+        seeds = [draw_seed(random_state) for _ in range(check_count("n_repeats", n_repeats))]
+
+        def fit_and_test(job: tuple[int, int]) -> tuple[Certificate | None, float]:
+            train, test = split(train_size=job[0], random_state=job[1])
+            train_groups = test_groups = None
+            if groups is not None:
+                train, test = (np.flatnonzero(np.isin(numbers, part)) for part in (train, test))
+                train_groups, test_groups = numbers[train], numbers[test]
+            # A certificate assumes that its rows show every label. Drawing again would bias them.
+            targets = np.ravel(y)
+            if is_classifier(estimator) and set(targets[train].tolist()) < set(targets.tolist()):
+                return None, np.nan
+            rows = take_rows(X, train), take_rows(y, train), train_groups
+            model, certificate = refit(estimator, *rows, assume_fixed)
+            loss, true, said = loss_of(certificate), targets[test], model.predict(own_rows(X, test))
+            losses = said != true if loss is None else loss.values(true.astype(float), said)
+            return certificate, float(UnitLosses(losses, true, test_groups).overall().mean())
+
+        results = in_parallel(fit_and_test, list(product(sizes, seeds)), n_jobs)
         table = np.array(results, dtype=object).reshape(len(sizes), n_repeats, 2)
         certificates, risks = table[..., 0].tolist(), table[..., 1].astype(float)
-        display = cls(train_sizes=np.array(sizes), certificates=certificates, test_risks=risks)
-        return display.plot(ax=ax)
+        return cls(train_sizes=sizes, certificates=certificates, test_risks=risks).plot(ax=ax)
 
     def _draw(self, ax: Any) -> Any:
         fitted = [[each for each in row if each is not None] for row in self.certificates]
@@ -106,8 +134,8 @@ class BoundCurveDisplay(Display):
             np.array([[getattr(each, name, np.nan) for each in row] for row in self.certificates])
             for name in ("bound", "constant_risk")
         )
-        units = origin_of(every[0]).units
-        _band(ax, sizes, self.bounds_, BOUND, f"bound, at {level(every[0])}")
+        units, level = origin_of(every[0]).units, confidence(every[0].delta)
+        _band(ax, sizes, self.bounds_, BOUND, f"bound, at {level} confidence")
         _band(ax, sizes, np.asarray(self.test_risks), OBSERVED, f"on the test {units}")
         ax.plot(sizes, _summary(constant)[1], "--", color=REFERENCE, label="best constant")
         ax.set_xscale("log")
@@ -127,6 +155,18 @@ class BoundCurveDisplay(Display):
         ax.set_title(f"The bound as {units} are added")
         ax.legend()
         return ax
+
+
+def _counts(train_sizes: ArrayLike, available: int, groups: Any) -> Array:
+    sizes = np.asarray(train_sizes)
+    if sizes.ndim == 1 and sizes.size and sizes.dtype.kind in "fiu":
+        counts = np.rint(sizes * available) if sizes.dtype.kind == "f" else sizes
+        if np.all((counts >= 2) & (counts <= available)):
+            return np.unique(counts.astype(int))
+    raise ValueError(
+        f"train_sizes must be shares in (0, 1], or integers, that give from 2 to the {available} "
+        f"{'rows' if groups is None else 'groups'} outside the test set; got {train_sizes!r}."
+    )
 
 
 def _band(ax: Any, sizes: Any, values: Any, colour: str, label: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._certificate.figures import limits
-from .._printing import cap_text, confidence, one_line
+from .._printing import cap_text, one_line
 
 BOUND, OBSERVED, PRICE, REFERENCE = "#0b5394", "#e08214", "#9fc5e8", "#555555"
 OTHER_BOUND = "#a61c3c"
@@ -84,7 +84,3 @@ def risk_label(certificates: list[Certificate]) -> str:
     # A long label would be clipped on one line.
     is_long = limit and len(risk + limit) > _LONGEST_LABEL
     return f"{risk}\n{limit.strip()}" if is_long else risk + limit
-
-
-def level(certificate: Certificate) -> str:
-    return f"{confidence(certificate.delta)} confidence"

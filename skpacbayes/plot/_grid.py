@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -11,12 +10,17 @@ import numpy as np
 from sklearn.base import clone
 
 from .._certificate.certificate import Certificate
-from .._core.fixed_model import SEARCH
+from .._core.fixed_model import SEARCH, record_of
+from .._gate.searches import selection
+from .._gate.splitters import ROUTING_LINE, refuse_splitters, was_grouped
 from .._linear.base import LinearEstimator
-from .._nesting.layers import last_step
-from .._printing import cap_text, rounded_up
-from ._drawing import OBSERVED, Display, axes, caps, level, pyplot, risk_label
-from ._refit import Refit, check_search_groups, other_choices, refit, refit_to_compare
+from .._nesting.layers import final_estimator, last_step
+from .._printing import cap_text, confidence, rounded_up
+from .._rows.dask.input import refuse_dask
+from .._rows.reading.labelled import read_groups
+from .._rows.units import groups_digest
+from ._drawing import OBSERVED, Display, axes, caps, pyplot, risk_label
+from ._refit import refit_to_compare
 
 _NAMES = ("alpha", "prior_variance")
 
@@ -25,11 +29,8 @@ _NAMES = ("alpha", "prior_variance")
 class BoundGridDisplay(Display):
     """The bound for each pair of ``alpha`` and ``prior_variance``.
 
-    Each cell is a fit to all the rows, and all the bounds hold together, so you may pick any. That
-    is free under ``bound="tight"`` with fixed seeds. With the paper's bounds, an estimator without
-    an integer ``random_state``, or steps that differ from fit to fit, every cell pays for the
-    choice, and the title says so. The figure to report for a search is that of `certify`.
-    Vacuous and infinite cells are grey.
+    Each cell is a fit to all the rows, and all the bounds hold together, so you may pick any. The
+    title says if they pay for that. Vacuous and infinite cells are grey.
 
     Parameters
     ----------
@@ -65,9 +66,7 @@ class BoundGridDisplay(Display):
     ) -> Self:
         """Refit each cell of a search's grid, and outline the one that the search chose.
 
-        A search keeps only its best model, and scores the others on fewer rows, so the bounds
-        cannot be read from ``cv_results_``. Any other parameter stays at its best value, and
-        every cell pays for that choice as in `certify`.
+        Any other parameter stays at its best value, and every cell pays for that as in `certify`.
 
         Parameters
         ----------
@@ -78,10 +77,7 @@ class BoundGridDisplay(Display):
         """
         pyplot()
         if not (hasattr(search, "best_params_") and hasattr(search, "param_grid")):
-            raise ValueError(
-                "from_search needs a fitted grid search with best_params_. For any other model, "
-                "use from_estimator and give it the grid."
-            )
+            raise ValueError("from_search needs a fitted grid search. Or else use from_estimator.")
         best = clone(search.estimator).set_params(**clone(search.best_params_, safe=False))
         keys, settings = _keys(best), best.get_params()
         tried = getattr(search, "all_cv_results_", search.cv_results_)["params"]
@@ -91,10 +87,16 @@ class BoundGridDisplay(Display):
             _ordered([settings[key], *(params[key] for params in tried if key in params)])
             for key in keys
         )
-        n_others = other_choices(search, _NAMES)
-        check_search_groups(search, groups, len(y))
-        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
-        display = cls._fitted(best, alphas, variances, fit, n_jobs, n_others)
+        refuse_splitters(search, has_groups=was_grouped(search))
+        n_others = selection(search, type(search).__name__, counted_apart=_NAMES).n_candidates
+        refuse_dask(groups, "A search's groups are compared in memory.")
+        given = None if groups is None else groups_digest(read_groups(groups, np.empty(len(y))))
+        if given != getattr(record_of(final_estimator(search)), "groups_digest", None):
+            raise ValueError(
+                "groups must be the groups that the search's estimator was fitted with, or None if "
+                f"it had none. A search passes them on only after {ROUTING_LINE}."
+            )
+        display = cls._fitted(best, alphas, variances, n_others, n_jobs, X, y, groups, assume_fixed)
         display.chosen = alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])
         return display.plot(ax=ax)
 
@@ -125,16 +127,13 @@ class BoundGridDisplay(Display):
         rows, columns = _ordered(alphas), _ordered(prior_variances)
         if not (rows and columns):
             raise ValueError("alphas and prior_variances must each hold at least one value.")
-        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
-        return cls._fitted(estimator, rows, columns, fit, n_jobs, 1).plot(ax=ax)
+        return cls._fitted(estimator, rows, columns, 1, n_jobs, X, y, groups, assume_fixed).plot(ax)
 
     @classmethod
-    def _fitted(
-        cls, model: Any, rows: list, columns: list, fit: Refit, n_jobs: int | None, n_others: int
-    ) -> Self:
+    def _fitted(cls, model: Any, rows: list, columns: list, *how: Any) -> Self:
         alpha, variance = _keys(model)
         cells = [clone(model).set_params(**{alpha: a, variance: v}) for a in rows for v in columns]
-        results = iter(refit_to_compare(cells, fit, n_jobs, n_others))
+        results = iter(refit_to_compare(cells, *how))
         certificates = [[next(results) for _ in columns] for _ in rows]
         return cls(alphas=rows, prior_variances=columns, certificates=certificates)
 
@@ -157,7 +156,7 @@ class BoundGridDisplay(Display):
             dark = not each.is_vacuous and image.norm(each.bound) > 0.6
             style = {"color": "white" if dark else "black", "size": "small"}
             ax.text(column, row, "\n".join(lines), ha="center", va="center", **style)
-        note = "each cell fitted to all rows"
+        note = f"{confidence(every[0].delta)} confidence; each cell fitted to all rows"
         if self.chosen is not None:
             corner = self.chosen[1] - 0.48, self.chosen[0] - 0.48
             ax.add_patch(plt.Rectangle(corner, 0.96, 0.96, fill=False, ec=OBSERVED, lw=3))
@@ -167,7 +166,7 @@ class BoundGridDisplay(Display):
         ax.set(xlabel="prior_variance", ylabel="alpha (larger trusts the data more)")
         if nats := min(each.charges.get(SEARCH, 0.0) for each in every):
             note += f"\neach bound pays for a choice among {math.exp(nats):.0f} fits"
-        ax.set_title(f"Bound on the {risk_label(every)}\n{level(every[0])}; {note}", size="medium")
+        ax.set_title(f"Bound on the {risk_label(every)}\n{note}", size="medium")
         return ax
 
 
@@ -175,10 +174,7 @@ def _keys(estimator: Any) -> list[str]:
     """Return the names by which ``set_params`` reaches the two parameters."""
     final = last_step(estimator)
     if not isinstance(final, LinearEstimator):
-        raise ValueError(
-            f"The grid needs a skpacbayes estimator, or a pipeline that ends in one; got "
-            f"{type(final).__name__}."
-        )
+        raise ValueError(f"The grid is of a PACBayes estimator; got {type(final).__name__}.")
     prefixes = (f"{key}__" for key, value in estimator.get_params().items() if value is final)
     prefix = next(prefixes, "")
     return [prefix + name for name in _NAMES]

@@ -1,19 +1,20 @@
 """Each metric's bound beside its estimate."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._certificate.access import lines_of, origin_of
-from .._certificate.figures import Line, bound_text
+from .._certificate.figures import Line, bound_text, cap_words, metric_words
 from .._certificate.metrics import MetricsCertificate
 from .._certificate.report import ALTERED
 from .._checks import check_count
-from .._metrics.formulas import GAIN
-from .._printing import confidence
-from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, divided
-from ._panels import Panel, panels, unit
+from .._metrics.figures import Figure
+from .._metrics.formulas import GAIN, RATIO
+from .._printing import confidence, label_text
+from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, divided, literal
 
 _FLOOR, _CEILING, _ESTIMATE = "floor: at least this", "ceiling: at most this", "estimate"
 # A triangle points to the side on which the true value lies.
@@ -26,13 +27,17 @@ _STYLES = {
 _ROW, _LINE, _CHARACTER, _AXIS = 0.24, 0.2, 0.085, 3.3
 
 
+class _Panel(NamedTuple):
+    title: str
+    lines: list[Line]
+    names: list[str]  # one for each line
+
+
 @dataclass(eq=False, repr=False)
 class MetricsDisplay:
     """Each metric's bound beside its estimate, overall and for each class and subgroup.
 
-    A triangle is a bound, and points to where the true value lies: right from a score's floor,
-    and left from a loss's ceiling. Metrics in different units never share an axis. A bound that
-    any model meets has no triangle, and its row says why.
+    A triangle is a bound, and points to where the true value lies.
 
     Parameters
     ----------
@@ -68,11 +73,11 @@ class MetricsDisplay:
         if not certificate.verify():
             raise ValueError(ALTERED)
         units = origin_of(certificate).units
-        found = panels(lines_of(certificate), units, check_count("max_rows", max_rows))
+        found = _panels(lines_of(certificate), units, check_count("max_rows", max_rows))
         self.axes_ = _lay_out(found, ax)
         first: dict[tuple[str, str], Any] = {}
         for panel, own in zip(found, self.axes_, strict=True):
-            if (other := first.setdefault(unit(panel.lines[0]), own)) is not own:
+            if (other := first.setdefault(_unit(panel.lines[0]), own)) is not own:
                 own.sharex(other)
             _draw(own, panel, units, bool(certificate.subgroups))
         self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
@@ -91,7 +96,67 @@ class MetricsDisplay:
         return self
 
 
-def _lay_out(found: list[Panel], ax: Any) -> list[Any]:
+def _unit(line: Line) -> tuple[str, str]:
+    """Return a key that two bounds share only if one axis can measure both."""
+    figure, entry = line.figure, line.entry
+    if figure.comparison == RATIO or (entry and (entry.of_labels or entry.of_one_class)):
+        return "", figure.comparison
+    return (entry and entry.unit) or figure.base, figure.comparison
+
+
+def _panels(lines: list[Line], units: str, max_rows: int) -> list[_Panel]:
+    """Give a metric with several bounds its own panel, and put the rest together by unit."""
+    counts = Counter(line.name for line in lines)
+    together: dict[object, list[Line]] = {}
+    for line in lines:
+        alone = counts[line.name] == 1 and not line.between
+        together.setdefault(_unit(line) if alone else line.name, []).append(line)
+    return [
+        _of_one_metric(members, units, max_rows)
+        if isinstance(key, str)
+        else _Panel("", members, [_metric_name(each.figure) for each in members])
+        for key, members in together.items()
+    ]
+
+
+def _of_one_metric(lines: list[Line], units: str, max_rows: int) -> _Panel:
+    first, labels = lines[0].figure, list(dict.fromkeys(line.label for line in lines))
+    by_class, by_subgroup = len(labels) > 1, any(line.subgroup for line in lines)
+    heading = _metric_name(first._replace(label=None) if by_class else first)
+    if len(lines) > max_rows:
+        heading += f"\nthe weakest {max_rows} of {len(lines):,} bounds"
+        lines = sorted(lines, key=lambda line: line.figure.bound, reverse=not first.is_floor)
+    else:
+        lines = sorted(lines, key=lambda line: labels.index(line.label))
+
+    def name(line: Line) -> str:
+        if line.between and not by_class:
+            return f"{len(line.between):,} subgroups"
+        named = [f"class {literal(label_text(line.label))}"] if by_class else []
+        subgroup = literal(line.subgroup) or f"all {units}"
+        return ", ".join([*named, subgroup] if by_subgroup else named)
+
+    return _Panel(heading, lines[:max_rows], _told_apart([*map(name, lines[:max_rows])]))
+
+
+def _metric_name(figure: Figure) -> str:
+    """Return the report's words, with a user's names shortened and the cap whole."""
+    name = literal(metric_words(figure))
+    if figure.label is not None:
+        label = literal(label_text(figure.label))
+        name += ("\n" if len(label) > len("for class") else " ") + f"for class {label}"
+    return name if figure.cap is None else f"{name}\n{cap_words(figure)}"
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Number the names that read the same, as long ones may once they are shortened."""
+    return [
+        name if names.count(name) == 1 else f"{name} ({names[:row].count(name) + 1})"
+        for row, name in enumerate(names)
+    ]
+
+
+def _lay_out(found: list[_Panel], ax: Any) -> list[Any]:
     """Return an Axes for each panel. Panels with the same rows go side by side."""
     if ax is not None and len(found) == 1:
         return [ax]
@@ -110,7 +175,7 @@ def _lay_out(found: list[Panel], ax: Any) -> list[Any]:
     return made
 
 
-def _draw(ax: Any, panel: Panel, units: str, has_subgroups: bool) -> None:
+def _draw(ax: Any, panel: _Panel, units: str, has_subgroups: bool) -> None:
     rows, figures = np.arange(len(panel.lines)), [line.figure for line in panel.lines]
     trivial = np.array([line.says_nothing for line in panel.lines])
     bounds = np.where(trivial, np.nan, [figure.bound for figure in figures])

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._certificate.access import origin_of
+from .._certificate.figures import claim_text
 from .._checks import check_count
 from .._monitor.monitor import RiskMonitor, history_of
 from .._monitor.state import Track, log_level
@@ -23,9 +24,7 @@ _TITLE_WIDTH = 48
 class MonitorDisplay:
     """Each batch's figure against its bound, and the evidence against the alarm's level.
 
-    Every watched bound has a row of two panels. A batch may fall beyond its bound by chance: the
-    alarm is raised only when the evidence reaches its level. In a long history, old batches are
-    pooled, and each such stretch is drawn as a bar.
+    A batch may fall beyond its bound by chance. Old batches are pooled, and drawn as bars.
 
     Parameters
     ----------
@@ -36,10 +35,6 @@ class MonitorDisplay:
     ----------
     axes_ : ndarray of matplotlib Axes, of shape (n_bounds, 2)
         For each bound, its figures and its evidence.
-
-    See Also
-    --------
-    skpacbayes.RiskMonitor : The alarm that this draws.
     """
 
     monitor: RiskMonitor
@@ -110,7 +105,7 @@ def _draw_figures(ax: Any, watch: Watch, track: Track, edges: Any) -> None:
     if track.alarm:
         span = track.alarm.onset - 0.5, track.alarm.batch + 0.5
         ax.axvspan(*span, color=OTHER_BOUND, alpha=0.1, lw=0, label="likely change, until alarm")
-    title = f"{one_line(watch.title)}: {watch.claim}"
+    title = f"{one_line(watch.title)}: {claim_text(watch.figure)}"
     lines = textwrap.fill(title, _TITLE_WIDTH, max_lines=3, placeholder="…")
     ax.set_title(lines.replace("$", r"\$"), size="medium")
 

@@ -22,31 +22,13 @@ class ReliabilityDisplay(Display):
     ----------
     certificate : MetricsCertificate
         One that has "calibration_error", which may have been read from a file.
-
-    Attributes
-    ----------
-    ax_, figure_ : matplotlib Axes and Figure
-        Where it was drawn.
     """
 
     certificate: MetricsCertificate
 
     @classmethod
     def from_certificate(cls, certificate: MetricsCertificate, *, ax: Any = None) -> Self:
-        """Draw what `certify_metrics` or `certify_predictions` returned.
-
-        Parameters
-        ----------
-        certificate : MetricsCertificate
-            One that has "calibration_error".
-        ax : matplotlib Axes, default=None
-            Where to draw. By default, a new figure.
-
-        Returns
-        -------
-        ReliabilityDisplay
-            The display, drawn.
-        """
+        """Draw what `certify_metrics` or `certify_predictions` returned, on any ``ax``."""
         return cls(certificate).plot(ax)
 
     def _draw(self, ax: Any) -> Any:

@@ -13,29 +13,16 @@ from .._certificate.figures import readings
 from .._certificate.report import ALTERED
 from .._core.claims import Inequality
 from .._evaluate.certify import certify
-from .._printing import rounded, rounded_up
-from ._drawing import (
-    BOUND,
-    OBSERVED,
-    PRICE,
-    REFERENCE,
-    Display,
-    axes,
-    level,
-    literal,
-    pyplot,
-    risk_label,
-)
+from .._printing import confidence, rounded, rounded_up
+from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, Display, axes, literal, risk_label
 
 
 @dataclass(eq=False, repr=False)
 class BoundTermsDisplay(Display):
     """The steps from the empirical risk up to the bound.
 
-    The first step is what the inequality gives with no KL divergence and no charge: the price of
-    a finite sample, and any slack of the method. The KL divergence and each charge are then added
-    in turn. A bound is not linear in them, so the size of a step depends on that order. Where
-    some rows are copies, a last step rises to the bound on the clean rows, if that is the worse.
+    The first is the inequality with no KL divergence and no charge. Those are then added in turn,
+    and the size of each step depends on that order.
 
     Parameters
     ----------
@@ -53,7 +40,6 @@ class BoundTermsDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Draw what `certify` gives for a fitted estimator, or a pipeline or search around one."""
-        pyplot()
         return cls(certify(estimator)).plot(ax=ax)
 
     def _draw(self, ax: Any) -> Any:
@@ -84,7 +70,7 @@ class BoundTermsDisplay(Display):
             xlim=(0, (1.7 if infinite else 1.4 if certificate.is_vacuous else 1.2) * largest),
             ylim=(len(rows) - 0.4, -1.2),
             xlabel=risk_label([certificate]),
-            title=f"What the bound is made of, at {level(certificate)}",
+            title=f"What the bound is made of, at {confidence(certificate.delta)} confidence",
         )
         ax.legend(loc="upper right", fontsize="small", framealpha=1, borderaxespad=0.3)
         return ax

@@ -17,7 +17,6 @@ from .._nesting.wrappers import threshold_of
 from .._printing import confidence, label_text, rounded
 from .._rows.dask.input import refuse_dask
 from .._rows.labels import plain_labels
-from .._typing import Array
 from ..exceptions import UncertifiableError
 from ._drawing import BOUND, OTHER_BOUND, REFERENCE, Display, axes, literal, pyplot
 
@@ -29,9 +28,8 @@ _IN_MEMORY = "The curve is worked out in memory, unlike certify_metrics at one t
 class ThresholdDisplay(Display):
     """Certified precision and recall against the threshold, beside their estimates.
 
-    All the floors hold together, so you may pick any of ``thresholds`` after seeing them. Each dot
-    is what `certify_metrics` gives for these two metrics at that threshold. The lines between the
-    dots only guide the eye. The parameters are kept as attributes of the same names.
+    All the floors hold together, so you may pick any of ``thresholds`` after seeing them. The
+    parameters are kept as attributes of the same names.
 
     Parameters
     ----------
@@ -93,21 +91,17 @@ class ThresholdDisplay(Display):
         refuse_dask(X, _IN_MEMORY)
         data, _, _ = read_for(estimator, X, y, "auto", None, groups=groups)
         n_candidates = check_count("n_candidates", n_candidates)
-        knots: Array | None
         if check_flag("held_out", held_out):
             fixed = on_held_out_rows(estimator, data, n_candidates)
-            knots = place_knots(np.empty(0), np.empty(0), data.table.n_units)
+            counts = {"knots": place_knots(np.empty(0), np.empty(0), data.table.n_units)}
         else:
             fixed, checked = on_fitted_rows(estimator, data, n_candidates, assume_fixed)
-            knots = (checked.route.record.counts or {}).get("knots")
+            counts = checked.route.record.counts or {}
         labels = plain_labels(getattr(fixed.scorer.model, "classes_", ()))
-        if knots is None or len(labels) != 2:
-            raise UncertifiableError(
-                "Thresholds are certified for a classifier of two classes, with "
-                'predictor="rounded".'
-            )
+        if "knots" not in counts or len(labels) != 2:
+            raise UncertifiableError('Thresholds need two classes, and predictor="rounded".')
         delta = check_number("delta", fixed.delta if delta is None else delta, 0, 1)
-        curve = threshold_curve(fixed, knots, pos_label, delta)
+        curve = threshold_curve(fixed, counts["knots"], pos_label, delta)
         own = _own_threshold(estimator, labels.index(curve.pos_label))
         return cls(**curve._asdict(), model_threshold=own, grouped=groups is not None).plot(ax=ax)
 
