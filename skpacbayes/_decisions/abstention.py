@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from .._certificate.metrics import MetricsCertificate
 from .._checks import check_number
 from .._core.fixed_model import FixedModel
 from .._core.sides import dealt_sides
+from .._metrics.classification import Classification
 from .._metrics.decisions import ANSWER_RATE
+from .._metrics.metric import Means
 from .._metrics.table import METRICS
 from .._printing import rounded
 from .._typing import Array
@@ -66,7 +67,7 @@ class CertifiedSelectiveClassifier(OnProbabilities):
     True
     """
 
-    _KIND = "answered"
+    _KIND, _PRICE = "answered", ANSWER_RATE
 
     def __init__(
         self,
@@ -100,36 +101,32 @@ class CertifiedSelectiveClassifier(OnProbabilities):
         level = check_number(f"The required {key}", level, 0, 1)
         return [Requirement(METRICS[_NAMES[key]], level)]
 
-    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
-        (means, scores), (right,) = self._begin(fixed), required
-        limit = right.level if right.metric.name == _ERROR else 1 - right.level
+    def _choose(self, means: Means, scores: Array, required: Requirement) -> list[str]:
+        limit = required.level if required.metric.name == _ERROR else 1 - required.level
         confidences, values, delta = scores.max(axis=1), expit(_TESTED)[::-1], means.fixed.delta
         tested, weights = _planned(means.fixed, confidences, limit)
         means = means.about(tested)
+        assert isinstance(means, Classification)
         _ = means.sure, means.predicted  # once, for all the tests
         n_unanswered = np.sort(confidences[tested.certified]).searchsorted
         search = Search(partial(self._means_at, means, scores), n_unanswered)
-        if not len(passed := search.fallback(required, values, weights, delta)):
-            tests = [(value, {right: delta * w}) for value, w in zip(values, weights, strict=True)]
+        if not len(passed := search.fallback([required], values, weights, delta)):
+            tests = [(t, {required: delta * w}) for t, w in zip(values, weights, strict=True)]
             raise UncertifiableError(
                 f"{search.miss(*max(tests, key=lambda test: search.nearness(*test)))}\nThat level "
                 f"takes at least {units_needed(tested, 1 - limit, weights.max()):,} answered "
-                f"{'rows' if fixed.data.groups is None else 'groups'}, even if none is wrong."
+                f"{'rows' if tested.data.groups is None else 'groups'}, even if none is wrong."
             )
         self.threshold_ = float(passed[-1])
-        remark = (
-            f"A row is answered if its largest probability is at least {rounded(self.threshold_)}."
-        )
-        return self._certify(fixed, scores, right, ANSWER_RATE, remark)
+        return [f"A row is answered if its largest probability is at least {rounded(passed[-1])}."]
 
 
 def _planned(fixed: FixedModel, confidences: Array, limit: float) -> tuple[FixedModel, Array]:
     """Return the model on the rows that the tests may use, and their weights, highest first."""
     weights, table = walk_weights(_TESTED, 1 - limit, -1), fixed.data.table
     size = table.where(fixed.certified).n_units
-    (side,) = dealt_sides(
-        table, [int(table.n_units * (1 - size**-0.5)) or 1], fixed.dealer, "pilot"
-    )
+    n_left = int(table.n_units * (1 - size**-0.5)) or 1
+    (side,) = dealt_sides(table, [n_left], fixed.dealer, "pilot")
     if size < _FEWEST_PILOTED or not (pilot := fixed.certified & ~side.mask).any():
         return fixed, weights[::-1]
     first = min(1.0, _FIRST * units_needed(fixed, 1 - limit) / size)

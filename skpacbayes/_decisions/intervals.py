@@ -11,6 +11,7 @@ from .._checks import check_number
 from .._core.fixed_model import FixedModel, record_of
 from .._gate.batches import batch_doubt
 from .._metrics.decisions import COVERAGE, WIDTH
+from .._metrics.metric import Means
 from .._nesting.layers import final_estimator
 from .._printing import rounded
 from .._rows.containers import own_copy, own_rows
@@ -19,12 +20,12 @@ from .._typing import Array
 from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from .._wrappers.learner import check_kind, fresh_learner, judge_learner
 from ..exceptions import UncertifiableError
-from .nested import SCALE, NestedDecision, means_of, units_needed
+from .nested import SCALE, NestedDecision, units_needed
 from .search import Requirement
 from .spread import columns_for, features, fold_errors, trees, with_fold
 from .tested import for_tests
 
-_FLOOR = 1 / 3  # of the mean error, in every spread, since a guess near 0 is often too small
+_FLOOR = 1 / 3  # of the mean error, since a guess near 0 is often too small. Stored models use it
 _FEWEST_FOR_TREES = 100  # units. Fewer errors teach them more noise than shape
 _FEWEST_FOR_OWN = 3  # units, for the user's own spread: one in each part of a fold
 
@@ -74,7 +75,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
     """
 
     spread_: Any
-    _KIND, _SETTING, _LOOSENS = "intervals", "width", 1
+    _KIND, _SETTING, _ATTRIBUTE, _PRICE, _LOOSENS = "intervals", "width", "half_width_", WIDTH, 1
     _GRID = np.concatenate([[0.0], np.exp(SCALE), [np.inf]])
 
     def __init__(
@@ -96,10 +97,6 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         """Return each row's lower and upper end, in an array of shape (n_samples, 2)."""
         check_is_fitted(self)
         return self._decide(self.half_width_, self._scores(X))
-
-    @property
-    def _setting(self) -> float:
-        return self.half_width_
 
     def _scores(self, X: Any) -> Array:
         """Return each row's prediction and its spread."""
@@ -145,21 +142,20 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         if self.spread is not None and (fixed.data.fingerprint or not self._is_auto_):
             fixed = self._learn_spread(fixed, required[0].level, params)
         self._spread_probes_ = probes_for(self.spread_, fixed.data.X)
-        means, scores = means_of(for_tests(fixed)), np.asarray(self._read(fixed))
-        needs = (np.abs(fixed.data.y - scores[:, 0]) / scores[:, 1])[fixed.certified]
-        self.half_width_ = self._least_covering(means, scores, needs, required[0])
-        remark = f"An interval is the prediction plus or minus {rounded(self.half_width_)}" + (
-            "." if self.spread_ is None else ", times a spread that was learnt from other rows."
-        )
-        return self._certify(fixed, scores, required[0], WIDTH, remark)
+        return super()._settle(fixed, required, params)
+
+    def _choose(self, means: Means, scores: Array, required: Requirement) -> list[str]:
+        needs = (np.abs(means.target - scores[:, 0]) / scores[:, 1])[means.fixed.certified]
+        self.half_width_ = self._least_covering(means, scores, needs, required)
+        times = "" if self.spread_ is None else ", times a spread that was learnt from other rows"
+        return [f"An interval is the prediction plus or minus {rounded(self.half_width_)}{times}."]
 
     def _learn_spread(self, fixed: FixedModel, coverage: float, params: Any) -> FixedModel:
         """Fit ``spread_``, if there are rows for it. Return the model on the rows that are left."""
-        data, was_fitted = fixed.data, not fixed.is_held_out
+        data, is_own_fit = fixed.data, not fixed.is_held_out
         fewest = _FEWEST_FOR_TREES if self._is_auto_ else _FEWEST_FOR_OWN
-        fixed = with_fold(
-            fixed, fewest, units_needed(for_tests(fixed), coverage) if self._is_auto_ else 0
-        )
+        fewest_left = units_needed(for_tests(fixed), coverage) if self._is_auto_ else 0
+        fixed = with_fold(fixed, fewest, fewest_left)
         if data.table.where(~fixed.certified).n_units < fewest:
             if self._is_auto_:
                 return fixed
@@ -168,9 +164,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
             self._held_out_rows_["certified"] = fixed.certified
         if not self._is_auto_ and (doubts := judge_learner(self.spread, {}, (), data)[1]):
             raise UncertifiableError(f"The spread {doubts[0][1]}")
-        fold, predictions, errors = fold_errors(
-            self.estimator_, fixed, params, was_fitted=was_fitted
-        )
+        fold, predictions, errors = fold_errors(self.estimator_, fixed, params, cross=is_own_fit)
         self._columns_ = columns_for(self.estimator_, data.X)
         if (mean := float(errors.mean())) > 0:
             table = self._input(own_rows(data.X, fold), predictions)

@@ -20,7 +20,7 @@ from .._gate.estimator import verdict_of
 from .._gate.seen_thresholds import are_choosing_rows, chosen_on, with_choice_assumed
 from .._gate.verdict import explained
 from .._metrics.classification import Classification
-from .._metrics.decisions import DECISIONS
+from .._metrics.decisions import DECISIONS, MAKERS
 from .._metrics.metric import Means, Metric
 from .._metrics.regression import Regression
 from .._nesting.layers import layers
@@ -46,6 +46,8 @@ class NestedDecision(TestedSetting):
     """Its setting lets more in as it rises, or as it falls if that is a threshold."""
 
     _KIND: ClassVar[str]
+    _ATTRIBUTE: ClassVar[str]  # that holds the setting: one number, or one for each class
+    _PRICE: ClassVar[Metric]  # what is bounded beside the requirement
     _GRID: ClassVar[Array]  # the settings at SCALE, between the two extreme ones
     _LOOSENS: ClassVar[int]  # 1 if a higher setting lets more in, or else −1
 
@@ -54,10 +56,9 @@ class NestedDecision(TestedSetting):
         check_is_fitted(self)
         return self.estimator_.predict(X)
 
-    @property
     @abstractmethod
-    def _setting(self) -> Any:
-        """One number, or one for each class."""
+    def _choose(self, means: Means, scores: Array, required: Requirement) -> list[str]:
+        """Set the setting, by tests on these means. Return what the report is to say of it."""
 
     @abstractmethod
     def _scores(self, X: Any) -> Array:
@@ -71,17 +72,22 @@ class NestedDecision(TestedSetting):
     def _largest(self, setting: Any) -> float:
         """Return a limit on the size of any row's decision."""
 
+    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
+        scores = np.asarray(self._read(fixed))
+        remarks = self._choose(_means(for_tests(fixed)), scores, *required)
+        tested = Tested.of(fixed, required, self._SETTING)
+        fixed = self._at(tested.leaving_room(fixed), scores, vars(self)[self._ATTRIBUTE], pays=True)
+        return tested.certificate(_means(fixed), [required[0].metric, self._PRICE], *remarks)
+
     def _read(self, fixed: FixedModel) -> Column:
         return evaluated_now(rowwise(lambda X: self._scores(own_copy(X)), fixed.data.X))
 
     def _at(self, fixed: FixedModel, scores: Column, setting: Any, *, pays: bool) -> FixedModel:
         """Return the model with its decisions. If it ``pays``, these rows chose the setting."""
         ends, nats = _cell(self._GRID, setting) if pays else ((setting, setting), np.zeros(1))
-        shown, responses = (
-            rowwise(partial(self._decide, setting), scores),
-            copy.copy(fixed.responses),
-        )
+        shown = rowwise(partial(self._decide, setting), scores)
         at_ends = [rowwise(partial(self._decide, end), scores) if pays else shown for end in ends]
+        responses = copy.copy(fixed.responses)
         responses.decision = Decision(self._KIND, shown, at_ends, nats, self._largest(ends[1]))
         fixed = replace(fixed, responses=responses)
         return with_choice_assumed(fixed, self._SETTING) if pays else fixed
@@ -98,9 +104,7 @@ class NestedDecision(TestedSetting):
         values = sign * (needs + _ROUNDING * np.abs(needs))[::-1]
         if not (passed := len(search.nested([required], values, means.fixed.delta))):
             (claim,) = search.terms(required.metric, values[0] if len(values) else 0.0)[1]
-            size = sum(
-                each.n_samples for each in (claim.parts if claim.clean is None else claim.clean)
-            )
+            size = sum(e.n_samples for e in (claim.parts if claim.clean is None else claim.clean))
             raise UncertifiableError(_too_few(means, size, required, place))
         # Letting more in is always safe, and at a point of the grid no later bound loses the ties.
         value = float(values[passed - 1] * (1 + sign * _MARGIN))
@@ -108,25 +112,15 @@ class NestedDecision(TestedSetting):
         is_alike = passed == 1 or sign * looser < needs[1 - passed]
         return looser if is_alike and counts[-passed] >= _FEWEST_TIED else value
 
-    def _certify(
-        self, fixed: FixedModel, scores: Array, required: Requirement, other: Metric, *remarks: str
-    ) -> MetricsCertificate:
-        tested = Tested.of(fixed, [required], self._SETTING)
-        fixed = self._at(tested.leaving_room(fixed), scores, self._setting, pays=True)
-        return tested.certificate(means_of(fixed), [required.metric, other], *remarks)
-
     def _hashed_state(self) -> dict[str, Any]:
-        own = [type(self).__name__, np.asarray(self._setting, dtype=float)]
+        own = [type(self).__name__, np.asarray(vars(self)[self._ATTRIBUTE], dtype=float)]
         return super()._hashed_state() | {"setting": state_digest(own)}
 
 
 class OnProbabilities(OnScores, NestedDecision):
-    _GRID, _LOOSENS = np.concatenate([[0.0], expit(SCALE), [1.0]]), -1
+    _ATTRIBUTE, _LOOSENS = "threshold_", -1
+    _GRID = np.concatenate([[0.0], expit(SCALE), [1.0]])
     threshold_: Any
-
-    @property
-    def _setting(self) -> Any:
-        return self.threshold_
 
     def _scores(self, X: Any) -> Array:
         # In float32 the threshold would be rounded, to one that was never tested.
@@ -143,16 +137,14 @@ class OnProbabilities(OnScores, NestedDecision):
                 "CalibratedClassifierCV gives one to any classifier."
             )
 
-    def _begin(self, fixed: FixedModel) -> tuple[Classification, Array]:
-        """Return the means that the tests bound, and the probabilities, having checked those."""
-        means = Classification(for_tests(fixed))
-        self.classes_ = means.classes
-        if fixed.scorer.probabilities.shape[1] != len(means.labels):
-            raise ValueError(f"predict_proba must give each row {len(means.labels)} probabilities.")
-        return means, np.asarray(self._read(fixed))
+    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
+        self.classes_ = Classification(fixed).classes
+        if fixed.scorer.probabilities.shape[1] != (size := len(self.classes_)):
+            raise ValueError(f"predict_proba must give each row {size} probabilities.")
+        return super()._settle(fixed, required, None)
 
 
-def means_of(fixed: FixedModel) -> Means:
+def _means(fixed: FixedModel) -> Means:
     return Regression(fixed, capped=False) if fixed.data.classes is None else Classification(fixed)
 
 
@@ -162,10 +154,8 @@ def with_decisions(model: Any, fixed: FixedModel, metrics: Sequence[Metric]) -> 
         return fixed
     own = next(each.model for each in layers(model) if each.kind not in ("frozen", "search"))
     if not (isinstance(own, NestedDecision) and is_ours(own)):
-        raise ValueError(
-            f"{asked[0]} needs a CertifiedIntervalRegressor, a CertifiedSetClassifier or a "
-            "CertifiedSelectiveClassifier as the model. Put any pipeline inside it."
-        )
+        makers = " or a ".join(MAKERS.values())
+        raise ValueError(f"{asked[0]} needs a {makers} as the model. Put any pipeline inside it.")
     pays = not fixed.is_held_out or chosen_on(own, fixed.data) is not None
     # An estimator that it fitted itself has answered for all that was around that fit.
     if not fixed.is_held_out and isinstance(own.estimator_, FrozenEstimator):
@@ -179,7 +169,7 @@ def with_decisions(model: Any, fixed: FixedModel, metrics: Sequence[Metric]) -> 
                 "Pass other rows, or all those of the fit, in order and with the same groups."
             )
         fixed = replace(fixed, certified=rows["certified"], is_held_out=False)
-    return own._at(fixed, own._read(fixed), own._setting, pays=pays)
+    return own._at(fixed, own._read(fixed), vars(own)[own._ATTRIBUTE], pays=pays)
 
 
 def _cell(grid: Array, setting: Any) -> tuple[tuple[Any, Any], Array]:

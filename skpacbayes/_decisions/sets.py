@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._certificate.metrics import MetricsCertificate
 from .._checks import check_flag, check_number
 from .._core.claims import choice_among
-from .._core.fixed_model import FixedModel
 from .._core.means import ALL_CLASSES
 from .._metrics.decisions import CLASS_COVERAGE, COVERAGE, SET_SIZE
+from .._metrics.metric import Means
 from .._printing import rounded, share_text
 from .._typing import Array
 from .._warnings import warn
@@ -56,7 +55,7 @@ class CertifiedSetClassifier(OnProbabilities):
     (1797, 10)
     """
 
-    _KIND = "sets"
+    _KIND, _PRICE = "sets", SET_SIZE
 
     def __init__(
         self,
@@ -85,18 +84,18 @@ class CertifiedSetClassifier(OnProbabilities):
         metric = CLASS_COVERAGE if check_flag("per_class", self.per_class) else COVERAGE
         return [Requirement(metric, check_number("coverage", self.coverage, 0, 1))]
 
-    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
-        (means, scores), (covering,) = self._begin(fixed), required
-        positions, y, found = means.positions(covering.metric), np.asarray(means.target), []
+    def _choose(self, means: Means, scores: Array, required: Requirement) -> list[str]:
+        positions, y, found = means.positions(required.metric), np.asarray(means.target), []
         means = means.about(means.fixed.charged(choice_among(ALL_CLASSES, len(positions))))
+        certified = means.fixed.certified
         for position in positions:
-            rows = fixed.certified & (y < len(means.labels) if position is None else y == position)
+            rows = certified & (y < len(means.labels) if position is None else y == position)
             needs = scores[rows, y[rows]]
-            found.append(self._least_covering(means, scores, needs, covering, position or 0))
+            found.append(self._least_covering(means, scores, needs, required, position or 0))
         self.threshold_ = np.array(found) if self.per_class else found[0]
         least = "its own threshold" if self.per_class else rounded(found[0])
         remarks = [f"A set holds each class whose probability is at least {least}."]
-        sizes = self._decide(self.threshold_, scores[fixed.certified]).sum(axis=1)
+        sizes = self._decide(self.threshold_, scores[certified]).sum(axis=1)
         if n_empty := int(np.sum(sizes == 0)):
             remarks.append(
                 f"{share_text(n_empty, len(sizes))} of the certified rows get an empty set, since "
@@ -109,4 +108,4 @@ class CertifiedSetClassifier(OnProbabilities):
                 "coverage may give useful ones.",
                 VacuousBoundWarning,
             )
-        return self._certify(fixed, scores, covering, SET_SIZE, *remarks)
+        return remarks

@@ -41,19 +41,17 @@ def with_fold(fixed: FixedModel, fewest: int, fewest_left: int) -> FixedModel:
     return replace(fixed, certified=side.mask, is_held_out=False)
 
 
-def fold_errors(
-    model: Any, fixed: FixedModel, params: Any, *, was_fitted: bool
-) -> tuple[Array, ...]:
+def fold_errors(model: Any, fixed: FixedModel, params: Any, *, cross: bool) -> tuple[Array, ...]:
     """Return the fold's rows in a dealt order, with predictions of them and their absolute errors.
 
-    If the model ``was_fitted`` on them, each is predicted by a fit to other rows of the same fold.
-    A linear model predicts them itself, since a refit would read parameters that are not charged.
+    To ``cross`` is to predict each by a fit to other rows of the same fold. A linear model predicts
+    them itself, since a refit would read parameters that are not charged.
     """
     data, last = fixed.data, innermost(model)
     order = fixed.dealer.deal("spread's order", 2, [1]).generator()
     fold = dealt_order(np.flatnonzero(~fixed.certified), data.groups, order)
     predictions = np.asarray(fixed.responses.predictions, dtype=float)[fold]
-    if was_fitted and not is_linear(last):
+    if cross and not is_linear(last):
         groups = None if data.groups is None else data.groups.numbers
         units = fold if groups is None else groups[fold]
         n_parts = 2 if len(fold) > _MOST_DRAWN else _PARTS
@@ -97,18 +95,15 @@ def features(model: Any, X: Any, predictions: Array, columns: Columns) -> Matrix
     if not sparse.issparse(numbers):
         return np.clip(np.column_stack([numbers, predictions]), -_FLOAT32, _FLOAT32)
     table = sparse.hstack([sparse.csr_matrix(numbers), predictions[:, None]], format="csr")
-    return sparse.csr_matrix(
-        (table.data.clip(-_FLOAT32, _FLOAT32), table.indices, table.indptr), table.shape
-    )
+    table.data = table.data.clip(-_FLOAT32, _FLOAT32)
+    return table
 
 
 def trees(table: Matrix) -> ExtraTreesRegressor:
-    n_rows, n_features = table.shape
-    sampling = {"bootstrap": True, "max_samples": _MOST_DRAWN} if n_rows > _MOST_DRAWN else {}
-    tried = min(n_features, _MOST_TRIED)
-    return ExtraTreesRegressor(
-        _TREES, min_samples_leaf=_LEAF, max_features=tried, random_state=0, **sampling
-    )
+    found = ExtraTreesRegressor(_TREES, min_samples_leaf=_LEAF, random_state=0)
+    if table.shape[0] > _MOST_DRAWN:
+        found.set_params(bootstrap=True, max_samples=_MOST_DRAWN)
+    return found.set_params(max_features=min(table.shape[1], _MOST_TRIED))
 
 
 def _route(model: Any) -> tuple[list[Any], Any]:

@@ -51,9 +51,8 @@ class Tested(NamedTuple):
 
     def certificate(self, means: Means, metrics: list[Metric], *remarks: str) -> MetricsCertificate:
         assumptions = metric_assumptions(means.fixed, metrics, 1)
-        return self.joined(
-            metrics_certificate(means, metrics, assumptions, remarks, self.requirements)
-        )
+        found = metrics_certificate(means, metrics, assumptions, remarks, self.requirements)
+        return self.joined(found)
 
     def joined(self, found: MetricsCertificate) -> MetricsCertificate:
         """Add the tests to a certificate whose bounds have left room for them."""
@@ -82,26 +81,19 @@ def earlier_tests(
     if (tests := tests_of(issued)) is None or not issued.verify(chooser):
         return None
     # Another loss may go by the name of one that was tested.
-    asked = {
-        each.name
-        for each in metrics
-        if not each.comparison and each.own_loss in (None, *chooser._losses_)
-    }
+    losses = None, *chooser._losses_
+    asked = {each.name for each in metrics if not each.comparison and each.own_loss in losses}
     levels = tuple((name, level) for name, level in tests[0] if name in asked)
-    tested = Tested(levels, tests[1], issued.delta, chooser._SETTING)
     rows = chooser._held_out_rows_
     are_same_rows = are_choosing_rows(rows, data) if rows else not fixed.is_held_out
     if is_own_threshold(chooser):
         (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
         levels = levels if position == chooser._threshold_rule().position else ()
-    count = (
-        levels
-        and are_same_rows
-        # A search around the model, or a comparison by hand, was not paid for by its tests.
-        and dict(tested.claim.parts[0].charges) == _test_charges(fixed)
-        and (delta is None or delta >= tested.delta)
-    )
-    return tested if count else None
+    # A search around the model, or a comparison by hand, was not paid for by its tests.
+    is_charged_alike = dict(tests[1].parts[0].charges) == _test_charges(fixed)
+    if levels and are_same_rows and is_charged_alike and (delta or 1) >= issued.delta:
+        return Tested(levels, tests[1], issued.delta, chooser._SETTING)
+    return None
 
 
 def _test_charges(fixed: FixedModel) -> Charges:

@@ -146,10 +146,7 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
 
     def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
         if (size := len(self.estimator_.classes_)) != 2:
-            raise ValueError(
-                f"Only binary classification is supported. The estimator has {size} classes, and "
-                "a threshold needs two."
-            )
+            raise ValueError(f"Only binary classification is supported; got {size} classes.")
         means = Classification(fixed, self.pos_label)
         self.classes_ = means.classes
         self._position_ = int(means.positions(METRICS["recall"])[0] or 0)
@@ -157,9 +154,8 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         # The knots owe nothing to the certified rows: they are the fold's, if there is one.
         record = None if fixed.is_held_out else record_of(innermost(self.estimator_))
         knots = record.counts["knots"] if record and record.counts else GRID
-        rule = Threshold(
-            0.5 if self._on_probability_ else 0.0, self._on_probability_, self._position_
-        )
+        usual = 0.5 if self._on_probability_ else 0.0
+        rule = Threshold(usual, self._on_probability_, self._position_)
         search = ThresholdSearch(for_tests(fixed), rule, required, knots)
         aim = _counterpart(required) if self.maximise is None else self.maximise
         (goal,) = _label_metrics([aim])
@@ -171,7 +167,6 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
         unswayed = search.unswayed(best, goal)
         # A move depends on the rows of both classes, so it would give that one a say.
         self.threshold_ = best if unswayed else search.clear_of_ties(best, passing)
-
         tested = Tested.of(fixed, required, self._SETTING)
         fixed = replace(
             in_cell(tested.leaving_room(fixed), self._threshold_rule(), knots),
@@ -207,13 +202,9 @@ def _counterpart(required: list[Requirement]) -> Any:
 def _label_metrics(given: list[Any]) -> list[Metric]:
     metrics = check_metrics(given, numeric=False)
     for metric in metrics:
-        if metric.comparison:
-            raise ValueError(
-                f"A threshold cannot be chosen for {metric.name}, which needs subgroups or a "
-                "rival. Judge it afterwards, with certify_metrics(..., require=)."
-            )
-        if not (metric.of_labels or metric.own_loss):
-            raise ValueError(
-                f"No threshold changes {metric.name}. Judge it with certify_metrics(..., require=)."
-            )
+        if metric.comparison or not (metric.of_labels or metric.own_loss):
+            cause = f"No threshold changes {metric.name}"
+            if metric.comparison:
+                cause = f"{metric.name} needs subgroups or a rival"
+            raise ValueError(f"{cause}. Judge it afterwards, with certify_metrics(..., require=).")
     return metrics

@@ -118,25 +118,19 @@ class ThresholdSearch(Search):
 
     def nearest_miss(self) -> str:
         """Say how near the best threshold came, where none passed."""
-        values = self.values
+        size = len(self.values)
+        shares = {end: np.ones(size) for end in self.families}
+        shares |= {end: np.max([*walks.values()], axis=0) for end, walks in self.walks.items()}
 
-        def least_deltas(position: int) -> dict[Requirement, float]:
-            return {
-                each: self.delta * max(w[position] for w in self.walks[end].values())
-                if end in self.walks
-                else self.delta
-                for end, family in self.families.items()
-                for each in family
-            }
+        def test(i: int) -> tuple[float, dict[Requirement, float]]:
+            deltas = {r: self.delta * shares[r.metric.trend.best_at][i] for r in self.required}
+            return self.values[i], deltas
 
         def nearness(position: int) -> float:
-            return self.nearness(values[position], least_deltas(position))
+            return self.nearness(*test(position))
 
-        size = len(values)
         best = max(range(size), key=nearness) if self.walks else _best_position(nearness, size)
-        return "\n".join(
-            filter(None, [self.miss(values[best], least_deltas(best)), self.coarseness()])
-        )
+        return "\n".join(filter(None, [self.miss(*test(best)), self.coarseness()]))
 
     def coarseness(self) -> str | None:
         """Say so, if the grid is in use and cannot tell most of the scores apart."""

@@ -17,7 +17,6 @@ from .formulas import ONE_MINUS
 from .metric import Means, Metric, Recipe
 
 DECISIONS = "decisions"  # what these metrics read
-SETTING = "setting"
 MAKERS = {
     "intervals": "CertifiedIntervalRegressor",
     "sets": "CertifiedSetClassifier",
@@ -50,7 +49,7 @@ def _mean(
             rowwise(loss, each, *beside) for each in (decision.shown, *decision.cell_ends)
         )
         nats = float(np.sum(decision.nats[setting]))
-        charges = {**means.fixed.calibration, **({SETTING: nats} if nats else {})}
+        charges = {**means.fixed.calibration, **({"setting": nats} if nats else {})}
         is_rate = ceiling == 1
         ends += [] if is_unsure is None else [is_unsure]
         worst, best = (rowwise(partial(_extreme, end), *ends) for end in (ceiling, 0.0))

@@ -104,11 +104,8 @@ class Batch:
         _, sequence, counts = np.unique(units, return_inverse=True, return_counts=True)
         are_numbers = (self.classes is None or scores) and len(counts) >= _MANY_NUMBERS
         # No law of the units makes these counts likelier than their own frequencies do.
-        nats = (
-            math.inf
-            if are_numbers
-            else -multinomial.logpmf(counts, len(units), counts / len(units))
-        )
+        shares = counts / len(units)
+        nats = math.inf if are_numbers else -multinomial.logpmf(counts, len(units), shares)
         labels = ascii(self.classes and self.classes.labels).encode()
         for each, surprise in (units, _disorder(sequence, len(counts))), (np.sort(units), nats):
             text = hashlib.sha256(labels + each.astype("<u8").tobytes()).hexdigest()

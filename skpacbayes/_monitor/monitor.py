@@ -33,8 +33,7 @@ class RiskMonitor:
     """An alarm for a certificate that has stopped holding, to be checked after every batch.
 
     Give it labelled batches as they arrive. While the bounds hold, the probability that it ever
-    raises an alarm is at most ``false_alarm``, however long it runs and however often you look. It
-    needs no model and no training rows, and keeps none of the batches' rows.
+    raises an alarm is at most ``false_alarm``. It needs no model, and keeps no rows.
 
     Parameters
     ----------
@@ -175,27 +174,23 @@ class RiskMonitor:
         Raises
         ------
         ValueError
-            If the batch is empty, has a missing value, an unknown label or a target out of range,
-            if ``y_score`` runs against ``y_pred``, or if it is the last batch over again. The
-            monitor is then as it was.
+            If the batch is malformed, or is the last one over again. The monitor is then as it was.
 
         Warns
         -----
         UserWarning
-            If some bounds lack one of these arguments, or the batch equals the last one in a way
-            that chance could explain.
+            If some bounds lack an argument, or the batch equals the last one, perhaps by chance.
         """
         beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
         beside |= {"intervals": intervals, "sets": sets, "answered": answered}
         with self._lock:
             contents, watches = self._contents, self._plan.watches
+            false_alarm = contents.false_alarm
             batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
             means = batch.means(self._plan.cap)
             losses = [watch.losses(batch, means) for watch in watches]
             state, is_suspect = _noting_repeats(contents.state, batch)
-            state = after_batch(
-                state, watches, losses, batch.n_units, contents.false_alarm, is_suspect
-            )
+            state = after_batch(state, watches, losses, batch.n_units, false_alarm, is_suspect)
             is_complete = batch.classes is not None and batch.classes.is_complete
             # One assignment, so that an error or an interrupt before it leaves nothing half done.
             self._contents = contents._replace(
@@ -267,7 +262,7 @@ class RiskMonitor:
     def _read(self, **given: Any) -> Batch:
         certificate, plan, known = self.certificate, self._plan, self._contents.classes
         needed = {name for watch in plan.watches for name in watch.needs}
-        subgroups = getattr(certificate, "subgroups", ())
+        subgroups: tuple[Any, ...] = getattr(certificate, "subgroups", ())
         if plan.grouped and given["groups"] is None:
             raise ValueError("This certificate is about new groups. Pass groups too.")
         max_weight = plan.watches[0].figure.max_weight

@@ -73,10 +73,11 @@ def counted(count: int, many: str) -> str:
 
 
 def _refutation(watch: Watch, alarm: Alarm, units: str) -> str:
+    estimate = rounded(watch.shown(alarm.mean_loss))
     return (
-        f"The {watch.title} was to be {claim_text(watch.figure)}, and batch {alarm.batch:,} refuted "
-        f"that. The change began at about batch {alarm.onset:,}. From then until the alarm, the "
-        f"estimate was {rounded(watch.shown(alarm.mean_loss))}, on {counted(alarm.n_units, units)}."
+        f"The {watch.title} was to be {claim_text(watch.figure)}, and batch {alarm.batch:,} "
+        f"refuted that. The change began at about batch {alarm.onset:,}. From then until the "
+        f"alarm, the estimate was {estimate}, on {counted(alarm.n_units, units)}."
     )
 
 

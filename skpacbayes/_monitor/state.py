@@ -77,9 +77,8 @@ def after_batch(
     """
     ends, n_units, tracks = (*state.ends, state.n_batches + 1), state.n_units + size, []
     for watch, track, own in zip(watches, state.tracks, losses, strict=True):
-        growth = log_growth(
-            own.beside(watch.limit), watch.limit, stakes(watch.limit, watch.ceiling)
-        )
+        odds = stakes(watch.limit, watch.ceiling)
+        growth = log_growth(own.beside(watch.limit), watch.limit, odds)
         growth = np.minimum(growth, 0) if is_suspect else growth
         wealth = advance(np.array(track.log_wealth), growth, state.n_units, n_units)
         track = track._replace(
@@ -91,9 +90,8 @@ def after_batch(
         )
         if track.alarm is None and track.log_evidence[-1] >= log_level(watch, false_alarm):
             first = _onset(track, watch.limit)
-            track = track._replace(
-                alarm=Alarm(ends[-1], (0, *ends)[first] + 1, *track.since(first))
-            )
+            alarm = Alarm(ends[-1], (0, *ends)[first] + 1, *track.since(first))
+            track = track._replace(alarm=alarm)
         tracks.append(track)
     state = state._replace(tracks=tuple(tracks), ends=ends, n_units=n_units)
     return _shortened(state) if len(ends) > _most_periods(state) else state

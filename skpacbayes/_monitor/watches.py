@@ -47,6 +47,7 @@ _COMPARED = {
 _OF_RATIOS = "with weights it is a mean of ratios, and no mean over rows"
 _UNKNOWN = "it is no plain mean of a loss that the monitor can compute from a batch"
 _NOT_GIVEN = "the certificate does not hold the function of this loss, so pass it in losses="
+_NOT_BEGUN = "the release that started this monitor could not watch it"
 _VACUOUS = "its bound says nothing, so no batch can refute it"
 
 
@@ -182,9 +183,7 @@ def plan_for(
         elif len(watches) == MAX_WATCHED:
             unwatched.append((found.title, f"a monitor watches at most {MAX_WATCHED:,} bounds"))
         elif only is not None and number not in only:
-            unwatched.append(
-                (found.title, "the release that started this monitor could not watch it")
-            )
+            unwatched.append((found.title, _NOT_BEGUN))
         else:
             watches.append(found)
     if isinstance(certificate, Certificate) and (both := claims_of(certificate)).gibbs != both.risk:

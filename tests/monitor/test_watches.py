@@ -298,6 +298,15 @@ def test_what_cannot_be_watched_is_listed_and_takes_no_share():
         RiskMonitor(of_regressor(loss_cap=1e-9))
 
 
+@pytest.mark.parametrize("loss", [BoundedLoss.beyond(2), BoundedLoss.beyond(3, relative=True)])
+def test_errors_beyond_a_tolerance_are_watched_from_the_file_alone(loss):
+    certificate = read_certificate(of_regressor([loss]).to_json())
+    assert check_against_estimates(certificate, **numeric(1000, 1000)) == {loss.name}
+    monitor = RiskMonitor.from_json(RiskMonitor(certificate).update(**numeric(0, 1000)).to_json())
+    assert not monitor.alarm
+    assert monitor.update(**numeric(1, 1000, scale=2)).alarm
+
+
 @pytest.mark.parametrize("name", ["recall", "accuracy", "a_later_metric"])
 def test_a_loss_that_only_bears_the_name_of_a_metric_is_not_watched(name):
     certificate = of_classifier(["f1", BoundedLoss("cost", np.not_equal, 1)])
