@@ -10,15 +10,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.metrics import MetricsCertificate
 from .._core.fixed_model import FixedModel
 from .._core.responses import Decision
-from .._gate.estimator import verdict_of
 from .._gate.seen_thresholds import are_choosing_rows, chosen_on, with_choice_assumed
-from .._gate.verdict import explained
 from .._metrics.classification import Classification
 from .._metrics.decisions import DECISIONS, MAKERS
 from .._metrics.metric import Means, Metric
@@ -157,11 +154,6 @@ def with_decisions(model: Any, fixed: FixedModel, metrics: Sequence[Metric]) -> 
         makers = " or a ".join(MAKERS.values())
         raise ValueError(f"{asked[0]} needs a {makers} as the model. Put any pipeline inside it.")
     pays = not fixed.is_held_out or chosen_on(own, fixed.data) is not None
-    # An estimator that it fitted itself has answered for all that was around that fit.
-    if not fixed.is_held_out and isinstance(own.estimator_, FrozenEstimator):
-        if (verdict := verdict_of(own)).doubts:
-            raise UncertifiableError(explained(verdict.doubts))
-        fixed = fixed.charged(verdict.charges)
     if pays and "certified" in (rows := own._held_out_rows_ or {}):
         if not are_choosing_rows(rows, fixed.data):
             raise UncertifiableError(

@@ -86,7 +86,11 @@ def audit(
     if wrapper := route.wrapper:
         # No bound in the user's units rests on the range of a transformed target.
         assumptions = without(assumptions, "range") | check_wrapper(route, wrapper)
-    known = () if is_lenient else verdict.doubts
+    # A frozen model's own fit did not see what was around a setting's fit on the same rows.
+    is_frozen = any(layer.kind == "frozen" for layer in route.layers)
+    is_own_fit = not vars(fitted).get("_held_out_rows_")
+    around = verdict_of(fitted) if is_frozen and is_own_fit else Verdict()
+    known = () if is_lenient else around.doubts or verdict.doubts
     assumptions |= _check_steps(route, known, step_names(assume_fixed), remedies)
     for search in route.searches:
         choice = selection(search.model, search.label)
@@ -96,7 +100,7 @@ def audit(
     # The fit has paid for each search that it saw around it.
     unpaid = math.log(n_searched) - verdict.charges.get(SEARCH, 0.0)
     charges = ({SEARCH: unpaid} if unpaid > 0 else {}) | choice_among(BY_HAND, n_candidates)
-    certificate = charged(route.certificate, charges)
+    certificate = charged(charged(route.certificate, charges), around.charges)
     for layer in reversed(route.stored_pipelines):
         drew_fold = stored_steps(layer.model)["drew_fold"]
         assumptions = without(assumptions, *(GIVEN_FOLD if drew_fold else ())) | _ROW_BY_ROW

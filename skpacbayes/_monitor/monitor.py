@@ -326,5 +326,8 @@ def _noting_repeats(state: State, batch: Batch) -> tuple[State, bool]:
     if not by_chance or (min(len(hashes), len(earlier)) > 2 and hashes[-1][0] not in earlier):
         return state, False
     if is_suspect := len(batch.y_true) >= _SELDOM_EQUAL:
-        warn(f"{same} That may be chance, so it counts, but never against a bound.", UserWarning)
+        warn(
+            f"{same} That may be chance, so it was counted, but adds no evidence against a bound.",
+            UserWarning,
+        )
     return state._replace(n_repeats=state.n_repeats + 1), is_suspect

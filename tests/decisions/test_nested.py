@@ -340,6 +340,15 @@ def test_what_was_around_a_choice_on_held_out_rows_bears_on_every_later_bound():
     assert holdout_certificate(model, X, C, groups=groups).n_samples == 300
 
 
+def test_a_search_among_frozen_models_is_paid_for_by_its_winner():
+    frozen = [FrozenEstimator(fitted(kind).estimator_) for kind in ("sets", "answered")]
+    model, split = CertifiedSetClassifier(frozen[0]), [(np.arange(900), np.arange(900))]
+    best = GridSearchCV(model, {"estimator": frozen}, cv=split).fit(X, C).best_estimator_
+    later = certify_metrics(best, X, C, "coverage")
+    assert later.bound("coverage") == 0.9
+    assert certify(best).charges["search"] == later.charges["search"] == pytest.approx(np.log(2))
+
+
 @pytest.mark.parametrize("numeric", [False, True])
 def test_rows_that_chose_a_setting_are_no_unlabelled_rows_for_a_transfer(numeric):
     kind = "intervals" if numeric else "sets"
