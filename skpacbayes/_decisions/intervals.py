@@ -14,7 +14,7 @@ from .._metrics.decisions import COVERAGE, WIDTH
 from .._metrics.metric import Means
 from .._nesting.layers import final_estimator
 from .._printing import rounded
-from .._rows.containers import own_copy, own_rows
+from .._rows.containers import indexable, own_copy, own_rows
 from .._storage.step_state import state_digest
 from .._typing import Array
 from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
@@ -167,7 +167,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         fold, predictions, errors = fold_errors(self.estimator_, fixed, params, cross=is_own_fit)
         self._columns_ = columns_for(self.estimator_, data.X)
         if (mean := float(errors.mean())) > 0:
-            table = self._input(own_rows(data.X, fold), predictions)
+            table = self._input(own_rows(indexable(data.X), fold), predictions)
             self._unit_ = 1.0 if self._is_auto_ else mean
             self.spread_ = trees(table) if self._is_auto_ else fresh_learner(self.spread)
             self.spread_.fit(own_copy(table), errors * (self._unit_ / mean))

@@ -17,7 +17,7 @@ from .._gate.estimator import is_linear
 from .._gate.evidence import columns_read
 from .._gate.seen_rows import transformed
 from .._nesting.layers import innermost, layers, parts
-from .._rows.containers import own_rows
+from .._rows.containers import indexable, own_rows
 from .._rows.raw import as_numbers, column_names
 from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array, Matrix
@@ -56,7 +56,7 @@ def fold_errors(model: Any, fixed: FixedModel, params: Any, *, cross: bool) -> t
         units = fold if groups is None else groups[fold]
         n_parts = 2 if len(fold) > _MOST_DRAWN else _PARTS
         hands = np.cumsum(np.diff(units, prepend=-1) != 0) % n_parts
-        X = reduce(transformed, _steps(model), data.X)
+        X = indexable(reduce(transformed, _steps(model), data.X))
         params = {name: each for name, each in params.items() if name != "prior_rows"}
         is_direct = all(layer.kind in ("fold", "end") for layer in layers(model))
         fit = FitParameters.of(last, len(data), groups, params if is_direct else {}).fit

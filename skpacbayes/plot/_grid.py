@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from .._rows.dask.input import refuse_dask
 from .._rows.reading.labelled import read_groups
 from .._rows.units import groups_digest
 from ._drawing import OBSERVED, Display, axes, caps, pyplot, risk_label
-from ._refit import refit_to_compare
+from ._refit import Refit, refit, refit_to_compare
 
 _NAMES = ("alpha", "prior_variance")
 
@@ -96,7 +97,8 @@ class BoundGridDisplay(Display):
                 "groups must be the groups that the search's estimator was fitted with, or None if "
                 f"it had none. A search passes them on only after {ROUTING_LINE}."
             )
-        display = cls._fitted(best, alphas, variances, n_others, n_jobs, X, y, groups, assume_fixed)
+        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
+        display = cls._fitted(best, alphas, variances, fit, n_jobs, n_others)
         display.chosen = alphas.index(settings[keys[0]]), variances.index(settings[keys[1]])
         return display.plot(ax=ax)
 
@@ -127,13 +129,16 @@ class BoundGridDisplay(Display):
         rows, columns = _ordered(alphas), _ordered(prior_variances)
         if not (rows and columns):
             raise ValueError("alphas and prior_variances must each hold at least one value.")
-        return cls._fitted(estimator, rows, columns, 1, n_jobs, X, y, groups, assume_fixed).plot(ax)
+        fit = partial(refit, X=X, y=y, groups=groups, assume_fixed=assume_fixed)
+        return cls._fitted(estimator, rows, columns, fit, n_jobs, 1).plot(ax=ax)
 
     @classmethod
-    def _fitted(cls, model: Any, rows: list, columns: list, *how: Any) -> Self:
+    def _fitted(
+        cls, model: Any, rows: list, columns: list, fit: Refit, n_jobs: int | None, n_others: int
+    ) -> Self:
         alpha, variance = _keys(model)
         cells = [clone(model).set_params(**{alpha: a, variance: v}) for a in rows for v in columns]
-        results = iter(refit_to_compare(cells, *how))
+        results = iter(refit_to_compare(cells, fit, n_jobs, n_others))
         certificates = [[next(results) for _ in columns] for _ in rows]
         return cls(alphas=rows, prior_variances=columns, certificates=certificates)
 

@@ -1,6 +1,6 @@
 """The fits behind a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -23,6 +23,8 @@ from .._storage.step_state import state_digest
 from .._warnings import muted
 from ..exceptions import VacuousBoundWarning
 
+Refit = Callable[[Any], tuple[Any, Certificate]]  # `refit`, with all but the estimator given
+
 
 def refit(
     estimator: Any, X: Any, y: Any, groups: Any, assume_fixed: Sequence[str]
@@ -44,13 +46,13 @@ def refit(
 
 
 def refit_to_compare(
-    models: list[Any], n_others: int, n_jobs: int | None, *given: Any
+    models: Sequence[Any], fit: Refit, n_jobs: int | None, n_others: int
 ) -> list[Certificate]:
     """Return certificates that hold together, for models that differ in free parameters alone.
 
     ``n_others`` is the number of ways in which the rows could have set their other parameters.
     """
-    fits = in_parallel(lambda model: _with_event(*refit(model, *given)), models, n_jobs)
+    fits = in_parallel(lambda model: _with_event(*fit(model)), models, n_jobs)
     events = {index if event is None else event for index, (_, event) in enumerate(fits)}
     return [charged(each, choice_among(SEARCH, n_others * len(events))) for each, _ in fits]
 

@@ -493,5 +493,5 @@ def test_scikit_learns_checks_pass(model):
 @pytest.mark.slow
 @pytest.mark.parametrize("world", [name for name in WORLDS if name in QUICK])
 def test_no_bound_is_false_more_than_delta_of_the_time_and_the_control_misses(world):
-    ours, control, shipped = false_shares(world, 12, 0.05)
-    assert ours <= binom.isf(0.01, 12, 0.05) / 12 < control <= shipped
+    ours, control, shipped = false_shares(world, 20, 0.05)
+    assert ours <= binom.isf(0.01, 20, 0.05) / 20 < control <= shipped
