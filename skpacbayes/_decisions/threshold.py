@@ -18,8 +18,7 @@ from .._metrics.metric import Metric
 from .._metrics.names import check_metrics
 from .._metrics.requirements import read_requirements
 from .._metrics.table import BOTH_WAYS, METRICS
-from .._nesting.layers import innermost
-from .._nesting.own import OwnThreshold
+from .._nesting.layers import OwnThreshold, innermost
 from .._nesting.wrappers import Threshold
 from .._typing import Array
 from .._warnings import warn
@@ -118,8 +117,8 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
 
     def predict(self, X: Any) -> Array:
         """Predict ``pos_label`` where its probability or score is at least ``threshold_``."""
-        rule, model = self._threshold_rule(), self.estimator_
-        output = model.predict_proba(X) if rule.on_probability else model.decision_function(X)
+        rule = self._threshold_rule()
+        output = self.predict_proba(X) if rule.on_probability else self.decision_function(X)
         return self.classes_[predicted_positions(rule, output)]
 
     def __sklearn_tags__(self) -> Tags:

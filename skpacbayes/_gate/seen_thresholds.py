@@ -16,13 +16,11 @@ from .._rows.dataset import Dataset
 from .._rows.raw import as_numbers, as_target, column_names
 from .._rows.sketch import sketch_rows
 from .._rows.units import groups_digest
-from .._rows.unlabelled import no_targets, remembered
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .calls import responses_on
 from .estimator import verdict_of
-from .overlap import overlaps
-from .seen_rows import transformed
+from .seen_rows import overlaps, transformed
 from .verdict import Verdict
 
 # Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
@@ -75,7 +73,7 @@ def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
     """Return what identifies the held-out rows that a setting is chosen on."""
     data = fixed.data
     return {
-        "sketch": remembered(data) if data.fingerprint else None,
+        "sketch": data.sketch if data.fingerprint else None,
         "columns": column_names(data.X),
         "outcomes": _outcomes_digest(fixed.responses, data.y),
         "groups": data.groups_digest,
@@ -107,11 +105,11 @@ def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset, labell
     """Rows that cannot be read, then or now, may be any."""
     if (sketch := known["sketch"]) is None:
         return True
-    y = data.y  # if these are only predictions, most of a classifier's are the true labels
+    y = rowwise(as_target, data.y)  # if only predictions, most of a classifier's are the labels
     if not labelled and "features" in sketch:
-        sketch, y = sketch["features"], no_targets(y)
+        sketch, y = sketch["features"], rowwise(np.zeros_like, y)
     try:
-        rows = rowwise(partial(as_numbers, names=known["columns"]), X), rowwise(as_target, y)
+        rows = rowwise(partial(as_numbers, names=known["columns"]), X), y
         given = sketch_rows(*rows)
     except ValueError:
         return True

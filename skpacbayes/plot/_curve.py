@@ -21,7 +21,7 @@ from .._core.deal import draw_seed
 from .._printing import cap_text, confidence
 from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.labelled import read_groups
+from .._rows.reading.beside import read_groups
 from .._rows.reading.matching import matched
 from .._rows.threads import in_parallel
 from .._rows.units import UnitLosses

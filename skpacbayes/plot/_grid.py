@@ -18,7 +18,7 @@ from .._linear.base import LinearEstimator
 from .._nesting.layers import final_estimator, last_step
 from .._printing import cap_text, confidence, rounded_up
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.labelled import read_groups
+from .._rows.reading.beside import read_groups
 from .._rows.units import groups_digest
 from ._drawing import OBSERVED, Display, axes, caps, pyplot, risk_label
 from ._refit import Refit, refit, refit_to_compare

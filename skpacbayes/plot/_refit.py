@@ -60,7 +60,7 @@ def refit_to_compare(
 def _with_event(model: Any, certificate: Certificate) -> tuple[Certificate, str | None]:
     """Return a certificate, and a key that fits share only if one event covers them all."""
     route = follow(model)
-    estimator, steps = route.estimator, [step.transformer for step in route.steps]
+    estimator, steps = route.estimator, route.steps
     is_free = is_linear(estimator) and estimator.bound == "tight"
     if not (is_free and isinstance(estimator.random_state, Integral)):
         return certificate, None
