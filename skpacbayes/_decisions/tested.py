@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._certificate.access import tests_of, with_tests
-from .._certificate.metrics import MetricsCertificate
+from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._core.claims import Charges, Claim, Inequality
 from .._core.fixed_model import FixedModel
 from .._gate.seen_thresholds import are_choosing_rows
+from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import Classification
-from .._metrics.metric import Metric
+from .._metrics.metric import Means, Metric
 from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements
 from .._metrics.table import METRICS
 from .._nesting.layers import is_own_setting, is_own_threshold, layers
 from .._printing import confidence
+from .search import Requirement
 
 _TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in a report
 _LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarithms
@@ -30,7 +32,7 @@ class Tested(NamedTuple):
     setting: str  # what was chosen, in words
 
     @classmethod
-    def of(cls, fixed: FixedModel, requirements: Requirements, setting: str) -> "Tested":
+    def of(cls, fixed: FixedModel, required: Sequence[Requirement], setting: str) -> "Tested":
         paid = for_tests(fixed)
         part = Inequality.of(
             "ordered_tests",
@@ -39,12 +41,18 @@ class Tested(NamedTuple):
             charges=paid.charges,
             nats=fixed.kl + math.fsum(paid.charges.values()) - math.log(paid.delta),
         )
-        return cls(requirements, Claim((part,), 1.0), fixed.delta, setting)
+        levels = tuple((metric.name, level) for metric, level in required)
+        return cls(levels, Claim((part,), 1.0), fixed.delta, setting)
 
     def leaving_room(self, fixed: FixedModel) -> FixedModel:
         """Return the model, with the share of δ that the tests leave to its other bounds."""
         charges = {**fixed.charges, "other bounds": -math.log(1 - _TESTED_SHARE)}
         return replace(fixed, charges=charges, assumptions=fixed.assumptions | REQUIRED_IN_ADVANCE)
+
+    def certificate(self, means: Means, metrics: list[Metric], *remarks: str) -> MetricsCertificate:
+        assumptions = metric_assumptions(means.fixed, metrics, 1)
+        found = metrics_certificate(means, metrics, assumptions, remarks, self.requirements)
+        return self.joined(found)
 
     def joined(self, found: MetricsCertificate) -> MetricsCertificate:
         """Add the tests to a certificate whose bounds have left room for them."""
@@ -73,26 +81,19 @@ def earlier_tests(
     if (tests := tests_of(issued)) is None or not issued.verify(chooser):
         return None
     # Another loss may go by the name of one that was tested.
-    asked = {
-        each.name
-        for each in metrics
-        if not each.comparison and each.own_loss in (None, *chooser._losses_)
-    }
+    losses = None, *chooser._losses_
+    asked = {each.name for each in metrics if not each.comparison and each.own_loss in losses}
     levels = tuple((name, level) for name, level in tests[0] if name in asked)
-    tested = Tested(levels, tests[1], issued.delta, chooser._SETTING)
     rows = chooser._held_out_rows_
     are_same_rows = are_choosing_rows(rows, data) if rows else not fixed.is_held_out
     if is_own_threshold(chooser):
         (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
         levels = levels if position == chooser._threshold_rule().position else ()
-    count = (
-        levels
-        and are_same_rows
-        # A search around the model, or a comparison by hand, was not paid for by its tests.
-        and dict(tested.claim.parts[0].charges) == _test_charges(fixed)
-        and (delta is None or delta >= tested.delta)
-    )
-    return tested if count else None
+    # A search around the model, or a comparison by hand, was not paid for by its tests.
+    is_charged_alike = dict(tests[1].parts[0].charges) == _test_charges(fixed)
+    if levels and are_same_rows and is_charged_alike and (delta or 1) >= issued.delta:
+        return Tested(levels, tests[1], issued.delta, chooser._SETTING)
+    return None
 
 
 def _test_charges(fixed: FixedModel) -> Charges:

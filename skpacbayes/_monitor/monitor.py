@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._certificate.metrics import MetricsCertificate
 from .._certificate.page import as_html
@@ -35,8 +34,7 @@ class RiskMonitor:
     """An alarm for a certificate that has stopped holding, to be checked after every batch.
 
     Give it labelled batches as they arrive. While the bounds hold, the probability that it ever
-    raises an alarm is at most ``false_alarm``, however long it runs and however often you look. It
-    needs no model and no training rows, and keeps none of the batches' rows.
+    raises an alarm is at most ``false_alarm``. It needs no model, and keeps no rows.
 
     Parameters
     ----------
@@ -49,8 +47,8 @@ class RiskMonitor:
         How far each bound is moved outwards, in its own units: with 0.02, a recall of at least
         0.9 is watched as one of at least 0.88.
     losses : iterable of BoundedLoss, default=()
-        Your own losses that the certificate bounds. It does not hold their functions, so only
-        those that are given again are watched.
+        Your own losses that the certificate bounds, since it does not hold their functions. A
+        `BoundedLoss.beyond` is watched without that.
 
     Attributes
     ----------
@@ -172,33 +170,28 @@ class RiskMonitor:
 
         Returns
         -------
-        RiskMonitor
-            This monitor.
+        self
 
         Raises
         ------
         ValueError
-            If the batch is empty, has a missing value, an unknown label or a target out of range,
-            if ``y_score`` runs against ``y_pred``, or if it is the last batch over again. The
-            monitor is then as it was.
+            If the batch is malformed, or is the last one over again. The monitor is then as it was.
 
         Warns
         -----
         UserWarning
-            If some bounds lack one of these arguments, or the batch equals the last one in a way
-            that chance could explain.
+            If some bounds lack an argument, or the batch equals the last one, perhaps by chance.
         """
         beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
         beside |= {"intervals": intervals, "sets": sets, "answered": answered}
         with self._lock:
             contents, watches = self._contents, self._plan.watches
+            false_alarm = contents.false_alarm
             batch = self._read(y_true=y_true, y_pred=y_pred, **beside)
             means = batch.means(self._plan.cap)
             losses = [watch.losses(batch, means) for watch in watches]
             state, is_suspect = _noting_repeats(contents.state, batch)
-            state = after_batch(
-                state, watches, losses, batch.n_units, contents.false_alarm, is_suspect
-            )
+            state = after_batch(state, watches, losses, batch.n_units, false_alarm, is_suspect)
             is_complete = batch.classes is not None and batch.classes.is_complete
             # One assignment, so that an error or an interrupt before it leaves nothing half done.
             self._contents = contents._replace(
@@ -209,32 +202,17 @@ class RiskMonitor:
     def summary(self) -> str:
         """Return in plain words what the batches have shown, and what they have not.
 
-        For a refuted bound it gives the batch of the alarm, about when the change began, and the
-        estimate since. Those two are best guesses, with no guarantee.
-
-        Returns
-        -------
-        str
-            The text, to be printed or saved.
+        When a change began, and the estimate since then, are best guesses with no guarantee.
         """
         return as_text(report.describe(self._contents, self._plan))
 
     def to_json(self) -> str:
-        """Return the monitor as strict JSON, from which `from_json` resumes exactly.
-
-        It holds the certificate, the settings, a few numbers for each bound, and figures for at
-        most 120 stretches of batches. It holds no row.
-
-        Returns
-        -------
-        str
-            The JSON, in ASCII.
-        """
+        """Return strict JSON in ASCII, from which `from_json` resumes exactly. It holds no row."""
         return document.write(self._contents)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, losses: Iterable[BoundedLoss] = ()) -> Self:
-        """Resume the monitor that `to_json` stored.
+        """Return the monitor that `to_json` stored, which goes on as that would have.
 
         Parameters
         ----------
@@ -242,11 +220,6 @@ class RiskMonitor:
             The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32.
         losses : iterable of BoundedLoss, default=()
             Those that the monitor was started with.
-
-        Returns
-        -------
-        RiskMonitor
-            A monitor that goes on as the stored one would have.
 
         Raises
         ------
@@ -258,15 +231,23 @@ class RiskMonitor:
                 "from_json takes text or bytes, such as Path(name).read_bytes(); got "
                 f"{type(text).__name__}."
             )
-        monitor = cls.__new__(cls)
         try:
-            monitor._resume(document.read(text), losses)
+            contents = document.read(text)
+            numbers = [track.number for track in contents.state.tracks]
+            plan = plan_for(contents.certificate, contents.tolerance, losses, set(numbers))
+            if numbers != [watch.number for watch in plan.watches]:
+                raise ValueError(
+                    "it watches a loss of your own that is not among losses=, or else a bound that "
+                    "this release cannot. Pass that loss, or upgrade skpacbayes"
+                )
         except (ValueError, OverflowError) as error:
             raise ValueError(f"Cannot read this monitor: {str(error).rstrip('.')}.") from error
+        monitor = cls.__new__(cls)
+        monitor._plan, monitor._contents, monitor._lock = plan, contents, threading.Lock()
         return monitor
 
     def __repr__(self) -> str:
-        batches = report.counted(self.n_batches, "batch", "batches")
+        batches = report.counted(self.n_batches, "batches")
         return f"<{type(self).__name__}: {'ALARM' if self.alarm else 'no alarm'} after {batches}>"
 
     def _repr_html_(self) -> str:
@@ -279,23 +260,11 @@ class RiskMonitor:
         state = read_state(state)
         vars(self).update(vars(self.from_json(state["json"], losses=state.get("losses", ()))))
 
-    def _resume(self, contents: document.Contents, losses: Iterable[BoundedLoss]) -> None:
-        if not contents.certificate.verify():
-            raise ValueError("its certificate fails verify()")
-        numbers = [track.number for track in contents.state.tracks]
-        plan = plan_for(contents.certificate, contents.tolerance, losses, set(numbers))
-        if numbers != [watch.number for watch in plan.watches]:
-            raise ValueError(
-                "it watches a loss of your own that is not among losses=, or else a bound that "
-                "this release cannot. Pass that loss, or upgrade skpacbayes"
-            )
-        self._plan, self._contents, self._lock = plan, contents, threading.Lock()
-
     def _read(self, **given: Any) -> Batch:
         certificate, plan, known = self.certificate, self._plan, self._contents.classes
         needed = {name for watch in plan.watches for name in watch.needs}
-        subgroups = getattr(certificate, "subgroups", ())
-        if (grouped := origin_of(certificate).grouped) and given["groups"] is None:
+        subgroups: tuple[Any, ...] = getattr(certificate, "subgroups", ())
+        if plan.grouped and given["groups"] is None:
             raise ValueError("This certificate is about new groups. Pass groups too.")
         max_weight = plan.watches[0].figure.max_weight
         if max_weight and given["sample_weight"] is None:
@@ -325,30 +294,25 @@ class RiskMonitor:
             decided = read_decisions(given, kind, known.size or 0 if known else 0)
             batch = replace(batch, decision=Decision.fixed(kind, decided))
         groups, by, weights = read_beside(given, batch.y_true, max_weight)
-        if groups is not None and not grouped and groups.largest > 1:
+        if groups is not None and not plan.grouped and groups.largest > 1:
             raise ValueError(
                 "This certificate is about independent rows, and says nothing of groups. "
                 "Certify the model with groups, or pass one random row of each group."
             )
-        if by is not None:
-            _warn_of_new_subgroups(by.labels, subgroups)
+        if by is not None and (new := set(map(stored_label, by.labels)).difference(subgroups)):
+            warn(
+                f"by has the label {min(new, key=repr)!r}, which is not among the certificate's "
+                f"subgroups, such as {subgroups[0]!r}. Its rows count only in the overall bounds.",
+                UserWarning,
+            )
         for name in sorted(needed.difference(given)):
             warn(f"Some bounds are not watched in this batch: they need {name}.", UserWarning)
-        return replace(batch, groups=groups if grouped else None, by=by, weights=weights)
+        return replace(batch, groups=groups if plan.grouped else None, by=by, weights=weights)
 
 
 def history_of(monitor: RiskMonitor) -> tuple[tuple[Watch, ...], State, float]:
     """Return what a monitor watches, what it has seen, and its chance of a false alarm."""
     return monitor._plan.watches, monitor._contents.state, monitor._contents.false_alarm
-
-
-def _warn_of_new_subgroups(labels: Any, known: tuple[Any, ...]) -> None:
-    if new := {stored_label(label) for label in labels}.difference(known):
-        warn(
-            f"by has the label {min(new, key=repr)!r}, which is not among the certificate's "
-            f"subgroups, such as {known[0]!r}. Its rows count only towards the overall bounds.",
-            UserWarning,
-        )
 
 
 def _noting_repeats(state: State, batch: Batch) -> tuple[State, bool]:
