@@ -17,7 +17,7 @@ from sklearn import metrics
 
 from skpacbayes import BoundedLoss, MetricsCertificate, VacuousBoundWarning, certify_predictions
 from skpacbayes._certificate.access import lines_of, reliability_of
-from skpacbayes._metrics.table import METRICS, OF_REGRESSORS
+from skpacbayes._metrics.table import OF_CLASSIFIERS, OF_REGRESSORS
 
 Rows = dict[str, Any]  # arguments of certify_predictions
 Draw = Callable[[np.random.Generator, int], Rows]
@@ -95,13 +95,12 @@ class Case(NamedTuple):
 
 
 def cases() -> Iterator[Case]:
-    for name, entry in METRICS.items():
-        if entry in OF_REGRESSORS:
-            yield Case(name, values)
-        elif name.endswith("_macro"):
+    for name in (entry.name for entry in OF_CLASSIFIERS):
+        if name.endswith("_macro"):
             yield Case(name, five_classes, "five classes")
         else:
             yield Case(name, shuffled_labels)
+    yield from (Case(entry.name, values) for entry in OF_REGRESSORS)
     yield Case(BEYOND, values)
     for name in "balanced_accuracy", "roc_auc", "average_precision":
         yield Case(name, rare, "19 negatives to each")
@@ -162,7 +161,7 @@ def margin(case: Case, n: int, repeats: int) -> float:
     return float(np.mean([abs(c.bound(case.metric) - c.estimate(case.metric)) for c in found]))
 
 
-def ratio(case: Case, n: int, repeats: int = 20, draws: int = 1000) -> float:
+def ratio(case: Case, n: int, repeats: int = 20, draws: int = 4000) -> float:
     """Return the margin over the normal approximation's. The spread is scaled from 500 rows."""
     return margin(case, n, repeats) / (Z * _spread(case, draws) * np.sqrt(500 / n))
 

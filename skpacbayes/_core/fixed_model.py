@@ -6,7 +6,8 @@ most that. A `FitRecord` is the part that a fitted estimator keeps, and a `Fixed
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
+from operator import and_
 from typing import Any
 
 from .._rows.copies import Copies
@@ -14,7 +15,7 @@ from .._rows.dataset import Dataset
 from .._rows.sketch import Sketch
 from .._rows.table import Table
 from .._typing import Column
-from .assumptions import Assumptions
+from .assumptions import GIVEN_FOLD, Assumptions
 from .caps import Cap
 from .cells import Cell
 from .claims import Charges
@@ -22,6 +23,7 @@ from .deal import Dealer
 from .responses import Predictions
 
 SEARCH, BY_HAND = "search", "models compared by hand"
+OTHER_BOUNDS = "other bounds"  # for the share of δ that a setting's tests leave
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,7 +85,11 @@ class FixedModel:
     @property
     def searches(self) -> Charges:
         """The charges that even a bound which is about no model pays."""
-        return {reason: n for reason, n in self.charges.items() if reason in (SEARCH, BY_HAND)}
+        return {k: n for k, n in self.charges.items() if k in (SEARCH, BY_HAND, OTHER_BOUNDS)}
+
+    @property
+    def has_given_fold(self) -> bool:
+        return GIVEN_FOLD.keys() <= self.assumptions.keys()
 
     @cached_property
     def dealer(self) -> Dealer:
@@ -110,13 +116,16 @@ class Scope:
 
     @property
     def counted(self) -> Column | None:
-        """The mask of the rows that count, the fold's included, unless all do."""
-        masks = [each for each in (self.members, self.originals) if each is not None]
-        return masks[0] & masks[-1] if masks else None
+        """The mask of the rows that count in a bound about no model, unless all do.
+
+        A dealt fold's do. A given one may be unlike the certified rows, as earlier periods are.
+        """
+        given = self.fixed.certified if self.fixed.has_given_fold else None
+        masks = [each for each in (self.members, self.originals, given) if each is not None]
+        return reduce(and_, masks) if masks else None
 
     @cached_property
     def every_row(self) -> Table:
-        """The rows with the fold's, for a bound that is about no model."""
         return self.table if (rows := self.counted) is None else self.table.subset(rows)
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._certificate.access import tests_of, with_tests
 from .._certificate.metrics import MetricsCertificate
 from .._core.claims import Charges, Claim, Inequality
-from .._core.fixed_model import FixedModel
+from .._core.fixed_model import OTHER_BOUNDS, FixedModel
 from .._gate.seen_thresholds import are_choosing_rows
 from .._metrics.classification import Classification
 from .._metrics.metric import Metric
@@ -43,7 +43,7 @@ class Tested(NamedTuple):
 
     def leaving_room(self, fixed: FixedModel) -> FixedModel:
         """Return the model, with the share of δ that the tests leave to its other bounds."""
-        charges = {**fixed.charges, "other bounds": -math.log(1 - _TESTED_SHARE)}
+        charges = {**fixed.charges, OTHER_BOUNDS: -math.log(1 - _TESTED_SHARE)}
         return replace(fixed, charges=charges, assumptions=fixed.assumptions | REQUIRED_IN_ADVANCE)
 
     def joined(self, found: MetricsCertificate) -> MetricsCertificate:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._core.assumptions import GIVEN_FOLD, Assumptions
+from .._core.assumptions import Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
 from .._core.sides import dealt_order
@@ -109,7 +109,7 @@ def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     check_splitters(rival, has_groups="groups" in data.given)
     groups = data.groups.numbers if data.groups else data.given.get("groups")
     parameters = FitParameters.of(wrapper, len(data), groups, {})
-    if not GIVEN_FOLD.keys() & fixed.assumptions.keys():
+    if not fixed.has_given_fold:
         fold = dealt_order(fold, data.groups, fixed.dealer.deal("order", len(fold), ()).generator())
     with muted(VacuousBoundWarning):  # one of ours has a bound of its own, which nobody will read
         return parameters.fit(fresh_learner(rival), data, fold), len(fold)

@@ -119,8 +119,9 @@ class Regression(Means):
         other, cap = type(self)(fixed, capped=False), self.cap
         if not (cap.is_declared or cap.target_range) and cap.value < math.inf:
             self.cap = cap.reaching(other.largest_error)
-        elif cap.target_range and other.largest_error > cap.value:
-            self.cap = Cap(cap.value, is_declared=True)  # the same bound, which now names its cap
+        elif cap.target_range:
+            # The rival may err by more than the range's width, however rarely, so that is a cap.
+            self.cap = Cap(cap.value, is_declared=True)
         other.cap = self.cap
         return other
 

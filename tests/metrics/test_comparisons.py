@@ -437,12 +437,12 @@ def test_a_rival_in_single_precision_does_not_cut_the_models_log_loss():
     assert found.bound("log_loss_gain") < theirs - own
 
 
-def test_a_range_that_cuts_the_rivals_errors_is_named_as_a_cap():
+def test_a_range_that_may_cut_the_rivals_errors_is_named_as_a_cap():
     model = CertifiedRegressor(LinearRegression(), target_range=(-12, 12)).fit(X, TARGET)
     for constant in 0, 100:
         rival = DummyRegressor(strategy="constant", constant=constant)
         found = certify_metrics(model, X, TARGET, "mae_gain", against=rival)
-        assert ("capped at 24" in str(found)) == bool(constant)
+        assert "capped at 24" in str(found)
 
 
 def test_a_gain_survives_two_roundings_of_the_caps_square():

@@ -11,7 +11,7 @@ from metric_cases import FIT, HELD, LABELS, SIDE, TARGET, THREE, X
 from scipy.stats import beta, binom
 from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import confusion_matrix, median_absolute_error
 from sklearn.model_selection import FixedThresholdClassifier
 from synthetic import Classifier, Regressor, may_be_vacuous
@@ -20,6 +20,8 @@ from benchmarks import margins
 from skpacbayes import (
     BoundedLoss,
     CertifiedClassifier,
+    CertifiedIntervalRegressor,
+    CertifiedRegressor,
     RiskMonitor,
     UncertifiableError,
     certify_metrics,
@@ -249,6 +251,29 @@ def test_the_median_lies_between_two_order_statistics_whatever_the_outliers():
     found = certify_predictions(y, VALUES, "medae", sample_weight=weights, max_weight=3)
     expected = median_absolute_error(y.repeat(weights), VALUES.repeat(weights))
     assert found.estimate("medae") == pytest.approx(expected)
+
+
+def test_a_given_fold_has_no_part_in_a_bound_about_no_model():
+    """Earlier rows vary more here, which would flatter R². Their positives would, precision."""
+    earlier = np.arange(600) < 300
+    rows = X * np.where(earlier, 3, 1)[:, None]
+    y = TARGET + (rows - X) @ [2.0, -1.0, 0.5, 0.0]
+    model = CertifiedRegressor(Ridge()).fit(rows, y, prior_rows=earlier)
+    (line,) = lines_of(certify_metrics(model, rows, y, "r2"))
+    variance = line.claims[1]
+    assert variance.n_samples == 150
+    assert variance.ceiling - variance.evaluate(0.05) < y[~earlier].var()
+    model = Classifier(predictor="mean", split_prior=True).fit(X, LABELS, prior_rows=earlier)
+    (line,) = lines_of(certify_metrics(model, X, LABELS, "precision"))
+    assert line.claims[-1].n_samples == 300
+
+
+def test_the_variance_too_leaves_room_for_the_tests_that_chose_a_width():
+    model = CertifiedIntervalRegressor(Ridge(), spread=None).fit(X, TARGET)
+    found = certify_metrics(model, X, TARGET, ["coverage", "r2"])
+    shared = ("metrics", "other bounds", "requirements")
+    nats = [sum(claim.charges.get(each, 0) for each in shared) for claim in found._claims]
+    assert len(nats) == 4 and np.exp(np.negative(nats)).sum() == pytest.approx(1)
 
 
 def test_a_posteriors_mean_has_no_bound_on_its_median():
