@@ -8,11 +8,10 @@ import numpy as np
 from .._rows.columns import summed
 from .._rows.table import Table
 from .._typing import Array, Column
-from .claims import Claim, Inequality
-from .draws import drawn
+from .claims import Claim
+from .draws import Drawn, values_of
 from .fixed_model import Scope
 from .means import Mean
-from .pairs import OverPairs, values_of
 
 N_BANDS = 10
 EDGES = np.linspace(0, 1, N_BANDS + 1)
@@ -24,7 +23,7 @@ def band_of(chances: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Miscalibration(OverPairs):
+class Miscalibration(Drawn):
     """The largest mean of ±(outcome − chance), over a sign for each band of ``column``.
 
     The largest is one fixed choice of signs, so a ceiling pays for none. A floor pays for them all.
@@ -33,36 +32,27 @@ class Miscalibration(OverPairs):
     outcomes: Column  # 1 where what was given that chance came about, and else 0
     is_mirrored: bool = False
 
-    def claim(self, scope: Scope) -> Claim:
-        table, fixed = drawn(scope), scope.fixed
-        if (moments := replace(self, weights=None)._moments(table)) is None:
-            return Claim((), 1.0)
-        signs = {"signs of the bands": N_BANDS * math.log(2)} if self.is_mirrored else {}
-        part = Inequality.of(
-            "signed_mean",
-            n_samples=table.n_rows,
-            kl=fixed.kl,
-            charges={**fixed.charges, **self.charges, **signs},
-            mean=-moments[0] if self.is_mirrored else moments[0],
-            mean_square=moments[1],
-            offset=float(self.is_mirrored),
-        )
-        return Claim((part,), 1.0)
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
+        (kl, charges), size = self.paid(scope), table.n_rows
+        error, squares, _ = replace(self, weights=None)._totals(table)
+        terms = {"mean": error / size, "mean_square": squares / size, "offset": 0.0}
+        if self.is_mirrored:
+            terms |= {"mean": -error / size, "offset": 1.0}
+            charges = {**charges, "signs of the bands": N_BANDS * math.log(2)}
+        return Claim.of("signed_mean", 1.0, size, kl, charges, **terms)
 
     def estimate(self, table: Table) -> float | None:
-        moments = self._moments(table)
-        return None if moments is None else moments[0]
+        error, _, weight = self._totals(table)
+        return error / weight if weight else None
 
-    def mirrored(self) -> Mean:
-        return replace(self, name=f"{self.name}, from below", is_mirrored=True)
+    def reflected(self) -> Mean:
+        return replace(self, is_mirrored=True)
 
-    def _moments(self, table: Table) -> tuple[float, float] | None:
-        """Return the calibration error of some rows, and their mean squared residual."""
-        if not table.n_rows:
-            return None
+    def _totals(self, table: Table) -> tuple[float, float, float]:
+        """Add up the sizes of the bands' residuals, the rows' squared ones, and the weights."""
         columns = (values_of(table, each) for each in (self.column, self.outcomes))
-        residuals, squares, total = summed(_sums, *columns, self.row_weights(table))
-        return (float(np.abs(residuals).sum() / total), float(squares / total)) if total else None
+        residuals, squares, weight = summed(_sums, *columns, self.row_weights(table))
+        return float(np.abs(residuals).sum()), float(squares), float(weight)
 
 
 def _sums(chances: Array, outcomes: Array, weights: Array) -> tuple[Array, float, float]:

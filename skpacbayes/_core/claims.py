@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -29,21 +29,14 @@ def choice_among(reason: str, count: int) -> dict[str, float]:
     return {reason: math.log(count)} if count > 1 else {}
 
 
-def _tight_bound(*, rounding_error: float = 0.0, **terms: Any) -> float:
-    """Return the tight bound, plus what rounding may add to the loss of `predict`."""
-    return tight_bound(**terms) + rounding_error
-
-
-def _exact_tail(
-    *, levels: Any, n_levels: int, n_samples: int, rounding_error: float = 0.0, **terms: Any
-) -> float:
+def _exact_tail(*, levels: Any, n_levels: int, n_samples: int, **terms: Any) -> float:
     """Return the exact tail of a histogram of the losses maximum · (level / n_levels)²."""
     if sum(terms["counts"]) != n_samples:
         raise ValueError("The histogram's counts must add up to n_samples.")
     losses = terms["maximum"] * (np.asarray(levels) / n_levels) ** 2
     # At a level above a half the tail can fall below the mean, and no report should show that.
     mean = float(losses @ (np.asarray(terms["counts"]) / n_samples))
-    return max(mean, dirichlet_tail_bound(losses, **terms)) + rounding_error
+    return max(mean, dirichlet_tail_bound(losses, **terms))
 
 
 def _masses(terms: dict[str, Any]) -> tuple[Array, Array]:
@@ -91,10 +84,6 @@ def _order_statistic(
     return float(scale * (levels[order][first] / n_levels) ** 2) if above[first:] else math.inf
 
 
-def _signed_mean(*, offset: float, **terms: Any) -> float:
-    return offset + signed_mean_bound(**terms)
-
-
 def _ordered_tests(*, nats: float, n_samples: int, kl: float, delta: float) -> float:
     """Bound whether a threshold that passed tests at the level exp(−nats) misses a requirement.
 
@@ -113,8 +102,8 @@ INEQUALITIES: dict[str, Callable[..., float]] = {
     "ordered_tests": _ordered_tests,
     "pair_tail": pair_tail_bound,
     "precision_steps": _precision_steps,
-    "signed_mean": _signed_mean,
-    "tight": _tight_bound,
+    "signed_mean": lambda *, offset, **terms: offset + signed_mean_bound(**terms),
+    "tight": tight_bound,
     "weighted_tail": _weighted_tail,
     **PAPER_INEQUALITIES,
 }
@@ -145,9 +134,8 @@ class Inequality:
         weight: float = 1.0,
         **terms: Any,
     ) -> "Inequality":
-        return cls(
-            name, int(n_samples), tuple(terms.items()), float(kl), tuple(charges.items()), weight
-        )
+        paid = float(kl), tuple(charges.items())
+        return cls(name, int(n_samples), tuple(terms.items()), *paid, weight)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Inequality) and self._content == other._content
@@ -163,10 +151,10 @@ class Inequality:
 
     def evaluate(self, delta: float) -> float:
         kl = self.kl + math.fsum(nats for _, nats in self.charges)
-        function = INEQUALITIES[self.name]
-        return self.weight * function(
-            n_samples=self.n_samples, kl=kl, delta=delta, **dict(self.terms)
-        )
+        terms = dict(self.terms)
+        rounding = terms.pop("rounding_error", 0.0)  # what that may add to the loss of `predict`
+        bound = INEQUALITIES[self.name](n_samples=self.n_samples, kl=kl, delta=delta, **terms)
+        return float(self.weight * (bound + rounding))
 
     def charged(self, charges: Charges) -> "Inequality":
         own = dict(self.charges)
@@ -186,6 +174,14 @@ class Claim:
     parts: tuple[Inequality, ...]
     ceiling: float
     clean: tuple[Inequality, ...] | None = None
+
+    @classmethod
+    def of(
+        cls, name: str, ceiling: float, size: int, kl: float, charges: Charges, /, **terms: Any
+    ) -> "Claim":
+        """Return the claim of one inequality on so many units."""
+        part = Inequality.of(name, n_samples=size, kl=kl, charges=charges, **terms)
+        return cls((part,) if size else (), ceiling)
 
     def evaluate(self, delta: float) -> float:
         if len(tables := self.by_table()) > 1:
@@ -234,17 +230,12 @@ class Claim:
 
     @property
     def kl(self) -> float:
-        return self._average(part.kl for part in self.parts)
+        return math.fsum(part.n_samples / self.n_samples * part.kl for part in self.parts)
 
     @property
     def charges(self) -> dict[str, float]:
-        each = [dict(part.charges) for part in self.parts]
-        reasons = dict.fromkeys(reason for charges in each for reason in charges)
-        return {
-            reason: self._average(charges.get(reason, 0.0) for charges in each)
-            for reason in reasons
-        }
-
-    def _average(self, values: Iterable[float]) -> float:
-        shares = (part.n_samples / self.n_samples for part in self.parts)
-        return math.fsum(share * value for share, value in zip(shares, values, strict=True))
+        found: dict[str, float] = {}
+        for part in self.parts:
+            for reason, nats in part.charges:
+                found[reason] = found.get(reason, 0.0) + part.n_samples / self.n_samples * nats
+        return found

@@ -64,8 +64,7 @@ class GroupContrast(Mean):
         losses = rowwise(own, self.own.column, scope.table.target_column())
         table = rows.with_target(theirs).with_column(losses)
         counts = table.reduce_units(lambda chunk: chunk.X[:, 0], summarise)
-        charges = {**scope.fixed.charges, **self.own.charges}
-        return centred_claim(counts, 1.0, 2.0, scope.fixed.kl, charges)
+        return centred_claim(counts, 1.0, 2.0, *self.own.paid(scope))
 
 
 def _within(losses: Array, units: UnitLosses) -> Array:

@@ -1,8 +1,6 @@
-"""A random draw of rows that is an i.i.d. sample of the law that groups and weights define.
+"""Means that are no sum over rows, and need an i.i.d. sample of rows under groups or weights."""
 
-A bound that sets rows against each other needs such a sample.
-"""
-
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +10,34 @@ from .._rows.hashing import mix
 from .._rows.table import Table
 from .._rows.tables import target_table
 from .._typing import Array, Column
+from .claims import Claim
 from .fixed_model import Scope
+from .means import Mean
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn(Mean):
+    """Its bound rests on the rows that are `drawn`, and its estimate on them all."""
+
+    weights: Column | None = None
+
+    def claim(self, scope: Scope) -> Claim:
+        table = drawn(scope)
+        return self.claim_on(table, scope) if table.n_rows else Claim((), self.ceiling)
+
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
+        raise NotImplementedError
+
+    def row_weights(self, table: Table) -> Column:
+        """Return each row's weight, over the size of its group."""
+        if self.weights is None:
+            return table.with_column(self.column).column(lambda rows: rows.weight)
+        return table.with_column(self.weights).column(lambda rows: rows.weight * rows.X[:, 0])
+
+
+def values_of(table: Table, column: Column) -> Column:
+    """Return a column's values on some of the rows."""
+    return table.with_column(column).column(lambda rows: rows.X[:, 0])
 
 
 def drawn(scope: Scope, *, with_fold: bool = False) -> Table:

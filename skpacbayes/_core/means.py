@@ -11,7 +11,7 @@ import numpy as np
 from .._rows.table import Chunk, Table
 from .._rows.units import UnitLosses
 from .._typing import Array, Column
-from .claims import Charges, Claim, Inequality
+from .claims import Charges, Claim
 from .fixed_model import Scope
 
 N_LEVELS = 4096
@@ -29,12 +29,7 @@ def fine_levels(scope: Scope) -> int:
 
 
 def histogram(
-    losses: Array,
-    ceiling: float,
-    labels: Array | None = None,
-    n_labels: int = 1,
-    *,
-    n: int = N_LEVELS,
+    losses: Array, ceiling: float, labels: Array | int = 0, n_labels: int = 1, *, n: int = N_LEVELS
 ) -> Array:
     """Count each label's losses, rounded up to the levels ceiling · (j / n)², for j from 0 to n.
 
@@ -44,35 +39,26 @@ def histogram(
     if losses.dtype == bool:
         levels, size = losses.astype(np.intp), 2
     else:
-        if not ((losses >= 0) & (losses <= ceiling * (1 + 1e-12))).all():
-            raise ArithmeticError("Every loss must lie between 0 and its ceiling.")
-        levels = np.ceil(n * np.sqrt(losses / ceiling) * (1 + 1e-15))
+        levels = np.ceil(n * np.sqrt(_in_range(losses, ceiling) / ceiling) * (1 + 1e-15))
         levels, size = np.minimum(levels, n).astype(np.intp), n + 1
-    keys = levels if labels is None else labels * size + levels
-    return np.bincount(keys, minlength=n_labels * size).reshape(n_labels, size)
+    return np.bincount(labels * size + levels, minlength=n_labels * size).reshape(n_labels, size)
 
 
 def tail_claim(counts: Array, ceiling: float, kl: float, charges: Charges) -> Claim:
     """Return the exact tail of one row of a `histogram`, for a model of prior mass exp(−kl)."""
-    if not counts.any():
-        return Claim((), ceiling)
-    part = Inequality.of(
-        "dirichlet_tail",
-        n_samples=counts.sum(),
-        kl=kl,
-        charges=charges,
-        maximum=float(ceiling),
-        n_levels=len(counts) - 1,
-        **occupied(counts),
-    )
-    return Claim((part,), ceiling)
+    terms = {"maximum": float(ceiling), "n_levels": len(counts) - 1} | occupied(counts)
+    return Claim.of("dirichlet_tail", ceiling, counts.sum(), kl, charges, **terms)
+
+
+def _in_range(losses: Array, ceiling: float) -> Array:
+    if not ((losses >= 0) & (losses <= ceiling * (1 + 1e-12))).all():
+        raise ArithmeticError("Every loss must lie between 0 and its ceiling.")
+    return losses
 
 
 def masses_around(losses: Array, centre: float, ceiling: float) -> Array:
     """Return how far each loss lies from a centre: 1 at the ceiling, and −1 at 0."""
-    if not ((losses >= 0) & (losses <= ceiling * (1 + 1e-12))).all():
-        raise ArithmeticError("Every loss must lie between 0 and its ceiling.")
-    offsets = np.minimum(losses, ceiling) - centre
+    offsets = np.minimum(_in_range(losses, ceiling), ceiling) - centre
     room = np.where(offsets > 0, ceiling - centre, centre)
     masses: Array = np.divide(offsets, room, out=np.full(len(room), -1.0), where=room > 0)
     return masses
@@ -106,21 +92,15 @@ def centred_claim(
     counts: Array, centre: float, ceiling: float, kl: float, charges: Charges
 ) -> Claim:
     """Return `tail_claim` for a `centred_histogram`."""
-    if not counts.any():
-        return Claim((), ceiling)
-    terms = centred_terms(counts, centre, ceiling)
-    part = Inequality.of("centred_tail", n_samples=counts.sum(), kl=kl, charges=charges, **terms)
-    return Claim((part,), ceiling)
+    terms = centred_terms(counts, centre, ceiling) if counts.any() else {}
+    return Claim.of("centred_tail", ceiling, counts.sum(), kl, charges, **terms)
 
 
 def error_rate_claim(counts: Array, kl: float, charges: Charges) -> Claim:
     """Return `tail_claim` for error rates. Where each is 0 or 1, that is the binomial tail."""
-    if counts[1:-1].any() or not counts.any():
+    if counts[1:-1].any():
         return tail_claim(counts, 1.0, kl, charges)
-    part = Inequality.of(
-        "binomial_tail", n_samples=counts.sum(), kl=kl, charges=charges, n_errors=int(counts[-1])
-    )
-    return Claim((part,), 1.0)
+    return Claim.of("binomial_tail", 1.0, counts.sum(), kl, charges, n_errors=int(counts[-1]))
 
 
 def tally(
@@ -215,12 +195,15 @@ class Mean:
         """Return `bound`, taking every unit for a draw."""
         n = fine_levels(scope) if self.is_fine else N_LEVELS
         counts, _ = self._tally(scope.certified, self.column, n)
-        kl, charges = scope.fixed.kl, {**scope.fixed.charges, **self.charges}
         if self.centre:
-            return centred_claim(counts, self.centre, self.ceiling, kl, charges)
+            return centred_claim(counts, self.centre, self.ceiling, *self.paid(scope))
         if self.is_rate:
-            return error_rate_claim(counts, kl, charges)
-        return tail_claim(counts, self.ceiling, kl, charges)
+            return error_rate_claim(counts, *self.paid(scope))
+        return tail_claim(counts, self.ceiling, *self.paid(scope))
+
+    def paid(self, scope: Scope) -> tuple[float, Charges]:
+        """Return the model's KL, and its charges with the mean's own."""
+        return scope.fixed.kl, {**scope.fixed.charges, **self.charges}
 
     def estimate(self, table: Table) -> float | None:
         """Return the mean on some rows, or None if none of them counts."""
@@ -228,13 +211,13 @@ class Mean:
 
     def mirrored(self) -> "Mean":
         """Return the mean of the ceiling less the loss. A bound on it is a floor on this mean."""
+        return replace(self.reflected(), name=f"{self.name}, from below")
+
+    def reflected(self) -> "Mean":
+        """Return `mirrored`, under the same name."""
         best = self if self.at_best is None else self.at_best()
-        return replace(
-            best,
-            name=f"{self.name}, from below",
-            loss=partial(_mirrored, best.loss, self.ceiling),
-            centre=0.0 if self.is_rate else self.ceiling - self.centre,
-        )
+        centre = 0.0 if self.is_rate else self.ceiling - self.centre
+        return replace(best, loss=partial(_mirrored, best.loss, self.ceiling), centre=centre)
 
     def losses(self, table: Table, column: Column) -> Column:
         """Return the loss of each of a table's rows, given `column` or `shown`."""

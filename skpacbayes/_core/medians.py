@@ -7,18 +7,17 @@ import numpy as np
 from .._rows.columns import summed
 from .._rows.table import Table
 from .._typing import Array
-from .claims import Claim, Inequality
-from .draws import drawn
+from .claims import Claim
+from .draws import Drawn, values_of
 from .fixed_model import Scope
 from .means import N_LEVELS, Mean, occupied
-from .pairs import OverPairs, values_of
 
 _REACH = 16  # times the median. A longer grid would be coarser there
 _SAMPLE = 1001  # rows that place the grid
 
 
 @dataclass(frozen=True, eq=False)
-class Median(OverPairs):
+class Median(Drawn):
     """The median of ``column``. Its mirror image is minus that, under a ceiling of 0.
 
     Rounding only moves the order statistic outwards, so the grid may be read off the rows.
@@ -26,10 +25,7 @@ class Median(OverPairs):
 
     sign: int = 1
 
-    def claim(self, scope: Scope) -> Claim:
-        table, fixed = drawn(scope), scope.fixed
-        if not table.n_rows:
-            return Claim((), self.ceiling)
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
         losses = values_of(table, self.column)
         middle = float(np.median(table.with_column(self.column).sample(_SAMPLE).take().X))
         largest = float(summed(lambda each: each.max(initial=0), losses, combine=max))
@@ -40,16 +36,8 @@ class Median(OverPairs):
             levels = np.ceil(levels) if sign > 0 else np.minimum(np.floor(levels), N_LEVELS)
             return np.bincount(levels[levels <= N_LEVELS].astype(np.intp), minlength=N_LEVELS + 1)
 
-        part = Inequality.of(
-            "order_statistic",
-            n_samples=table.n_rows,
-            kl=fixed.kl,
-            charges=fixed.charges,
-            scale=sign * top,
-            n_levels=N_LEVELS,
-            **occupied(summed(count, losses)),
-        )
-        return Claim((part,), self.ceiling)
+        terms = {"scale": sign * top, "n_levels": N_LEVELS} | occupied(summed(count, losses))
+        return Claim.of("order_statistic", self.ceiling, table.n_rows, *self.paid(scope), **terms)
 
     def estimate(self, table: Table) -> float | None:
         given = self.column if self.weights is None else self.weights
@@ -63,5 +51,5 @@ class Median(OverPairs):
         middle = np.searchsorted(reached, reached[-1] * np.array([0.5 - 1e-12, 0.5 + 1e-12]))
         return float(losses[order[middle]].mean())
 
-    def mirrored(self) -> Mean:
-        return replace(self, name=f"{self.name}, from below", ceiling=0.0, sign=-1)
+    def reflected(self) -> Mean:
+        return replace(self, ceiling=0.0, sign=-1)

@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._rows.columns import in_lots, n_lots, persisted, positions, rowwise, summed
-from .._rows.table import Chunk, Table
+from .._rows.table import Table
 from .._typing import Array, Column
-from .claims import Claim, Inequality
+from .claims import Claim
 from .deal import Dealer
-from .draws import drawn
+from .draws import Drawn, drawn, values_of
 from .fixed_model import Scope
 from .means import Mean, centred_claim, centred_histogram, fine_levels, histogram, tail_claim
 
@@ -24,102 +23,87 @@ _ROWS_PER_DEPTH = 8  # see `_own_blocks`. Checked on binormal scores, at areas o
 _LARGEST_TERM = 50  # times the pairs' mean. A higher ceiling would coarsen their histogram
 
 
-@dataclass(frozen=True, eq=False)
-class OverPairs(Mean):
-    """Its bound rests on the rows that are `drawn`, and its estimate on them all."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ranked(Drawn):
+    """A loss of the order of the scores in ``column``."""
 
-    weights: Column | None = None
+    position: int  # of the class that should score high
 
-    def row_weights(self, table: Table) -> Column:
-        """Return each row's weight, over the size of its group."""
-        own = table.with_column(self.column).column(lambda rows: rows.weight)
-        if self.weights is None:
-            return own
-        return rowwise(np.multiply, own, values_of(table, self.weights))
+    def is_own(self, table: Table) -> Column:
+        return rowwise(partial(np.equal, self.position), table.target_column())
+
+    def _share(self, table: Table, totals: Callable[[Array, Array], list[float]]) -> float | None:
+        """Return a loss over a weight, each added up over the distinct scores.
+
+        ``totals`` takes the weights of the class and the others at each, and at or above each.
+        The scores are cut into stretches that are small enough to be ranked by themselves.
+        """
+        size, scores = n_lots(table.n_rows), values_of(table, self.column)
+        knots = _quantiles(table.with_column(self.column), size)[1:] if size > 1 else np.empty(0)
+        counted = rowwise(_weighed, scores, self.is_own(table), self.row_weights(table))
+        lots = rowwise(lambda rows: np.searchsorted(knots, rows[:, 0]), counted)
+
+        def by_lot(rows: Array, lots: Array) -> Array:
+            return np.column_stack([np.bincount(lots, each, size) for each in rows.T[1:]])
+
+        def of_lot(rows: Array, lots: Array) -> Array:
+            counts = _by_score(*rows.T)[::-1, 1:]
+            counts = counts[counts.any(axis=1)]  # a row may weigh nothing
+            higher = sizes[lots.max(initial=0) + 1 :].sum(axis=0)
+            return np.array([totals(counts, higher + np.cumsum(counts, axis=0))])
+
+        sizes = summed(by_lot, counted, lots)
+        loss, weight = summed(partial(np.sum, axis=0), in_lots(of_lot, size, lots, counted, lots))
+        return float(loss / weight) if weight else None
 
 
-def values_of(table: Table, column: Column) -> Column:
-    """Return a column's values on some of the rows."""
-    return table.with_column(column).column(_score)
-
-
-@dataclass(frozen=True, eq=False)
-class Misranked(OverPairs):
-    """One minus the area under the ROC curve of the scores in ``column``. A tie counts a half.
+class Misranked(Ranked):
+    """One minus the area under the ROC curve. A tie counts a half.
 
     Given the labels, blocks that share no row are independent, and each has that mean.
     """
 
-    position: int = 1  # of the class that should score high
-
-    def claim(self, scope: Scope) -> Claim:
-        table, fixed = drawn(scope), scope.fixed
-        if not table.n_rows:
-            return Claim((), 1.0)
-        columns = _is_own(table, self.position), values_of(table, self.column)
-        losses = _dealt(_own_blocks, fixed.dealer, "blocks", *columns)
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
+        columns = self.is_own(table), values_of(table, self.column)
+        losses = _dealt(_own_blocks, scope.fixed.dealer, "blocks", *columns)
         counts = summed(lambda each: histogram(each, 1.0)[0], losses)
-        return tail_claim(counts, 1.0, fixed.kl, {**fixed.charges, **self.charges})
+        return tail_claim(counts, 1.0, *self.paid(scope))
 
-    def mirrored(self) -> Mean:
-        column = rowwise(np.negative, self.column)
-        return replace(self, name=f"{self.name}, from below", column=column)
+    def reflected(self) -> Mean:
+        return replace(self, column=rowwise(np.negative, self.column))
 
     def estimate(self, table: Table) -> float | None:
-        if not table.n_rows:
-            return None
-        wrong = right = n_own = n_others = 0
-        for more_wrong, more_right, more_own, more_others in _Stretches(self, table).each(_pairs):
-            wrong += more_wrong + 2 * n_own * more_others
-            right += more_right + 2 * n_others * more_own
-            n_own, n_others = n_own + more_own, n_others + more_others
-        return wrong / (wrong + right) if wrong + right else None
+        def pairs(counts: Array, reached: Array) -> list[float]:
+            (own, others), higher = counts.T, reached - counts / 2
+            return [wrong := own @ higher[:, 1], wrong + others @ higher[:, 0]]
+
+        return self._share(table, pairs)
 
 
-@dataclass(frozen=True, eq=False)
-class Imprecision(OverPairs):
-    """One minus the average precision of the scores in ``column``."""
+class Imprecision(Ranked):
+    """One minus the average precision."""
 
-    position: int = 1
-
-    def claim(self, scope: Scope) -> Claim:
-        if not (table := drawn(scope)).n_rows:
-            return Claim((), 1.0)
-        table = table.with_column(self.column)
-        positives = table.where(own := _is_own(table, self.position))
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
+        positives = table.with_column(self.column).where(own := self.is_own(table))
         if not positives.n_rows:
             return Claim((), 1.0)
         # The bound holds at all thresholds together, so these may be read off the rows.
-        sample = np.sort(positives.sample(_KNOT_ROWS * _N_STEPS).collect(_score))
-        knots = np.unique(sample[np.arange(_N_STEPS) * len(sample) // _N_STEPS])
-        above, tied, alarms = summed(partial(_steps, knots), table.column(_score), own).tolist()
-        part = Inequality.of(
-            "precision_steps",
-            n_samples=positives.n_rows,
-            kl=scope.fixed.kl,
-            charges={**scope.fixed.charges, **self.charges},
-            above_counts=tuple(above),
-            tied_counts=tuple(tied),
-            alarm_counts=tuple(alarms),
-        )
-        return Claim((part,), 1.0)
+        knots = np.unique(_quantiles(positives, _N_STEPS))
+        counts = summed(partial(_steps, knots), values_of(table, self.column), own).tolist()
+        names = "above_counts", "tied_counts", "alarm_counts"
+        terms = dict(zip(names, map(tuple, counts), strict=True))
+        return Claim.of("precision_steps", 1.0, positives.n_rows, *self.paid(scope), **terms)
 
     def estimate(self, table: Table) -> float | None:
-        if not table.n_rows:
-            return None
-        stretches = _Stretches(self, table)
-        sizes = np.array(stretches.each(lambda rows, _: rows[:, 1:].sum(axis=0)[None]))
-        higher = sizes.sum(axis=0) - np.cumsum(sizes, axis=0)
-        before = dict(zip(stretches.each(lambda _, lot: np.array([lot])), higher, strict=True))
+        def alarms(counts: Array, reached: Array) -> list[float]:
+            return [counts[:, 0] @ (reached[:, 1] / reached.sum(axis=1)), counts[:, 0].sum()]
 
-        def precisions(rows: Array, lot: int) -> Array:
-            counts = _by_score(*rows.T)[::-1, 1:]
-            counts = counts[counts.any(axis=1)]  # a row may weigh nothing
-            reached = before[lot] + np.cumsum(counts, axis=0)
-            return np.array([counts[:, 0] @ (reached[:, 0] / reached.sum(axis=1))])
+        return self._share(table, alarms)
 
-        n_own = sizes[:, 0].sum()
-        return 1 - sum(stretches.each(precisions)) / n_own if n_own else None
+
+def _quantiles(scores: Table, size: int) -> Array:
+    sample = np.sort(scores.sample(_KNOT_ROWS * size).collect(lambda rows: rows.X[:, 0]))
+    return sample[np.arange(size) * len(sample) // size]
 
 
 def _steps(knots: Array, scores: Array, own: Array) -> Array:
@@ -130,46 +114,19 @@ def _steps(knots: Array, scores: Array, own: Array) -> Array:
     return np.array([np.bincount(steps[each], minlength=len(knots) + 1)[::-1] for each in kinds])
 
 
-class _Stretches:
-    """Rising stretches of the scores, each of which is small enough to be ranked by itself."""
-
-    def __init__(self, mean: Misranked | Imprecision, table: Table) -> None:
-        table, self.size = table.with_column(mean.column), n_lots(table.n_rows)
-        own, knots = _is_own(table, mean.position), np.empty(0)
-        self.counted = rowwise(_weighed, table.column(_score), own, mean.row_weights(table))
-        if self.size > 1:
-            sample = np.sort(table.sample(_KNOT_ROWS * self.size).collect(_score))
-            knots = sample[np.arange(1, self.size) * len(sample) // self.size]
-        self.lots = rowwise(lambda rows: np.searchsorted(knots, rows[:, 0]), self.counted)
-
-    def each(self, function: Callable[[Array, int], Array]) -> list[Any]:
-        """Return what a function makes of each stretch's `_by_score` rows, and its number."""
-
-        def apply(rows: Array, lots: Array) -> Array:
-            return function(rows, int(lots.max(initial=-1)))
-
-        found = in_lots(apply, self.size, self.lots, self.counted, self.lots)
-        return list(summed(np.ndarray.tolist, found))
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MisrankedMore(OverPairs):
+class MisrankedMore(Ranked):
     """One plus the share of pairs that ``column`` ranks wrongly, less that of ``other``."""
 
     other: Column
-    position: int
 
-    def claim(self, scope: Scope) -> Claim:
-        table, fixed = drawn(scope), scope.fixed
-        if not table.n_rows:
-            return Claim((), 2.0)
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
         scores = (values_of(table, each) for each in (self.column, self.other))
-        own = _is_own(table, self.position)
-        counts = summed(centred_histogram, _dealt(_blocks, fixed.dealer, "blocks", own, *scores))
-        return centred_claim(counts, 1.0, 2.0, fixed.kl, {**fixed.charges, **self.charges})
+        losses = _dealt(_blocks, scope.fixed.dealer, "blocks", self.is_own(table), *scores)
+        return centred_claim(summed(centred_histogram, losses), 1.0, 2.0, *self.paid(scope))
 
-    def mirrored(self) -> Mean:
-        return replace(self, name=f"{self.name}, from below", column=self.other, other=self.column)
+    def reflected(self) -> Mean:
+        return replace(self, column=self.other, other=self.column)
 
 
 def _blocks(own: Array, scores: Array, others: Array) -> Array:
@@ -200,14 +157,6 @@ def _block_losses(own: Array, scores: Array, depth: int) -> Array:
     return losses
 
 
-def _is_own(table: Table, position: int) -> Column:
-    return rowwise(lambda y: y == position, table.target_column())
-
-
-def _score(rows: Chunk) -> Array:
-    return rows.X[:, 0]
-
-
 def _weighed(scores: Array, own: Array, weights: Array) -> Array:
     return _by_score(scores, weights * own, weights * ~own)
 
@@ -218,14 +167,7 @@ def _by_score(scores: Array, own: Array, others: Array) -> Array:
     return np.column_stack([distinct, np.bincount(index, own), np.bincount(index, others)])
 
 
-def _pairs(rows: Array, _: int) -> Array:
-    """Return twice the numbers of wrong pairs and of right ones, and the rows of each kind."""
-    own, others = _by_score(*rows.T)[:, 1:].T
-    wrong, right = others @ (2 * np.cumsum(own) - own), own @ (2 * np.cumsum(others) - others)
-    return np.array([[wrong, right, own.sum(), others.sum()]])
-
-
-class Shortfall(OverPairs):
+class Shortfall(Drawn):
     """A floor on the target's variance: a ceiling, less the mean shortfall of pairs from it.
 
     The exact tail's lower limit does not depend on the ceiling, and falls if a term is cut down

@@ -10,10 +10,10 @@ import numpy as np
 from .._rows.table import Table
 from .._rows.units import UnitLosses
 from .._typing import Array, Column
-from .claims import Claim, Inequality
+from .claims import Claim
+from .draws import Drawn
 from .fixed_model import Scope
 from .means import N_LEVELS, Mean, centred_histogram, centred_terms, masses_around, occupied
-from .pairs import OverPairs
 
 T = TypeVar("T")
 
@@ -22,51 +22,36 @@ T = TypeVar("T")
 class Weighted(Mean):
     """A mean over the rows that count. A row's weight is divided by the size of its group."""
 
-    plain: Mean
     weights: Column  # as shares of the largest that a row may have
 
-    @classmethod
-    def of(cls, mean: Mean, weights: Column) -> Mean:
-        if isinstance(mean, OverPairs):
-            return replace(mean, weights=weights)
-        return cls(
-            mean.name,
-            mean.column,
-            ceiling=mean.ceiling,
-            share=mean.share,
-            plain=mean,
-            weights=weights,
-        )
-
     def claim(self, scope: Scope) -> Claim:
-        rows = self._rows(scope.certified, self.plain.column)
+        rows = self._rows(scope.certified, self.column)
         if rows is None or (centre := self._mean(rows)) is None:
             return Claim((), self.ceiling)
         masses, rests = _reduce(rows, partial(_histograms, centre, self.ceiling))
-        part = Inequality.of(
-            "weighted_tail",
-            n_samples=masses.sum(),
-            kl=scope.fixed.kl,
-            charges={**scope.fixed.charges, **self.plain.charges},
-            **centred_terms(masses, centre, self.ceiling),
-            **occupied(rests, "rest_"),
-        )
-        return Claim((part,), self.ceiling)
+        terms = centred_terms(masses, centre, self.ceiling) | occupied(rests, "rest_")
+        return Claim.of("weighted_tail", self.ceiling, masses.sum(), *self.paid(scope), **terms)
 
     def estimate(self, table: Table) -> float | None:
-        rows = self._rows(table, self.plain.shown)
+        rows = self._rows(table, self.shown)
         return None if rows is None else self._mean(rows)
 
     def _rows(self, table: Table, column: Column) -> Table | None:
         """Return the rows with their weights as the feature, and their losses as the target."""
         if not table.n_rows:
             return None
-        return table.with_target(self.plain.losses(table, column)).with_column(self.weights)
+        return table.with_target(self.losses(table, column)).with_column(self.weights)
 
     def _mean(self, rows: Table) -> float | None:
         # Both are added in the same order, so that a rate of 1 stays 1.
         total, weight = _reduce(rows, lambda each, losses: ((each * losses).sum(), each.sum()))
         return min(self.ceiling, float(total / weight)) if weight else None
+
+
+def with_weights(mean: Mean, weights: Column) -> Mean:
+    if isinstance(mean, Drawn):
+        return replace(mean, weights=weights)
+    return Weighted(**vars(mean), weights=weights)
 
 
 def _reduce(rows: Table, summarise: Callable[[Array, Array], T]) -> T:

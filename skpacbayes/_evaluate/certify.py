@@ -5,9 +5,7 @@ from typing import Any
 
 from .._certificate.certificate import Certificate
 from .._checks import check_count
-from .._gate.audit import (
-    audit,
-)
+from .._gate.audit import audit
 from .._warnings import warn
 from ..exceptions import VacuousBoundWarning
 
@@ -43,11 +41,6 @@ def certify(fitted: Any, *, n_candidates: int = 1, assume_fixed: Iterable[str] =
     ------
     UncertifiableError
         If no true certificate is known. The message names the step and the fix.
-
-    Warns
-    -----
-    VacuousBoundWarning
-        If the bound is the largest value that the risk can take.
 
     Examples
     --------

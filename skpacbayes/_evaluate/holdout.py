@@ -28,30 +28,20 @@ def holdout_certificate(
     """Certify any scikit-learn classifier or regressor on rows that it never saw.
 
     A classifier gets the exact binomial tail, and a regressor the exact tail for bounded losses.
-    The model is a point mass, so ``gibbs_bound`` equals ``bound``.
 
     Parameters
     ----------
     fitted_model : estimator
         A fitted classifier or regressor with one output. It may be a pipeline or a search.
     X : array-like, sparse matrix, data frame or list
-        The held-out rows, in any form that the model accepts. Those of a Dask array or data frame
-        stay on the workers, where the model predicts chunk by chunk.
+        The held-out rows, in any form that the model accepts, on Dask too.
     y : array-like of shape (n_samples,)
         Their targets. A label that the model never saw counts as an error.
     delta : float, default=0.05
         The probability that the certificate is false.
-    target_range : (float, float) or None, default=None
-        For a regressor: limits that every possible target lies within, known in advance. The
-        risk is then the error capped at the range's width. That is the mean absolute error of a
-        model whose predictions stay in the range, or are clipped to it.
-    loss_cap : float or "auto", default="auto"
-        For a regressor with no range: the cap on each absolute error. "auto" is at least the
-        largest error seen. It sets a few rows aside to learn the errors' scale, so
-        ``n_samples`` is a little smaller than the number of rows.
-    n_candidates : int, default=1
-        The number of models, this one included, that were compared on these rows. They must have
-        been listed in advance. It costs log(``n_candidates``) nats.
+    target_range, loss_cap, n_candidates
+        As for `certify_metrics`. The automatic cap sets a few rows aside to learn the errors'
+        scale, so ``n_samples`` is a little smaller than the number of rows.
     groups : array-like of shape (n_samples,), default=None
         Each row's patient, customer or site. No group may have had a row in the model's fit. The
         risk is then about new groups, each of which counts equally.
@@ -67,20 +57,13 @@ def holdout_certificate(
         If one of this library's estimators in the model is found to have been fitted on these
         rows. Other libraries' models keep no such evidence.
 
-    Warns
-    -----
-    VacuousBoundWarning
-        If the bound is the largest value that the risk can take.
-
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
-    >>> from sklearn.model_selection import train_test_split
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from skpacbayes import holdout_certificate
     >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> X_fit, X_held, y_fit, y_held = train_test_split(X, y, random_state=0)
-    >>> holdout_certificate(GaussianNB().fit(X_fit, y_fit), X_held, y_held).bound < 0.15
+    >>> holdout_certificate(GaussianNB().fit(X[::2], y[::2]), X[1::2], y[1::2]).bound < 0.15
     True
     """
     delta = check_number("delta", delta, 0, 1)

@@ -77,16 +77,11 @@ def certify_metrics(
     y : array-like of shape (n_samples,)
         Their targets.
     metrics : str, BoundedLoss or a list of them, default=()
-        For a classifier: "accuracy", "balanced_accuracy", "precision", "recall", "specificity",
-        "false_positive_rate", "selection_rate", "negative_predictive_value", "f1",
-        "precision_macro", "recall_macro", "f1_macro", "roc_auc", "gini", "average_precision",
-        "brier_score", "log_loss", "calibration_error" and, with ``by``, "equalized_odds_gap". For a
-        regressor: "mean_absolute_error", "median_absolute_error", "mean_squared_error",
-        "root_mean_squared_error" and "r2". scikit-learn's scorer names and the usual synonyms work
-        too, such as "sensitivity" and "rmse". With ``against``, "accuracy_gain" and the like are
-        floors on how much better the model is. With ``by``, "recall_gap" and the like are ceilings
-        on the largest difference between subgroups, and "recall_ratio" and the like are floors on
-        the smallest value over the largest. List them before looking.
+        Names from the manual's page "Metrics", such as "recall", "roc_auc", "calibration_error" or
+        "rmse". scikit-learn's scorer names and the usual synonyms work too. With ``against``,
+        "accuracy_gain" and the like are floors on how much better the model is. With ``by``,
+        "recall_gap" is a ceiling on the largest difference between subgroups, and "recall_ratio"
+        a floor on the smallest value over the largest. List them before looking.
     pos_label : label, default=None
         The class that a metric of one class, such as recall, is about. None is ``classes_[1]``,
         or each class where there are more than two.
@@ -141,11 +136,6 @@ def certify_metrics(
     ------
     UncertifiableError
         If no true bound is known for this model, or the rows are not the ones that it needs.
-
-    Warns
-    -----
-    VacuousBoundWarning
-        If no bound says anything.
 
     See Also
     --------

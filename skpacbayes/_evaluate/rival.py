@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -35,19 +35,10 @@ _ON_THE_FOLD = (
     "Pass it unfitted, as against=sklearn.base.clone(rival), and it is fitted on the model's own "
     "fold."
 )
-_FITTED_ELSEWHERE = (
-    "Pass a model that was fitted on other rows, or a fixed rule inside a FrozenEstimator."
-)
 
 
-class Rival(NamedTuple):
-    responses: Responses
-    remark: str
-    assumptions: Assumptions
-
-
-def rival_of(fixed: FixedModel, against: Any) -> Rival:
-    """Return a rival that owes nothing to the certified rows, given the model's side."""
+def rival_of(fixed: FixedModel, against: Any) -> tuple[Responses, str, Assumptions]:
+    """Return a rival that owes nothing to the certified rows, a remark on it, and its terms."""
     data, name, how = fixed.data, _name(against), "which was given already fitted"
     try:
         is_alike = predicts_numbers(against) == (data.classes is None)
@@ -79,21 +70,18 @@ def rival_of(fixed: FixedModel, against: Any) -> Rival:
         )
     units = "rows" if data.groups is None else "groups"
     remark = f"Each gain is over the rival {name}, {how}."
-    return Rival(responses, remark, {"rival": _UNSEEN.format(name, units)})
+    return responses, remark, {"rival": _UNSEEN.format(name, units)}
 
 
 def _fitted_on_fold(fixed: FixedModel, rival: Any) -> tuple[Any, int]:
     """The side was chosen with the certified rows, but the model has paid for that choice."""
     data = fixed.data
-    if fixed.is_held_out:
+    if fixed.is_held_out or not data.table.may_be_copied:
+        cause = "fitting it would gather the fold's rows from the workers"
+        cause = "held-out rows have no fold to fit it on" if fixed.is_held_out else cause
         raise ValueError(
-            "against is not fitted, and held-out rows have no fold to fit it on. "
-            + _FITTED_ELSEWHERE
-        )
-    if not data.table.may_be_copied:
-        raise ValueError(
-            "against is not fitted, and fitting it would gather the fold's rows from the workers. "
-            + _FITTED_ELSEWHERE
+            f"against is not fitted, and {cause}. Pass a model that was fitted on other rows, or a "
+            "fixed rule inside a FrozenEstimator."
         )
     fold = np.flatnonzero(~fixed.certified)
     advice = "For a fair comparison, fit the model with split_prior=True."

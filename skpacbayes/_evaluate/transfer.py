@@ -1,9 +1,10 @@
 """The certificate of another model, from how often it differs from a certified one."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,6 @@ _UNSEEN = {
     "unlabelled": "The unlabelled rows are drawn as the labelled ones were. Neither model was "
     "fitted, tuned or chosen with them, and each predicts every row by itself."
 }
-
-
-class _Function:
-    def __init__(self, predict: Callable[[Any], Any]) -> None:
-        self.predict = predict
 
 
 def transfer_certificate(
@@ -90,11 +86,6 @@ def transfer_certificate(
     UncertifiableError
         If the first certificate is withheld, or one of our models was fitted on these rows.
 
-    Warns
-    -----
-    VacuousBoundWarning
-        If the bound is the largest value that the risk can take.
-
     See Also
     --------
     holdout_certificate : Certifies any model by itself, on labelled rows that it never saw.
@@ -114,7 +105,7 @@ def transfer_certificate(
     delta = first.delta if delta is None else check_number("delta", delta, 0, 1)
     if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
         raise TypeError(f"model must have predict, or be a function of the rows; got {model!r}.")
-    other = model if hasattr(model, "predict") else _Function(model)
+    other = model if hasattr(model, "predict") else SimpleNamespace(predict=model)
     fixed, assumed = _compared(certified, other, read_unlabelled(X, groups), first)
     fixed, loss = replace(fixed, charges=choice_among(BY_HAND, n_candidates)), _capped_loss(first)
     means = Classification(fixed) if loss is None else Regression(fixed, loss.cap)

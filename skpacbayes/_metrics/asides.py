@@ -55,7 +55,7 @@ def other_ends(
 
 def _mirror_image(means: Means, metric: Metric, position: int | None) -> Recipe | None:
     own = means.unweighted(metric, position)
-    if at_best(own.formula) not in FORMULA_NAMES or not metric.has_other_end:
+    if at_best(own.formula) not in FORMULA_NAMES:
         return None
     # A gap has both ends of each subgroup already.
     mirrors = own.means if metric.is_across else [mean.mirrored() for mean in own.means]

@@ -13,11 +13,11 @@ from .._core.calibration import Miscalibration
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, UNSURE
 from .._core.claims import Charges, Claim
+from .._core.draws import values_of
 from .._core.fixed_model import FixedModel, Scope
 from .._core.ladders import cap_ladder, cap_rung
 from .._core.means import Mean, error_rate_claim
 from .._core.pairs import Imprecision, Misranked
-from .._core.responses import Predictions
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
 from .._rows.places import row_name
@@ -152,7 +152,7 @@ class Classification(Means):
             rate, position = MISSES, 1 - position  # so that they share one bound
         name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
         opposite = partial(Rate(name, rate.successes, rate.failures).losses, position)
-        mean: Mean = self.once(
+        mean = self.once(
             (rate, position),
             lambda: self._of_labels(name, loss, lambda labels, y: 1 - opposite(labels, y)),
         )
@@ -163,22 +163,13 @@ class Classification(Means):
         if mean not in self.rates:
             return None
         rate, position = self.rates[mean]
-        share = rate.counted()
-        return None if share is None else self.rate(share, position)
-
-    def has_fixed_rows(self, mean: Mean) -> bool:
-        is_always_sure = type(self.fixed.scorer).sure_labels is Predictions.sure_labels
-        if mean not in self.rates or self.rates[mean][0].counted() is None:
-            return True
-        return is_always_sure and self.fixed.cell is None
+        return self.rate(share, position) if (share := rate.counted()) else None
 
     def misranked(self, position: int | None) -> Mean:
-        self._need_known_labels()
         position = 1 if position is None else position
-        name, scores = f"misranked pairs of class {self.labels[position]}", self._scores(position)
+        scores, name = self._scores(position), f"misranked pairs of class {self.labels[position]}"
         made = partial(Misranked, name, scores, charges=self.fixed.calibration, position=position)
-        mean: Mean = self.once((Misranked, position), made)
-        return mean
+        return self.once((Misranked, position), made)
 
     def imprecision(self, position: int) -> Mean:
         name = f"wrong predictions at the scores of class {self.labels[position]}"
@@ -198,17 +189,9 @@ class Classification(Means):
             errors[np.arange(len(codes)), codes] -= 1
             return np.minimum(np.square(errors).sum(axis=1), 2.0)
 
-        column, ceiling = (
-            rowwise(losses, self._probabilities, self.codes),
-            1.0 if is_binary else 2.0,
-        )
-        return Mean(
-            "brier_score",
-            column,
-            ceiling=ceiling,
-            charges=self.fixed.calibration,
-            is_rate=is_binary,
-        )
+        column, paid = rowwise(losses, self._probabilities, self.codes), self.fixed.calibration
+        ceiling = 1.0 if is_binary else 2.0
+        return Mean("brier_score", column, ceiling=ceiling, charges=paid, is_rate=is_binary)
 
     @cached_property
     def forecasts(self) -> tuple[Column, Column]:
@@ -263,17 +246,11 @@ class Classification(Means):
         _ = self.predicted  # which checks the predictions
         observed = evaluated_now(rowwise(loss.values, y, self.fixed.responses.predictions))
 
-        def mean(pick: Any) -> Mean:
-            return Mean(
-                loss.name,
-                rowwise(partial(extreme, pick), y, observed, self.sure),
-                ceiling=loss.maximum,
-                charges=self.label_charges,
-                is_rate=loss.maximum == 1,
-                observed=observed,
-            )
-
-        return replace(mean(np.maximum), at_best=partial(mean, np.minimum))
+        worst, best = (partial(extreme, pick) for pick in (np.maximum, np.minimum))
+        given, top = (y, observed, self.sure), loss.maximum
+        mean = Mean(loss.name, rowwise(worst, *given), ceiling=top, is_rate=top == 1)
+        mean = replace(mean, charges=self.label_charges, observed=observed)
+        return replace(mean, at_best=lambda: replace(mean, column=rowwise(best, *given)))
 
     @property
     def label_charges(self) -> Charges:
@@ -297,7 +274,7 @@ class Classification(Means):
         size = len(self.labels)
 
         def count(labels: Column, weights: Column) -> Array:
-            table = rows.with_target(rows.with_column(labels).column(lambda each: each.X[:, 0]))
+            table = rows.with_target(values_of(rows, labels))
             totals = table.with_column(weights).reduce(
                 lambda each: np.bincount(each.y, each.X[:, 0] * each.weight, size + 2)
             )

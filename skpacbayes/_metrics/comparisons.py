@@ -1,10 +1,9 @@
 """A metric's gain over another model, and its gap or its ratio between subgroups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -12,19 +11,8 @@ from .._core.differences import Contrast, GroupContrast, difference
 from .._core.means import Mean
 from .._core.pairs import Misranked, MisrankedMore
 from .._rows.table import Table
-from .._typing import Array
-from .formulas import (
-    F1,
-    GAIN,
-    GAIN_IN_F1,
-    GAIN_IN_RATES,
-    GAIN_IN_ROOT,
-    GAP,
-    ODDS,
-    RATIO,
-    ROOT,
-    across,
-)
+from .._typing import Array, Column
+from .formulas import GAIN, GAP, ODDS, RATIO, ROOT, across, gain_in
 from .metric import Means, Metric, Recipe
 
 COMPARISONS = (GAIN, GAP, RATIO)
@@ -58,13 +46,17 @@ def equalized_odds(recall: Metric, false_alarms: Metric, comparison: str) -> Met
     return replace(compared(recall, comparison), name=name, recipe=recipe, second_base=false_alarms)
 
 
-def spread(comparison: str, values: list[float]) -> float | None:
-    """Return the gap or the ratio of the subgroups' values."""
-    if len(values) < 2:
-        return None
-    if comparison == GAP:
-        return max(values) - min(values)
-    return min(values) / max(values) if max(values) else None
+def estimated_spread(
+    means: Means, metric: Metric, position: int | None, subgroups: Sequence[Table]
+) -> float | None:
+    """Return the gap or the ratio on some rows of each subgroup."""
+    is_gap, found = metric.comparison == GAP, []
+    for base in filter(None, (metric.base, metric.second_base)):
+        each = (means.estimate(base, rows, position) for rows in subgroups)
+        values = [value for value in each if value is not None]
+        if len(values) > 1 and (is_gap or max(values)):
+            found.append(max(values) - min(values) if is_gap else min(values) / max(values))
+    return (max if is_gap else min)(found, default=None)
 
 
 def _both_ends(base: Metric, comparison: str, means: Means, position: int | None) -> Recipe:
@@ -83,46 +75,36 @@ def _estimated_gain(base: Metric, means: Means, rows: Table, position: int | Non
 def _gain(base: Metric, means: Means, position: int | None) -> Recipe:
     own, other = (each.unweighted(base, position) for each in means.pair)
     means.assumptions = means.assumptions | means.pair[0].assumptions
-    is_ratio = means.pair[0].counted(own.means[0]) is not None
-    if is_ratio:
-        formula = GAIN_IN_F1 if own.formula == F1 else GAIN_IN_RATES
-        by_group = means.fixed.data.groups is not None and not means.pools(base)
-        make = partial(_of_ratios, by_group=by_group)
-    else:
-        formula, make = GAIN, partial(_of_losses)
+    by_group = means.fixed.data.groups is not None and not means.pools(base)
 
     def paired(one: Mean, theirs: Mean) -> list[Mean]:
-        found: list[Mean] = means.once((one, theirs), lambda: [*make(means.pair[0], one, theirs)])
-        return found
+        if counted := means.pair[0].counted(one):
+            return [*_of_ratios(one, theirs, counted, means.target, by_group=by_group)]
+        return [_of_losses(one, theirs, means.target)]
 
-    found = [mean for both in zip(own.means, other.means, strict=True) for mean in paired(*both)]
-    if own.formula == ROOT:
-        formula, found = GAIN_IN_ROOT, [*found, *_rivals_ends(other.means[0])]
-    return Recipe(formula, found, own.cap)
+    pairs = zip(own.means, other.means, strict=True)
+    found = [mean for both in pairs for mean in means.once(both, partial(paired, *both))]
+    found += _rivals_ends(other.means[0]) if own.formula == ROOT else []
+    of_ratios = means.pair[0].counted(own.means[0]) is not None
+    return Recipe(gain_in(own.formula, of_ratios=of_ratios), found, own.cap)
 
 
-def _of_losses(means: Means, own: Mean, other: Mean) -> Iterator[Mean]:
+def _of_losses(own: Mean, other: Mean, y: Column) -> Mean:
     """The same rows count for both models, so each has a difference of losses."""
     name = f"{own.name}, less the rival's"
     if isinstance(own, Misranked):
-        yield MisrankedMore(
-            name,
-            own.column,
-            ceiling=2.0,
-            charges=own.charges,
-            other=other.column,
-            position=own.position,
-        )
-    else:
-        yield difference(name, own, other, means.target)
+        return replace(MisrankedMore(**vars(own), other=other.column), name=name, ceiling=2.0)
+    return difference(name, own, other, y)
 
 
-def _of_ratios(means: Means, own: Mean, other: Mean, *, by_group: bool) -> Iterator[Mean]:
+def _of_ratios(
+    own: Mean, other: Mean, counted: Mean, y: Column, *, by_group: bool
+) -> Iterator[Mean]:
     """Each model's predictions say which rows count for it, so the rows that differ are counted."""
 
     def contrasted(name: str, mean: Mean, contrast: Contrast) -> Mean:
         if not by_group:
-            return difference(name, mean, other, means.target, contrast)
+            return difference(name, mean, other, y, contrast)
         return GroupContrast(
             name, mean.column, ceiling=2.0, own=mean, other=other, contrast=contrast
         )
@@ -130,10 +112,8 @@ def _of_ratios(means: Means, own: Mean, other: Mean, *, by_group: bool) -> Itera
     yield contrasted(f"{own.name}, less the rival's", own, _more_failures)
     yield contrasted(f"the rival's successes, less those behind {own.name}", own, _fewer_successes)
     yield from _rivals_ends(other)
-    counted = means.counted(own)
-    assert counted is not None
-    ends: Any = (counted, _any_row), (counted.mirrored(), _every_row)
-    for mean, contrast in ends:
+    # A group counts if any of its rows does, and so is left out only if all of them are.
+    for mean, contrast in (counted, _any_row), (counted.mirrored(), _every_row):
         yield _minor(contrasted(mean.name, mean, contrast) if by_group else mean)
 
 

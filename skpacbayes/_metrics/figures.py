@@ -11,8 +11,8 @@ from .._core.joint import EVALUATIONS
 from .._core.means import Mean
 from .._storage.claims import MAX_ROOT_ERRORS, check_effort
 from .._storage.labels import stored_label
-from .comparisons import spread
-from .formulas import FLOORS, GAP, combine
+from .comparisons import estimated_spread
+from .formulas import FLOORS, combine
 from .metric import Means, Metric, Recipe
 
 METRIC_SHARE, SUBGROUP_SHARE = "metrics", "subgroups"
@@ -68,9 +68,8 @@ class Figure(NamedTuple):
         return combine(self.formula, own, [each.ceiling for each in own], None, len(self.between))
 
     def says_nothing(self, claims: Sequence[Claim]) -> bool:
-        return (
-            self.bound <= self.worst(claims) if self.is_floor else self.bound >= self.worst(claims)
-        )
+        worst = self.worst(claims)
+        return self.bound <= worst if self.is_floor else self.bound >= worst
 
 
 class Ledger:
@@ -139,20 +138,21 @@ def bound_metrics(
         elif subgroup is None:
             parts = [(label, each, 1) for label, each, _ in scopes[1:]]
             between = tuple(label for label, _, _ in parts)
-            estimate = _estimated_spread(means, metric, position, [each for _, each, _ in parts])
+            estimate = estimated_spread(
+                means, metric, position, [each.shown for _, each, _ in parts]
+            )
         else:
             continue
         is_quick = whole_is_quick if parts[0][0] is None else parts_are_quick
         split = len(recipe.means) if i in joint and not is_quick else 1
+        guess = metric.guess(means, scope.shown, position) if scope.shown.n_rows else None
         figure = Figure(
             metric=metric.name,
             label=None if position is None else stored_label(means.labels[position]),
             subgroup=subgroup,
             bound=math.nan,
             estimate=_finite(estimate),
-            guess=_finite(
-                metric.guess(means, scope.shown, position) if scope.shown.n_rows else None
-            ),
+            guess=_finite(guess),
             cap=recipe.cap,
             formula=recipe.formula,
             claims=tuple(place(mean, *part, split) for part in parts for mean in recipe.means),
@@ -176,17 +176,6 @@ def _is_quick(means: Means, recipes: Sequence[Recipe]) -> bool:
     tails = EVALUATIONS * sum(len(recipe.means) for recipe in recipes)
     tails *= 1 if means.fixed.data.weights is None else 8
     return tails <= min(_JOINT_TAILS, MAX_ROOT_ERRORS / 4 / math.sqrt(means.table.n_rows))
-
-
-def _estimated_spread(
-    means: Means, metric: Metric, position: int | None, scopes: Sequence[Scope]
-) -> float | None:
-    found = []
-    for base in filter(None, (metric.base, metric.second_base)):
-        values = (means.estimate(base, each.shown, position) for each in scopes)
-        found.append(spread(metric.comparison, [each for each in values if each is not None]))
-    worse = max if metric.comparison == GAP else min
-    return worse((each for each in found if each is not None), default=None)
 
 
 def _finite(value: float | None) -> float | None:

@@ -7,7 +7,7 @@ so none may be removed or change its meaning.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 from statistics import fmean
 from typing import TypeAlias
 
@@ -93,7 +93,8 @@ def _across(
     name: str, n_subgroups: int, claims: Sequence[Claim], bounds: Numbers, delta: float | None
 ) -> float:
     """Each subgroup has the bounds of some means, and then those of their mirror images."""
-    comparison, formulas = _ACROSS[name.removeprefix(_AT_BEST)]
+    comparison, base = _ACROSS[name.removeprefix(_AT_BEST)]
+    formulas = (ONE_MINUS, "itself") if base == ODDS else (base,)
     places = np.arange(len(claims)).reshape(n_subgroups, 2, len(formulas), -1)
     apart = ~np.eye(n_subgroups, dtype=bool)
 
@@ -125,6 +126,13 @@ def _joint_ends(
 def at_best(formula: str) -> str:
     """Return the name of the formula of a metric's other end, from its means' mirror images."""
     return _AT_BEST + formula
+
+
+def gain_in(formula: str, *, of_ratios: bool) -> str:
+    """Return the name of the formula of a metric's gain."""
+    if of_ratios:
+        return GAIN_IN_F1 if formula == F1 else GAIN_IN_RATES
+    return GAIN_IN_ROOT if formula == ROOT else GAIN
 
 
 def across(comparison: str, formula: str) -> str:
@@ -165,12 +173,8 @@ _GAINS: dict[str, Callable[[Numbers, Numbers], float]] = {
     GAIN_IN_F1: partial(_gain_in_rates, _f1),
 }
 _ACROSS = {
-    across(comparison, formula): (
-        comparison,
-        (ONE_MINUS, "itself") if formula == ODDS else (formula,),
-    )
-    for comparison in (GAP, RATIO)
-    for formula in (ONE_MINUS, F1, "itself", ROOT, ODDS)
+    across(comparison, formula): (comparison, formula)
+    for comparison, formula in product((GAP, RATIO), (ONE_MINUS, F1, "itself", ROOT, ODDS))
 }
 _TWO_ENDED = {ONE_MINUS, GINI, F1, "itself", OR_ESTIMATE, ROOT, GAIN, *_ACROSS}
 FLOORS = {*_FLOORS, *_GAINS, *(name for name in _ACROSS if _ACROSS[name][0] == RATIO)}

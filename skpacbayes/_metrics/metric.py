@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from .._core.fixed_model import FixedModel
 from .._core.means import Mean
 from .._core.responses import Predictions
-from .._core.weights import Weighted
+from .._core.weights import with_weights
 from .._rows.columns import rowwise
 from .._rows.table import Table
 from .._rows.tables import target_table
@@ -20,6 +20,7 @@ from .bounded_loss import BoundedLoss
 from .formulas import DRAWN, FLOORS, FORMULAS, GAP, ONE_MINUS, RATIO
 
 End: TypeAlias = Literal["low", "high", "middle"]
+T = TypeVar("T")
 
 
 class Recipe(NamedTuple):
@@ -72,7 +73,6 @@ class Metric:
     of_pairs: bool = False  # if so, under groups or weights its bound rests on a draw of the rows
     is_pooled: bool = False  # whether its rows are pooled over any groups, each group weighing 1
     one_sided: str = ""  # why it has no gain, gap or ratio, if it has none
-    has_other_end: bool = True  # whether its means have mirror images, which can show failure
     is_uncapped: bool = False  # whether it is about a regressor's errors, and yet needs no cap
     base: "Metric | None" = None  # the metric that it compares, if it is a gain, a gap or a ratio
     second_base: "Metric | None" = None  # if it is the worse of two gaps, or of two ratios
@@ -111,8 +111,7 @@ class Means:
         return self.weighted(metric, position)
 
     def unweighted(self, metric: Metric, position: int | None) -> Recipe:
-        recipe: Recipe = self.once((metric.name, position), lambda: metric.recipe(self, position))
-        return recipe
+        return self.once((metric.name, position), lambda: metric.recipe(self, position))
 
     def weighted(self, metric: Metric, position: int | None) -> Recipe:
         recipe = self.unweighted(metric, position)
@@ -124,7 +123,7 @@ class Means:
     def weighed(self, metric: Metric, mean: Mean) -> Mean:
         """Return one of a metric's means, with any weights."""
         if self.pools(metric):
-            mean = self.once((mean, "weighted"), partial(Weighted.of, mean, self.weights))
+            mean = self.once((mean, "weighted"), partial(with_weights, mean, self.weights))
         return mean
 
     def are_independent(self, metric: Metric, position: int | None) -> bool:
@@ -136,11 +135,9 @@ class Means:
             return False
         own = self.unweighted(metric.base or metric, position).means
         is_apart = len(own) == 1 if metric.is_across else metric.over_classes and not metric.base
-        return is_apart and all(map(self.has_fixed_rows, own))
-
-    def has_fixed_rows(self, mean: Mean) -> bool:
-        """Say whether no unsure label can change which rows count in a mean."""
-        return True
+        # An unsure label must not change which rows count.
+        is_sure = type(self.fixed.scorer).sure_labels is Predictions.sure_labels
+        return is_apart and ((is_sure and not self.fixed.cell) or not any(map(self.counted, own)))
 
     def pools(self, metric: Metric) -> bool:
         """Say whether a metric's means are ratios of weighted sums."""
@@ -170,17 +167,14 @@ class Means:
     def pair(self) -> tuple[Self, Self]:
         """The model's means and the rival's, under the same caps."""
         assert self.rival is not None
-        own = self.about(self.fixed)
-        fixed = FixedModel(
-            data=self.fixed.data, certified=self.fixed.certified, responses=self.rival
-        )
-        return own, own._joined_by(fixed)
+        own, data, rows = self.about(self.fixed), self.fixed.data, self.fixed.certified
+        return own, own._joined_by(FixedModel(data=data, certified=rows, responses=self.rival))
 
     def _joined_by(self, fixed: FixedModel) -> Self:
         """Return a rival's means, and raise any automatic cap to reach its losses too."""
         raise NotImplementedError
 
-    def once(self, key: Hashable, make: Callable[[], Any]) -> Any:
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._made:
             self._made[key] = make()
-        return self._made[key]
+        return cast(T, self._made[key])

@@ -1,7 +1,6 @@
 """How many rows a study needs, before there are any."""
 
 import math
-from bisect import bisect_left
 
 import numpy as np
 from scipy.special import ndtri, rel_entr
@@ -80,26 +79,17 @@ def rows_needed(
     return size + 1
 
 
-def _most_errors(size: Array | int, limit: float, delta: float) -> Array:
+def _most_errors(size: Array, limit: float, delta: float) -> Array:
     """Return the most errors with which so many rows show a rate below the limit, or else −1."""
     errors = binom.ppf(delta, size, limit)
     return np.asarray(errors - (binom.cdf(errors, size, limit) > delta))
 
 
 def _surely_enough(rate: float, limit: float, delta: float, power: float) -> int:
-    """Return a size from which on the power is reached, by Chernoff's bound or a closer one."""
-
-    def suffices(size: int) -> bool:
-        # A test that draws lots at one more error is the most powerful, so its power only rises
-        # with the size. Ours loses less than the likeliest count's chance, which only falls.
-        errors = _most_errors(size, limit, delta)
-        lot = (delta - binom.cdf(errors, size, limit)) / binom.pmf(errors + 1, size, limit)
-        best = binom.cdf(errors, size, rate) + lot * binom.pmf(errors + 1, size, rate)
-        return bool(best - binom.pmf(int((size + 1) * rate), size, rate) >= power)
+    """Return a size from which on the power is reached, by Chernoff's bound at a cut between."""
 
     def size(cut: float) -> float:
         to_limit, to_rate = (rel_entr(cut, p) + rel_entr(1 - cut, 1 - p) for p in (limit, rate))
         return float(max(-math.log(delta) / to_limit, -math.log1p(-power) / to_rate))
 
-    by_chernoff = math.ceil(min(map(size, np.linspace(rate, limit, 12)[1:-1])))
-    return bisect_left(range(by_chernoff), True, key=suffices)
+    return math.ceil(min(map(size, np.linspace(rate, limit, 12)[1:-1])))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.assumptions import within_range
 from .._core.caps import Cap, absolute_errors, automatic_cap, pilot_side
+from .._core.draws import values_of
 from .._core.fixed_model import FixedModel
 from .._core.guessing import least_risk
 from .._core.means import Mean
@@ -52,8 +53,7 @@ class Regression(Means):
         return None if self.cap.target_range or self.cap.value == math.inf else self.cap.value
 
     def error(self, power: int) -> Mean:
-        mean: Mean = self.once(power, lambda: self._capped(_NAMES[power], power, self.cap))
-        return mean
+        return self.once(power, lambda: self._capped(_NAMES[power], power, self.cap))
 
     def r2(self) -> Recipe:
         """A cap must flatter no error here, since the variance that it is set beside has none."""
@@ -93,7 +93,7 @@ class Regression(Means):
             return None
         centre = total(rows, np.positive) / weight
         scatter = total(rows, lambda y: np.square(y - centre))
-        errors = rows.with_target(rows.with_column(self.errors).column(lambda c: c.X[:, 0]))
+        errors = rows.with_target(values_of(rows, self.errors))
         return 1 - total(errors, np.square) / scatter if scatter else None
 
     def guess(self, power: int, rows: Table) -> float:
@@ -126,14 +126,10 @@ class Regression(Means):
         return other
 
     def _capped(self, name: str, power: int, cap: Cap) -> Mean:
-        return Mean(
-            name,
-            self.errors,
-            lambda errors, _: np.minimum(errors, cap.value) ** power,
-            cap.value**power,
-            cap.charges,
-            is_fine=power == 2,
-        )
+        def loss(errors: Array, _: Array) -> Array:
+            return np.minimum(errors, cap.value) ** power
+
+        return Mean(name, self.errors, loss, cap.value**power, cap.charges, is_fine=power == 2)
 
     def _choose_cap(self, given: float | None, limits: tuple[float, float] | None) -> Cap:
         fixed, own = self.fixed, self.fixed.cap

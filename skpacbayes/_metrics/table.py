@@ -11,7 +11,7 @@ from scipy.special import entr
 from .._rows.table import Table
 from .classification import FN, FP, MISSES, TN, TP, WRONG_CALLS, Classification, Rate
 from .decisions import OF_DECISIONS
-from .formulas import F1, FORMULAS, GINI, ONE_MINUS, OR_ESTIMATE, ROOT
+from .formulas import DRAWN, F1, FORMULAS, GINI, ONE_MINUS, OR_ESTIMATE, ROOT
 from .metric import Metric, Recipe, Trend
 from .regression import Regression
 
@@ -118,7 +118,6 @@ _ROC_AUC = Metric(
     aliases=("auc", "auroc"),
     of_one_class=True,
     of_pairs=True,
-    is_pooled=True,
     reads="scores",
     is_symmetric=True,
     unwatched="it compares pairs of rows, and is no mean over them",
@@ -129,7 +128,7 @@ CALIBRATION = Metric(
     lambda *_: None,  # the classes' shares are calibrated, and useless
     aliases=("ece", "expected_calibration_error"),
     of_pairs=True,
-    is_pooled=True,
+    is_pooled=True,  # in the reliability plot too
     reads="probabilities",
     unwatched="it adds up the sizes of ten means, and is no mean over rows",
     one_sided="it is no mean over rows. Use brier_score_{0}, or by= for each subgroup's own",
@@ -193,17 +192,15 @@ OF_CLASSIFIERS = (
     ),
     Metric(
         "average_precision",
-        lambda means, c: Recipe(ONE_MINUS, [means.imprecision(c)]),
+        lambda means, c: Recipe(DRAWN, [means.imprecision(c)]),
         lambda means, rows, c: means.shares(rows)[0, c],
         counts="the rows of the class",
         aliases=("ap", "pr_auc", "auprc"),
         of_one_class=True,
         of_pairs=True,
-        is_pooled=True,
         reads="scores",
         unwatched="it depends on the ranks of the scores, and is no mean over rows",
         one_sided="only a floor on average precision is known, and no ceiling. Use roc_auc_{0}",
-        has_other_end=False,
     ),
     Metric(
         "brier_score",
@@ -233,7 +230,6 @@ OF_REGRESSORS = (
         unit="the target's",
         aliases=("medae", "neg_median_absolute_error"),
         of_pairs=True,
-        is_pooled=True,
         is_uncapped=True,
         unwatched="it is no mean over rows. A BoundedLoss.beyond is one",
         one_sided="it is no mean over rows. Use mean_absolute_error_{0}, or a BoundedLoss.beyond",
