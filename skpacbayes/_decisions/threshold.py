@@ -217,9 +217,7 @@ class CertifiedThresholdClassifier(OnScores, OwnThreshold):
             if fixed.copies is not None:
                 paid = fixed.cell._replace(charge=fixed.cell.charge - math.log(1 - _FREE_SHARE))
             free = Classification(replace(fixed, cell=paid)).rate(MISSES, position)
-            # Only this end is free. A bound from the other side pays for the threshold.
-            best = Classification(fixed).rate(MISSES, position).at_best
-            means.once((MISSES, position), lambda: replace(free, at_best=best))
+            means.once((MISSES, position), lambda: free)
         if not np.ptp(np.asarray(means.predicted)[np.asarray(fixed.certified)]):
             warn(
                 "The best threshold that meets the requirements gives every certified row the same "

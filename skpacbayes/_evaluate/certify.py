@@ -13,8 +13,8 @@ from ..exceptions import VacuousBoundWarning
 def certify(fitted: Any, *, n_candidates: int = 1, assume_fixed: Iterable[str] = ()) -> Certificate:
     """Return the certificate of the model that a fitted estimator, pipeline or search ships.
 
-    Every selection is charged, and nothing is refitted. Whatever is not known to be safe is
-    refused.
+    Every selection is charged, and nothing is refitted. Whatever is not known to be safe raises
+    `UncertifiableError`, whose message names the step and the fix.
 
     Parameters
     ----------
@@ -35,11 +35,6 @@ def certify(fitted: Any, *, n_candidates: int = 1, assume_fixed: Iterable[str] =
     -------
     Certificate
         The bound on the risk of ``fitted.predict``.
-
-    Raises
-    ------
-    UncertifiableError
-        If no true certificate is known. The message names the step and the fix.
 
     Examples
     --------

@@ -28,6 +28,7 @@ def holdout_certificate(
     """Certify any scikit-learn classifier or regressor on rows that it never saw.
 
     A classifier gets the exact binomial tail, and a regressor the exact tail for bounded losses.
+    If one of this library's estimators was fitted on these rows, it raises `UncertifiableError`.
 
     Parameters
     ----------
@@ -51,12 +52,6 @@ def holdout_certificate(
     Certificate
         The bound on the risk of ``fitted_model.predict``.
 
-    Raises
-    ------
-    UncertifiableError
-        If one of this library's estimators in the model is found to have been fitted on these
-        rows. Other libraries' models keep no such evidence.
-
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
@@ -73,8 +68,5 @@ def holdout_certificate(
     means = Regression(fixed, cap, limits) if data.classes is None else Classification(fixed)
     certificate = risk_certificate(means, "on held-out rows")
     assumptions = tuple((means.assumptions | picked_by_hand(n_candidates)).values())
-    certificate = identified(
-        replace(certificate, assumptions=assumptions), shipped_by(fitted_model)
-    )
     warn_if_vacuous(certificate)
-    return certificate
+    return identified(replace(certificate, assumptions=assumptions), shipped_by(fitted_model))

@@ -20,13 +20,12 @@ from .._metrics.classification import Classification
 from .._metrics.decisions import DECISIONS
 from .._metrics.formulas import GAIN, GAP, RATIO
 from .._metrics.metric import Means, Metric
-from .._metrics.names import as_list, check_metrics
+from .._metrics.names import check_metrics
 from .._metrics.regression import Regression
 from .._metrics.requirements import (
     REQUIRED_IN_ADVANCE,
-    LocalRequirements,
-    Requirements,
-    required_metrics,
+    Required,
+    listed_metrics,
     split_requirements,
 )
 from .._nesting.layers import shipped_by
@@ -65,6 +64,7 @@ def certify_metrics(
     """Bound a fitted model's metrics on new rows, overall and by subgroup, all at once.
 
     With probability at least 1 − ``delta``, every bound of one call is true. Nothing is refitted.
+    Where no true bound is known for this model and these rows, it raises `UncertifiableError`.
 
     Parameters
     ----------
@@ -90,9 +90,8 @@ def certify_metrics(
         subgroup with no certified row, such as an empty category, gets the trivial bound.
     groups : array-like of shape (n_samples,), default=None
         Each row's patient, customer or site, as given to the fit. A metric is then taken within
-        each group, and averaged over new groups. F1, ROC AUC, average precision and R² pool the
-        rows, each weighted by one over the size of its group. In a subgroup, a group is made of
-        its rows in that subgroup alone, and its size counts only those.
+        each group, and averaged over new groups. F1, R², the median error and the metrics of ranks
+        and calibration pool the rows, each weighted by one over the size of its group.
     delta : float, default=None
         The probability that any bound is false. None is the estimator's ``delta``, or 0.05 with
         ``held_out``.
@@ -112,11 +111,10 @@ def certify_metrics(
     assume_fixed : iterable of str, default=()
         Steps that you vouch for, as in `certify`.
     require : dict, default=None
-        The level that each of some metrics must reach, such as ``{"recall": 0.9}``: a floor for a
-        score, or a ceiling for a loss. They are added to ``metrics``. A requirement is met if
-        every bound on its metric meets it, in each class and subgroup. The key
-        ``("recall", "north")`` is about one subgroup, and ``("recall", None)`` about all the rows
-        together. Each is met, not shown, or shown to fail. List them before looking.
+        The level that each of some metrics must reach, such as ``{"recall": 0.9}``, in each class
+        and subgroup. The key ``("recall", "north")`` is about one subgroup, and
+        ``("recall", None)`` about all the rows together. They are added to ``metrics``, and each is
+        met, not shown, or shown to fail. List them before looking.
     against : estimator, default=None
         The rival that each gain is over: a fitted model that never saw the certified rows, or an
         unfitted one, of which a clone is fitted on the model's own fold.
@@ -129,13 +127,7 @@ def certify_metrics(
     Returns
     -------
     MetricsCertificate
-        A floor for each score and a ceiling for each loss, with their estimates, and a verdict on
-        each requirement.
-
-    Raises
-    ------
-    UncertifiableError
-        If no true bound is known for this model, or the rows are not the ones that it needs.
+        A floor for each score and a ceiling for each loss, and a verdict on each requirement.
 
     See Also
     --------
@@ -157,7 +149,7 @@ def certify_metrics(
     max_weight = check_max_weight(sample_weight, max_weight)
     beside = {"groups": groups, "by": by, "sample_weight": sample_weight, "max_weight": max_weight}
     data, cap, limits = read_for(model, X, y, loss_cap, target_range, **beside)
-    asked = Asked.of(as_list(metrics), require, pos_label, numeric=data.classes is None)
+    asked = Asked.of(metrics, require, pos_label, numeric=data.classes is None)
     asked.check_comparisons(data, has_rival=against is not None)
     gibbs, remarks = None, []
     if held_out:
@@ -172,42 +164,37 @@ def certify_metrics(
         remarks.append("The bounds hold however the threshold was chosen.")
     fixed = replace(fixed, delta=delta or fixed.delta)
     means: Means
-    if data.classes is not None:
-        means = (
-            GibbsClassification(fixed, gibbs, pos_label)
-            if gibbs
-            else Classification(fixed, pos_label)
-        )
-    else:
+    if data.classes is None:
         kind = partial(GibbsRegression, fixed, gibbs) if gibbs else partial(Regression, fixed)
         means = kind(cap, limits, capped=asked.needs_cap)
+    elif gibbs:
+        means = GibbsClassification(fixed, gibbs, pos_label)
+    else:
+        means = Classification(fixed, pos_label)
     assumed: Assumptions = {}
     if against is not None and not gibbs:
         means.rival, remark, assumed = rival_of(fixed, against)
         remarks.append(remark)
     certificate = asked.certificate(means, n_candidates, assumed, remarks)
-    certificate = identified(
-        tested.joined(certificate) if tested else certificate, shipped_by(model)
-    )
+    certificate = tested.joined(certificate) if tested else certificate
     warn_if_all_vacuous(certificate, "More rows, fewer metrics or split_prior=True")
-    return certificate
+    return identified(certificate, shipped_by(model))
 
 
 class Asked(NamedTuple):
     """What one call is to bound, whether it is given a model or its predictions."""
 
     metrics: list[Metric]
-    requirements: Requirements
-    local: LocalRequirements
+    required: Required
 
     @classmethod
-    def of(cls, listed: list[Any], require: Any, pos_label: Any, *, numeric: bool) -> "Asked":
+    def of(cls, metrics: Any, require: Any, pos_label: Any, *, numeric: bool) -> "Asked":
         if numeric and pos_label is not None:
             raise ValueError("pos_label has no meaning for a regressor.")
-        listed = [*listed, *required_metrics(require)]
+        listed = listed_metrics(metrics, require)
         check = partial(check_metrics, numeric=numeric, beside=listed)
-        requirements = split_requirements(require, check)
-        return cls(check(listed), *requirements)
+        required = split_requirements(require, check)
+        return cls(check(listed), required)
 
     @property
     def needs_cap(self) -> bool:
@@ -232,12 +219,10 @@ class Asked(NamedTuple):
         self, means: Means, n_candidates: int, of_rival: Assumptions, remarks: list[str]
     ) -> MetricsCertificate:
         assumptions = metric_assumptions(means.fixed, self.metrics, n_candidates) | of_rival
-        assumptions |= REQUIRED_IN_ADVANCE if self.requirements or self.local else {}
+        assumptions |= REQUIRED_IN_ADVANCE if any(self.required) else {}
         if means.fixed.data.groups is not None and means.fixed.data.subgroups is not None:
             remarks = [*remarks, _WITHIN_SUBGROUPS]
-        return metrics_certificate(
-            means, self.metrics, assumptions, (*remarks,), self.requirements, self.local
-        )
+        return metrics_certificate(means, self.metrics, assumptions, (*remarks,), *self.required)
 
 
 def warn_if_all_vacuous(certificate: MetricsCertificate, remedies: str) -> None:

@@ -18,22 +18,14 @@ from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.formulas import GAIN
 from .._metrics.metric import Means, Metric
-from .._metrics.names import as_list, find_metric
+from .._metrics.names import find_metric
 from .._metrics.regression import Regression
-from .._metrics.requirements import required_metrics
+from .._metrics.requirements import listed_metrics
 from .._metrics.table import OF_REGRESSORS
 from .._rows.columns import rowwise, summed
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import distinct_labels, label_positions, plain_labels
-from .._rows.reading.outcomes import (
-    as_vector,
-    by_class,
-    lined_up,
-    read_scores,
-    read_vector,
-    single_score,
-    some,
-)
+from .._rows.reading import outcomes
 from .._rows.reading.target import check_range
 from .._rows.reading.weights import check_max_weight
 from .._typing import Array, Column
@@ -51,7 +43,6 @@ _OF_RIVAL = {
     "and each of its predictions is what it makes of that row by itself."
 }
 _LONGEST_NAME = 200
-
 _SCORED = {"probabilities", "scores"}
 
 
@@ -80,6 +71,7 @@ def certify_predictions(
 
     The bounds are those of ``certify_metrics(held_out=True)``. With no features to look at, it
     cannot tell whether rows are copies, or were in the model's fit: the certificate assumes not.
+    It raises `UncertifiableError` for a dated series whose periods are not named in ``groups``.
 
     Parameters
     ----------
@@ -111,13 +103,6 @@ def certify_predictions(
     MetricsCertificate
         A floor for each score and a ceiling for each loss, which all hold together.
 
-    Raises
-    ------
-    ValueError
-        If the columns do not match in length, labels or kind, or one that is needed is missing.
-    UncertifiableError
-        If a dated index shows the rows to be a series in time, and no ``groups`` name its periods.
-
     See Also
     --------
     certify_metrics : The same for a model that is at hand.
@@ -131,21 +116,19 @@ def certify_predictions(
     """
     if not (name is None or (isinstance(name, str) and 0 < len(name.strip()) <= _LONGEST_NAME)):
         raise ValueError(f"name must be text of at most {_LONGEST_NAME} characters; got {name!r}.")
-    n_candidates, limits = (
-        check_count("n_candidates", n_candidates),
-        check_limits(loss_cap, target_range),
-    )
+    n_candidates = check_count("n_candidates", n_candidates)
+    limits = check_limits(loss_cap, target_range)
     beside = {"groups": groups, "by": by, "sample_weight": sample_weight}
     rivals = {"against": against, "against_score": against_score}
-    given = lined_up(y_true, y_pred=y_pred, y_score=y_score, **rivals, **beside)
-    listed = [*as_list(metrics), *required_metrics(require)]
+    given = outcomes.lined_up(y_true, y_pred=y_pred, y_score=y_score, **rivals, **beside)
+    listed = listed_metrics(metrics, require)
     numeric = _are_values(listed, given, has_classes=labels is not None)
     asked = Asked.of(listed, require, pos_label, numeric=numeric)
     if numeric and (labels is not None or given.keys() & {"y_score", "against_score"}):
         raise ValueError("labels, y_score and against_score have no meaning for a regressor.")
     if not numeric and any(limits):
         raise ValueError("target_range and loss_cap have no meaning for a classifier.")
-    y = read_vector(given, "y_true", numeric=numeric)
+    y = outcomes.read_vector(given, "y_true", numeric=numeric)
     check_range(y, limits[1])
     beside = {key: given.get(key) for key in beside}
     max_weight = check_max_weight(sample_weight, max_weight)
@@ -196,11 +179,15 @@ class _Reader:
         self, given: Mapping[str, Column], data: Dataset, labels: Any, pos_label: Any
     ) -> None:
         self.given, self.numeric, self.pos_label = given, data.classes is None, pos_label
-        self.declared = None if labels is None else as_vector("labels", labels, numeric=False)
+        self.declared = (
+            None if labels is None else outcomes.as_vector("labels", labels, numeric=False)
+        )
         known = data.classes if labels is None else self.declared
         self.classes = [] if known is None else plain_labels(known)
         if len(set(self.classes)) < len(self.classes):
-            raise ValueError(f"labels must list each class once; got {some(self.classes)}.")
+            raise ValueError(
+                f"labels must list each class once; got {outcomes.some(self.classes)}."
+            )
 
     def read(
         self, of_labels: str, of_scores: str, frame: Any, metrics: Sequence[Metric]
@@ -212,15 +199,19 @@ class _Reader:
                 raise ValueError(f"{metric.name!r} needs {needed}=.")
         columns, called = {}, None
         if of_labels in self.given:
-            columns["predictions"] = read_vector(self.given, of_labels, numeric=self.numeric)
+            columns["predictions"] = outcomes.read_vector(
+                self.given, of_labels, numeric=self.numeric
+            )
             called = None if self.numeric else self._positions(of_labels, columns["predictions"])
         if kinds := {metric.reads for metric in metrics} & _SCORED:
-            scores = read_scores(self.given, of_scores, are_probabilities="probabilities" in kinds)
+            scores = outcomes.read_scores(
+                self.given, of_scores, are_probabilities="probabilities" in kinds
+            )
             is_vector, is_binary = summed(np.ndim, scores, combine=max) == 1, len(self.classes) == 2
             if is_vector and is_binary and self.pos_label == self.classes[0]:
-                raise single_score(of_scores, self.classes)
+                raise outcomes.single_score(of_scores, self.classes)
             header = list(getattr(frame, "columns", ()))
-            each = by_class(of_scores, scores, header, self.classes, called)
+            each = outcomes.by_class(of_scores, scores, header, self.classes, called)
             if "probabilities" in kinds:
                 columns["probabilities"] = each
             if not is_binary:
@@ -238,8 +229,9 @@ class _Reader:
         if foreign and (self.declared is None or not known <= set(seen)):
             source = "y_true" if self.declared is None else "labels"
             raise ValueError(
-                f"{name} has the label {foreign[0]!r}, and {source} has {some(self.classes)}. "
-                "Write both in the same form, or list every class in labels=."
+                f"{name} has the label {foreign[0]!r}, and {source} has "
+                f"{outcomes.some(self.classes)}. Write both in the same form, or list every class "
+                "in labels=."
             )
         return label_positions(predicted, self.classes, len(self.classes))
 

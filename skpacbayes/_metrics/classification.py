@@ -273,19 +273,14 @@ class Classification(Means):
         """Return each class's share of some rows, above its share of their predictions."""
         size = len(self.labels)
 
-        def count(labels: Column, weights: Column) -> Array:
-            table = rows.with_target(values_of(rows, labels))
-            totals = table.with_column(weights).reduce(
-                lambda each: np.bincount(each.y, each.X[:, 0] * each.weight, size + 2)
-            )
-            shares: Array = totals[:size] / (totals.sum() or 1)
-            return shares
+        def count(labels: Column) -> Array:
+            table = rows.with_target(values_of(rows, labels)).with_column(self.weights)
+            totals = table.reduce(lambda c: np.bincount(c.y, c.X[:, 0] * c.weight, size + 2))
+            return np.divide(totals[:size], totals.sum() or 1)
 
         # No metric of scores reads the second row.
         called = self.predicted if self.fixed.responses.has("predictions") else self.codes
-        return self.once(
-            rows, lambda: np.array([count(each, self.weights) for each in (self.codes, called)])
-        )
+        return self.once(rows, lambda: np.array([count(self.codes), count(called)]))
 
     def shuffled(self, rate: Rate, rows: Table, position: int) -> float | None:
         """Return the rate that the model's own predictions would have, if they were shuffled."""
@@ -301,15 +296,12 @@ class Classification(Means):
         return sum(chances[: len(rate.failures)]) / sum(chances) if any(chances) else None
 
     def best_constant(self, loss: BoundedLoss, rows: Table) -> float | None:
-        classes = self.classes
-        shares = self.shares(rows)[0]
+        shares, classes = self.shares(rows)[0], self.classes
         if not math.isclose(shares.sum(), 1):
             return None  # some rows have a label that the model lacks, or none has any weight
-        y = classes[shares > 0]
+        y, shares = classes[shares > 0], shares[shares > 0]
         constants = (classes[np.full(len(y), each)] for each in range(len(classes)))
-        return min(
-            float(unchecked_losses(loss, y, each) @ shares[shares > 0]) for each in constants
-        )
+        return min(float(unchecked_losses(loss, y, each) @ shares) for each in constants)
 
     def _joined_by(self, fixed: FixedModel) -> Self:
         other = type(self)(fixed, classes=self.classes)

@@ -81,14 +81,6 @@ def _gain_in_rates(score: Callable[[float], float], bounds: Numbers, ceilings: N
     return fmean(gains)
 
 
-def _spread(comparison: str, formula: str, worst: Array, best: Array) -> float:
-    """Return the widest gap, or the least ratio, that some pairs of a metric's ends allow."""
-    low, high = (worst, best) if formula in _FLOORS else (best, worst)
-    if comparison == GAP:
-        return max(0.0, float((high - low).max()))
-    return min(1.0, float((low / np.maximum(high, 1e-300)).min()))
-
-
 def _across(
     name: str, n_subgroups: int, claims: Sequence[Claim], bounds: Numbers, delta: float | None
 ) -> float:
@@ -96,22 +88,20 @@ def _across(
     comparison, base = _ACROSS[name.removeprefix(_AT_BEST)]
     formulas = (ONE_MINUS, "itself") if base == ODDS else (base,)
     places = np.arange(len(claims)).reshape(n_subgroups, 2, len(formulas), -1)
-    apart = ~np.eye(n_subgroups, dtype=bool)
-
-    def ends(formula: str, own: Array, mirrors: Array) -> Array:
-        score = FORMULAS[formula]
-        if delta is not None:
-            return np.array([*_joint_ends(score, claims, own.ravel(), mirrors.ravel(), delta)]).T
-        worst = [score(*(bounds[i] for i in row)) for row in own]
-        best = [score(*(claims[i].ceiling - bounds[i] for i in row)) for row in mirrors]
-        pairs = np.array(np.meshgrid(worst, best))[:, apart]
-        return pairs[::-1] if name.startswith(_AT_BEST) else pairs
-
-    each = (
-        _spread(comparison, formula, *ends(formula, places[:, 0, i], places[:, 1, i]))
-        for i, formula in enumerate(formulas)
-    )
-    return max(each) if comparison == GAP else min(each)
+    apart, found = ~np.eye(n_subgroups, dtype=bool), []
+    for i, formula in enumerate(formulas):
+        score, own, mirrors = FORMULAS[formula], places[:, 0, i], places[:, 1, i]
+        if delta is None:
+            worst = [score(*(bounds[j] for j in row)) for row in own]
+            best = [score(*(claims[j].ceiling - bounds[j] for j in row)) for row in mirrors]
+            pairs = np.array(np.meshgrid(worst, best))[:, apart]
+        else:
+            pairs = np.array([*_joint_ends(score, claims, own.ravel(), mirrors.ravel(), delta)]).T
+        found.append(pairs if (formula in _FLOORS) != name.startswith(_AT_BEST) else pairs[::-1])
+    low, high = np.hstack(found)
+    if comparison == GAP:
+        return max(0.0, float((high - low).max()))
+    return min(1.0, float((low / np.maximum(high, 1e-300)).min()))
 
 
 def _joint_ends(

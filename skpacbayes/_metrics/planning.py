@@ -19,7 +19,7 @@ def rows_needed(
     """Estimate how many rows it takes to certify a rate, such as recall, at a required level.
 
     It is an estimate for planning, and no guarantee: it is only as good as ``expected``. The
-    chance of success is exact, from the binomial distribution.
+    chance of success is exact, from the binomial distribution. It stops at ten million rows.
 
     Parameters
     ----------
@@ -38,11 +38,6 @@ def rows_needed(
         The least number of rows at which, and at every larger number, the chance is at least
         ``power``. These are the certified rows that the rate is about: the positives for recall,
         the negatives for specificity, and the rows predicted positive for precision.
-
-    Raises
-    ------
-    ValueError
-        If the two rates are so close that it would take over ten million rows.
 
     See Also
     --------

@@ -11,11 +11,12 @@ from .._core.claims import Claim, Inequality
 from .._storage.labels import stored_label
 from .figures import Figure
 from .metric import Metric
-from .names import is_negated
+from .names import as_list, is_negated
 
 Requirements: TypeAlias = tuple[tuple[str, float], ...]  # each metric's name, and its level
 # Likewise, with the one subgroup that each is about between them. None stands for all the rows.
 LocalRequirements: TypeAlias = tuple[tuple[str, Any, float], ...]
+Required: TypeAlias = tuple[Requirements, LocalRequirements]
 REQUIRED_IN_ADVANCE = {
     "required": "The requirements were listed before looking at the certified rows."
 }
@@ -41,15 +42,13 @@ def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Req
     return tuple(levels.items())
 
 
-def required_metrics(require: Any) -> list[Any]:
-    """Return the metrics that ``require`` names, as they were given."""
+def listed_metrics(metrics: Any, require: Any) -> list[Any]:
+    """Return some metrics and those that ``require`` names, as they were given."""
     keys = require if isinstance(require, Mapping) else ()
-    return [key[0] if _is_local(key) else key for key in keys]
+    return as_list(metrics) + [key[0] if _is_local(key) else key for key in keys]
 
 
-def split_requirements(
-    require: Any, check: Callable[[Any], list[Metric]]
-) -> tuple[Requirements, LocalRequirements]:
+def split_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Required:
     """Return `read_requirements`, and apart from them those under a key (metric, subgroup)."""
     places: dict[Any, dict[Any, Any]] = {}
     if isinstance(require, Mapping):
