@@ -7,7 +7,7 @@ standard deviations of the estimate, which are measured on fresh samples.
 import argparse
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -266,9 +266,58 @@ def _misses_a_band(found: MetricsCertificate, mass: Any) -> bool:
     )
 
 
+# Three classes: 36 kinds of row, by subgroup, top label, its probability, and the true label.
+_PART, _TOP, _SURE, _TRUE = (each.ravel() for each in np.indices((2, 3, 2, 3)))
+_SAID, _RIGHT = 0.55 + 0.3 * _SURE, 0.7 - 0.1 * _PART + 0.05 * (_SURE + _TOP)
+_MASSES = np.where(_TOP == _TRUE, _RIGHT, (1 - _RIGHT) / 2) / 12
+OF_THREE = ("recall_macro", "precision_macro", "calibration_error")
+
+
+def _truth_of_three(name: str, subgroup: int | None) -> float:
+    mass = _MASSES if subgroup is None else _MASSES * (subgroup == _PART)
+    if name == "calibration_error":
+        return calibration_error(_TOP == _TRUE, _SAID, mass)
+    score = getattr(metrics, name.replace("macro", "score"))
+    return float(score(_TRUE, _TOP, average="macro", sample_weight=mass))
+
+
+def false_counts_of_three(
+    names: Sequence[str], design: str, repeats: int, delta: float, n: int = 300
+) -> Counter[str]:
+    """Do as `false_counts` does. Several metrics are required overall and in each subgroup.
+
+    A group holds two independent rows, each several times over, and may span the subgroups.
+    """
+    rng, counts = np.random.default_rng(0), Counter[str]()
+    places = (None, 0, 1) if names[1:] else (None,)
+    require = {(name, place): _truth_of_three(name, place) for name in names for place in places}
+    for _ in range(repeats):
+        units = np.repeat(np.arange(n), 1 if design == "rows" else rng.integers(1, 9, n))
+        kinds = rng.choice(36, n, p=_MASSES)[units]
+        said = _SAID[kinds, None]
+        found = certify_predictions(
+            _TRUE[kinds],
+            _TOP[kinds],
+            y_score=np.where(np.eye(3)[_TOP[kinds]], said, (1 - said) / 2),
+            by=_PART[kinds] if names[1:] else None,
+            groups=units // 2 if design == "groups" else None,
+            require=require,
+            delta=delta,
+        )
+        counts["bound"] += any(line.met for line in lines_of(found))
+        counts["failure"] += bool(found.fails_requirements)
+    return counts
+
+
+def _shares(counts: Counter[str], repeats: int) -> str:
+    return " / ".join(f"{each / repeats:.3f}" for each in counts.values())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["margins", "r2", "calibration", "guarantee"])
+    parser.add_argument(
+        "part", choices=["margins", "precise", "r2", "calibration", "guarantee", "classes"]
+    )
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--delta", type=float, default=0.2, help="of the guarantee")
     options = parser.parse_args()
@@ -279,9 +328,11 @@ def main() -> None:
             found = (f"{ratio(case, n, options.repeats):.2f}" for n in (200, 1000, 10_000))
             name = f"`{getattr(case.metric, 'name', case.metric)}` {case.words}".strip()
             print(f"| {name} | {' | '.join(found)} |", flush=True)
-        named = Case("accuracy_gap", alike_subgroups, "", lambda r: np.subtract(*_accuracies(r)))
-        for case in named, Case("balanced_accuracy", scored):
-            print(f"{case.metric} at 500 rows: {ratio(case, 500, options.repeats, 10_000):.2f}")
+    elif options.part == "precise":
+        gap = Case("accuracy_gap", alike_subgroups, "", lambda r: np.subtract(*_accuracies(r)))
+        named = {gap: 500, Case("balanced_accuracy", scored): 500, Case("roc_auc", rare): 200}
+        for case, n in named.items():
+            print(f"{case.metric} at {n} rows: {ratio(case, n, options.repeats):.2f}")
     elif options.part == "r2":
         for n in 2000, 20_000, 200_000, 2_000_000:
             found = margin(Case("r2", values), n, options.repeats)
@@ -290,13 +341,19 @@ def main() -> None:
         for n in 1000, 10_000:
             found = calibrated_ceiling(n, options.repeats)
             print(f"| {n:,} | {np.mean(found):.4f} | {np.std(found):.4f} |")
+    elif options.part == "classes":
+        for names in (*zip(OF_THREE), OF_THREE):
+            given = options.repeats, options.delta
+            each = (false_counts_of_three(names, d, *given) for d in ("rows", "groups", "control"))
+            cells = [_shares(counts, options.repeats) for counts in each]
+            print(f"| {', '.join(names)} | {' | '.join(cells)} |", flush=True)
     else:
         for metric in SIMULATED:
             cells = []
             for design in (*DESIGNS, "control"):
                 repeats = options.repeats // (4 if design == "weights" else 1)
                 counts = false_counts(metric, design, repeats, options.delta)
-                cells.append(" / ".join(f"{each / repeats:.3f}" for each in counts.values()))
+                cells.append(_shares(counts, repeats))
             print(f"| `{getattr(metric, 'name', metric)}` | {' | '.join(cells)} |", flush=True)
 
 
