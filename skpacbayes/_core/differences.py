@@ -60,9 +60,8 @@ class GroupContrast(Mean):
             rates = (_within(each, units) for each in (units.losses, units.y))
             return centred_histogram(masses_around(1 + contrast(*rates), 1.0, 2.0))
 
-        own, theirs = self.own.loss, self.other.losses(rows, self.other.column)
-        losses = rowwise(own, self.own.column, scope.table.target_column())
-        table = rows.with_target(theirs).with_column(losses)
+        own = rowwise(self.own.loss, self.own.column, scope.table.target_column())
+        table = rows.with_target(self.other.losses(rows, self.other.column)).with_column(own)
         counts = table.reduce_units(lambda chunk: chunk.X[:, 0], summarise)
         return centred_claim(counts, 1.0, 2.0, *self.own.paid(scope))
 

@@ -55,6 +55,7 @@ def transfer_certificate(
 
     A model's error is at most the certified model's, plus how much the two differ. Rows with no
     labels show the second, so the new model may have been fitted on every labelled row.
+    If one of our models was fitted on these rows, it raises `UncertifiableError`.
 
     Parameters
     ----------
@@ -80,11 +81,6 @@ def transfer_certificate(
     Certificate
         The bound on the same risk of ``model``. A regressor's errors have the same cap, or else
         the width of the declared range. It has no bound for each class.
-
-    Raises
-    ------
-    UncertifiableError
-        If the first certificate is withheld, or one of our models was fitted on these rows.
 
     See Also
     --------

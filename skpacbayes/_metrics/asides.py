@@ -24,14 +24,10 @@ def other_ends(
     means: Means, metrics: Sequence[Metric], required: Sequence[Figure], ledger: Ledger
 ) -> list[Figure]:
     """Return the optimistic end of each figure that has one. They hold together."""
-    recipes = {
-        (metric.name, None if position is None else stored_label(means.labels[position])): recipe
-        for metric in metrics
-        if means.is_point_mass and any(metric.name == each.metric for each in required)
-        for position in means.positions(metric)
-        if (recipe := _mirror_image(means, metric, position))
-    }
-    found = [(f, recipes[f.metric, f.label]) for f in required if (f.metric, f.label) in recipes]
+    named = {metric.name: metric for metric in metrics}
+    positions = {stored_label(label): position for position, label in enumerate(means.labels)}
+    mirrors = ((f, _mirror_image(means, named[f.metric], positions.get(f.label))) for f in required)
+    found = [(f, recipe) for f, recipe in mirrors if recipe] if means.is_point_mass else []
     scopes = {label: scope for label, scope, _ in scopes_of(means)}
     # As for the other bounds, the share of the whole may not depend on the number of subgroups.
     counts = [

@@ -128,16 +128,14 @@ def bound_metrics(
         shares = {METRIC_SHARE: nats} if nats else {}
         return ledger.place(mean, label, scope, shares | choice_among(SUBGROUP_SHARE, n_shares))
 
-    between: tuple[Any, ...]
     for (subgroup, scope, n_shares), (i, (metric, position, recipe)) in product(
         scopes, enumerate(asked)
     ):
         if not metric.is_across:
-            parts, between = [(subgroup, scope, n_shares)], ()
+            parts = [(subgroup, scope, n_shares)]
             estimate = means.estimate(metric, scope.shown, position)
         elif subgroup is None:
             parts = [(label, each, 1) for label, each, _ in scopes[1:]]
-            between = tuple(label for label, _, _ in parts)
             estimate = estimated_spread(
                 means, metric, position, [each.shown for _, each, _ in parts]
             )
@@ -157,7 +155,7 @@ def bound_metrics(
             formula=recipe.formula,
             claims=tuple(place(mean, *part, split) for part in parts for mean in recipe.means),
             comparison=metric.comparison,
-            between=between,
+            between=tuple(label for label, _, _ in parts if metric.is_across),
             max_weight=means.fixed.data.max_weight,
             is_joint=i in joint and is_quick,
             beyond=metric.own_loss.tolerance if metric.own_loss else None,
