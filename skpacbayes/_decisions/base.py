@@ -2,7 +2,6 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, Self
 
@@ -20,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_flag, check_number
 from .._core.fixed_model import FixedModel, record_of
-from .._gate.calls import fitted_on_copy
+from .._gate.calls import fitted_on_copy, like_its_fit, shape_at_fit
 from .._gate.estimator import (
     CertifiedEstimator,
     Gated,
@@ -33,10 +32,7 @@ from .._gate.seen_thresholds import remembered_rows
 from .._gate.series import judge_series
 from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, Verdict, explained
-from .._metrics.metric import Metric
-from .._metrics.requirements import Requirements
-from .._nesting.layers import innermost, is_certified_pipeline, join, layers
-from .._nesting.own import OwnSetting
+from .._nesting.layers import OwnSetting, innermost, is_certified_pipeline, join, layers
 from .._rows.dask.input import refuse_dask
 from .._rows.labels import plain_labels
 from .._storage.labels import write_label
@@ -47,6 +43,7 @@ from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.regressor import CertifiedRegressor
 from ..exceptions import UncertifiableError, VacuousBoundWarning
+from .search import Requirement
 
 _HOLDING_OUT = "Or fit the model first, set held_out=True, and pass rows that it never saw."
 
@@ -93,15 +90,15 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
         """
         with unfitted_on_failure(self):
             delta = check_number("delta", self.delta, 0, 1)
-            metrics, required = self._asked()
+            required = self._required()
             fixed, verdict = self._fix(X, y, groups, fit_params)
             self._held_out_rows_ = remembered_rows(fixed) if fixed.is_held_out else None
-            self._losses_ = [each.own_loss for each in metrics if each.own_loss]
+            self._losses_ = [metric.own_loss for metric, _ in required if metric.own_loss]
             for name in ("n_features_in_", "feature_names_in_"):
                 if hasattr(self.estimator_, name):
                     setattr(self, name, getattr(self.estimator_, name))
             try:
-                found = self._settle(replace(fixed, delta=delta), metrics, required, fit_params)
+                found = self._settle(replace(fixed, delta=delta), required, fit_params)
             except UncertifiableError:
                 if not verdict.doubts:
                     raise
@@ -142,12 +139,12 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
         return tags
 
     @abstractmethod
-    def _asked(self) -> tuple[list[Metric], Requirements]:
-        """Check the parameters. Return the metrics that are tested, and their levels."""
+    def _required(self) -> list[Requirement]:
+        """Check the parameters, and return what is to be tested."""
 
     @abstractmethod
     def _settle(
-        self, fixed: FixedModel, metrics: Sequence[Metric], required: Requirements, params: Any
+        self, fixed: FixedModel, required: list[Requirement], params: Any, /
     ) -> MetricsCertificate:
         """Choose the setting, and return its certificate. The estimator's fit had ``params``."""
 
@@ -200,7 +197,7 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
                 grouping = {} if groups is None else {_groups_parameter(model): groups}
                 fitted_on_copy(model, X, y, **grouping, **params)
         data = read_for(model, X, y, "auto", None, groups=groups)[0]
-        self._probes_ = probes_for(model, data.X)
+        self._probes_, self._shape_ = probes_for(model, data.X), shape_at_fit(model, X)
         outer = around.verdict(None).doubting(judge_series(data, *around.tables)[0])
         if held_out:
             fixed, own = judge_held_out_rows(model, data, 1)
@@ -221,13 +218,13 @@ class OnScores(ClassifierMixin, TestedSetting):
     @available_if(inner_has("predict_proba"))
     def predict_proba(self, X: Any) -> Array:
         """Return the estimator's probability of each of ``classes_``, which nothing changes."""
-        check_is_fitted(self)
+        X = like_its_fit(self, X)
         return self.estimator_.predict_proba(X)
 
     @available_if(inner_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
         """Return the estimator's scores, which nothing changes."""
-        check_is_fitted(self)
+        X = like_its_fit(self, X)
         return self.estimator_.decision_function(X)
 
 

@@ -11,6 +11,7 @@ from .._core.assumptions import Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
 from .._core.sides import dealt_order
+from .._gate.answers import batch_doubt
 from .._gate.calls import responses_on
 from .._gate.fixed_models import predicts_numbers
 from .._gate.seen_rows import has_seen
@@ -63,11 +64,13 @@ def rival_of(fixed: FixedModel, against: Any) -> tuple[Responses, str, Assumptio
             f"against was fitted on some or all of the certified rows, so no gain over it can be "
             f"certified with them. {advice}"
         )
-    if chosen_on(against, _certified_rows(fixed)):
+    if (layer := chosen_on(against, _certified_rows(fixed))) and layer.kind == "threshold":
         raise UncertifiableError(
             "against had its threshold chosen on some or all of the certified rows, so no gain "
             "over it can be certified with them. Compare the two models on other rows."
         )
+    if doubt := batch_doubt(against, data.X):
+        raise UncertifiableError(f"against cannot be compared. {doubt}")
     units = "rows" if data.groups is None else "groups"
     remark = f"Each gain is over the rival {name}, {how}."
     return responses, remark, {"rival": _UNSEEN.format(name, units)}

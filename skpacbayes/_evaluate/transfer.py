@@ -18,19 +18,19 @@ from .._core.claims import DIFFERENCE, FIRST_MODEL, Claim, choice_among
 from .._core.fixed_model import BY_HAND, FixedModel, Scope
 from .._core.losses import CappedError
 from .._core.responses import Predictions
-from .._gate.batches import batch_doubt
+from .._gate.answers import batch_doubt
 from .._gate.calls import responses_on
 from .._gate.evidence import Evidence
 from .._gate.fixed_models import NEW_GROUPS, NO_TWINS
 from .._gate.seen_rows import has_seen, known_again
-from .._gate.verdict import Verdict, explained
+from .._gate.seen_thresholds import chosen_on
+from .._gate.verdict import Verdict
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
 from .._nesting.layers import shipped_by
 from .._rows.columns import rowwise
 from .._rows.copies import Seen
-from .._rows.dataset import Dataset
-from .._rows.unlabelled import read_unlabelled, with_targets
+from .._rows.dataset import Dataset, read_unlabelled, with_targets
 from ..exceptions import UncertifiableError
 from .certify import certify, warn_if_vacuous
 
@@ -158,7 +158,11 @@ def _compared(
     classes = certified.classes_ if first.risk == "error rate" else None
     data = with_targets(data, responses_on(certified, data).predictions, numeric=classes is None)
     predictions = responses_on(other, data).predictions
-    if any(has_seen(each, data, labelled=False) for each in (certified, other)):
+    if any(
+        knows(m, data, labelled=False)
+        for m in (certified, other)
+        for knows in (has_seen, chosen_on)
+    ):
         raise UncertifiableError(
             "One of the two models was fitted on some or all of these rows, where they may agree "
             "more than on new ones. Pass rows that neither has seen. They need no labels."
@@ -167,8 +171,7 @@ def _compared(
     evidence = Evidence.of(certified, data, seen=reduce(Seen.joined, twins) if twins else None)
     everything = rowwise(lambda y: np.ones(len(y), dtype=bool), data.y)
     causes = batch_doubt(other, data.X), *evidence.doubts(everything)
-    if doubts := Verdict().doubting(*causes).doubts:
-        raise UncertifiableError(explained(doubts))
+    Verdict().doubting(*causes).refuse_if_doubted()
     fixed = FixedModel(
         data=data,
         certified=everything,

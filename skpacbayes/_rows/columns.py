@@ -28,6 +28,12 @@ def summed(
     return result.reduce(combine) if isinstance(result, DaskColumn) else result
 
 
+def of_first_chunk(function: Callable[[Any], Any], column: Column) -> Any:
+    """Return a small result from the rows in memory, or from the first chunk of those on Dask."""
+    result = rowwise(function, column)
+    return result.fetch([0])[0] if isinstance(result, DaskColumn) else result
+
+
 def checked(check: Callable[..., None], *columns: Column) -> None:
     """Run a check where the rows lie, and raise the error of the first chunk that fails it."""
     summed(check, *columns, combine=lambda *_: None)
@@ -50,21 +56,19 @@ def fetched(column: Column) -> Array:
     return np.concatenate(column.fetch()) if isinstance(column, DaskColumn) else np.asarray(column)
 
 
-def count_marked(mask: Column) -> int:
-    return sum(mask.counts) if isinstance(mask, DaskColumn) else int(np.count_nonzero(mask))
+def starts(column: Column) -> Column:
+    """Return the position of each chunk's first row. Rows in memory are one chunk."""
+    return column.starts if isinstance(column, DaskColumn) else 0
 
 
 def positions(column: Column) -> Column:
     """Return each row's position among all the rows."""
-    if not isinstance(column, DaskColumn):
-        return np.arange(len(column))
-    lengths = DaskColumn(column.lengths or ())
-    return column.starts.map(lambda start, n: np.arange(start, start + n), lengths)
+    return rowwise(lambda rows, start: start + np.arange(len(rows)), column, starts(column))
 
 
 def column_hash(column: Column) -> int:
     """Hash integers with their positions."""
-    return int(summed(ordered_hash, column, column.starts if isinstance(column, DaskColumn) else 0))
+    return int(summed(ordered_hash, column, starts(column)))
 
 
 def packed(mask: Column, most_fetched: int) -> Array | None:
