@@ -1,9 +1,10 @@
 """The certificate of another model, from how often it differs from a certified one."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,6 @@ _UNSEEN = {
 }
 
 
-class _Function:
-    def __init__(self, predict: Callable[[Any], Any]) -> None:
-        self.predict = predict
-
-
 def transfer_certificate(
     certified: Any,
     model: Any,
@@ -59,6 +55,7 @@ def transfer_certificate(
 
     A model's error is at most the certified model's, plus how much the two differ. Rows with no
     labels show the second, so the new model may have been fitted on every labelled row.
+    If one of our models was fitted on these rows, it raises `UncertifiableError`.
 
     Parameters
     ----------
@@ -85,16 +82,6 @@ def transfer_certificate(
         The bound on the same risk of ``model``. A regressor's errors have the same cap, or else
         the width of the declared range. It has no bound for each class.
 
-    Raises
-    ------
-    UncertifiableError
-        If the first certificate is withheld, or one of our models was fitted on these rows.
-
-    Warns
-    -----
-    VacuousBoundWarning
-        If the bound is the largest value that the risk can take.
-
     See Also
     --------
     holdout_certificate : Certifies any model by itself, on labelled rows that it never saw.
@@ -114,7 +101,7 @@ def transfer_certificate(
     delta = first.delta if delta is None else check_number("delta", delta, 0, 1)
     if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
         raise TypeError(f"model must have predict, or be a function of the rows; got {model!r}.")
-    other = model if hasattr(model, "predict") else _Function(model)
+    other = model if hasattr(model, "predict") else SimpleNamespace(predict=model)
     fixed, assumed = _compared(certified, other, read_unlabelled(X, groups), first)
     fixed, loss = replace(fixed, charges=choice_among(BY_HAND, n_candidates)), _capped_loss(first)
     means = Classification(fixed) if loss is None else Regression(fixed, loss.cap)

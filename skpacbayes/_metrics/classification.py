@@ -13,11 +13,11 @@ from .._core.calibration import Miscalibration
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, UNSURE
 from .._core.claims import Charges, Claim
+from .._core.draws import values_of
 from .._core.fixed_model import FixedModel, Scope
 from .._core.ladders import cap_ladder, cap_rung
 from .._core.means import Mean, error_rate_claim
 from .._core.pairs import Imprecision, Misranked
-from .._core.responses import Predictions
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
 from .._rows.places import row_name
@@ -152,7 +152,7 @@ class Classification(Means):
             rate, position = MISSES, 1 - position  # so that they share one bound
         name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
         opposite = partial(Rate(name, rate.successes, rate.failures).losses, position)
-        mean: Mean = self.once(
+        mean = self.once(
             (rate, position),
             lambda: self._of_labels(name, loss, lambda labels, y: 1 - opposite(labels, y)),
         )
@@ -163,22 +163,13 @@ class Classification(Means):
         if mean not in self.rates:
             return None
         rate, position = self.rates[mean]
-        share = rate.counted()
-        return None if share is None else self.rate(share, position)
-
-    def has_fixed_rows(self, mean: Mean) -> bool:
-        is_always_sure = type(self.fixed.scorer).sure_labels is Predictions.sure_labels
-        if mean not in self.rates or self.rates[mean][0].counted() is None:
-            return True
-        return is_always_sure and self.fixed.cell is None
+        return self.rate(share, position) if (share := rate.counted()) else None
 
     def misranked(self, position: int | None) -> Mean:
-        self._need_known_labels()
         position = 1 if position is None else position
-        name, scores = f"misranked pairs of class {self.labels[position]}", self._scores(position)
+        scores, name = self._scores(position), f"misranked pairs of class {self.labels[position]}"
         made = partial(Misranked, name, scores, charges=self.fixed.calibration, position=position)
-        mean: Mean = self.once((Misranked, position), made)
-        return mean
+        return self.once((Misranked, position), made)
 
     def imprecision(self, position: int) -> Mean:
         name = f"wrong predictions at the scores of class {self.labels[position]}"
@@ -198,17 +189,9 @@ class Classification(Means):
             errors[np.arange(len(codes)), codes] -= 1
             return np.minimum(np.square(errors).sum(axis=1), 2.0)
 
-        column, ceiling = (
-            rowwise(losses, self._probabilities, self.codes),
-            1.0 if is_binary else 2.0,
-        )
-        return Mean(
-            "brier_score",
-            column,
-            ceiling=ceiling,
-            charges=self.fixed.calibration,
-            is_rate=is_binary,
-        )
+        column, paid = rowwise(losses, self._probabilities, self.codes), self.fixed.calibration
+        ceiling = 1.0 if is_binary else 2.0
+        return Mean("brier_score", column, ceiling=ceiling, charges=paid, is_rate=is_binary)
 
     @cached_property
     def forecasts(self) -> tuple[Column, Column]:
@@ -263,17 +246,11 @@ class Classification(Means):
         _ = self.predicted  # which checks the predictions
         observed = evaluated_now(rowwise(loss.values, y, self.fixed.responses.predictions))
 
-        def mean(pick: Any) -> Mean:
-            return Mean(
-                loss.name,
-                rowwise(partial(extreme, pick), y, observed, self.sure),
-                ceiling=loss.maximum,
-                charges=self.label_charges,
-                is_rate=loss.maximum == 1,
-                observed=observed,
-            )
-
-        return replace(mean(np.maximum), at_best=partial(mean, np.minimum))
+        worst, best = (partial(extreme, pick) for pick in (np.maximum, np.minimum))
+        given, top = (y, observed, self.sure), loss.maximum
+        mean = Mean(loss.name, rowwise(worst, *given), ceiling=top, is_rate=top == 1)
+        mean = replace(mean, charges=self.label_charges, observed=observed)
+        return replace(mean, at_best=lambda: replace(mean, column=rowwise(best, *given)))
 
     @property
     def label_charges(self) -> Charges:
@@ -296,19 +273,14 @@ class Classification(Means):
         """Return each class's share of some rows, above its share of their predictions."""
         size = len(self.labels)
 
-        def count(labels: Column, weights: Column) -> Array:
-            table = rows.with_target(rows.with_column(labels).column(lambda each: each.X[:, 0]))
-            totals = table.with_column(weights).reduce(
-                lambda each: np.bincount(each.y, each.X[:, 0] * each.weight, size + 2)
-            )
-            shares: Array = totals[:size] / (totals.sum() or 1)
-            return shares
+        def count(labels: Column) -> Array:
+            table = rows.with_target(values_of(rows, labels)).with_column(self.weights)
+            totals = table.reduce(lambda c: np.bincount(c.y, c.X[:, 0] * c.weight, size + 2))
+            return np.divide(totals[:size], totals.sum() or 1)
 
         # No metric of scores reads the second row.
         called = self.predicted if self.fixed.responses.has("predictions") else self.codes
-        return self.once(
-            rows, lambda: np.array([count(each, self.weights) for each in (self.codes, called)])
-        )
+        return self.once(rows, lambda: np.array([count(self.codes), count(called)]))
 
     def shuffled(self, rate: Rate, rows: Table, position: int) -> float | None:
         """Return the rate that the model's own predictions would have, if they were shuffled."""
@@ -324,15 +296,12 @@ class Classification(Means):
         return sum(chances[: len(rate.failures)]) / sum(chances) if any(chances) else None
 
     def best_constant(self, loss: BoundedLoss, rows: Table) -> float | None:
-        classes = self.classes
-        shares = self.shares(rows)[0]
+        shares, classes = self.shares(rows)[0], self.classes
         if not math.isclose(shares.sum(), 1):
             return None  # some rows have a label that the model lacks, or none has any weight
-        y = classes[shares > 0]
+        y, shares = classes[shares > 0], shares[shares > 0]
         constants = (classes[np.full(len(y), each)] for each in range(len(classes)))
-        return min(
-            float(unchecked_losses(loss, y, each) @ shares[shares > 0]) for each in constants
-        )
+        return min(float(unchecked_losses(loss, y, each) @ shares) for each in constants)
 
     def _joined_by(self, fixed: FixedModel) -> Self:
         other = type(self)(fixed, classes=self.classes)
