@@ -66,7 +66,7 @@ def expected_gradient(
     polyline: Polyline, y: Array, mean: Array, std: Array
 ) -> tuple[Array, Array, Array]:
     """Return a polyline's expectations, and their derivatives in ``mean`` and ``std``."""
-    residual, bends, jump = mean - y, polyline.bends(), polyline.peak - polyline.values[-1]
+    residual, bends, jump = mean - y, polyline.bends, polyline.peak - polyline.values[-1]
     total = polyline.without_noise(y, residual)
     by_mean, by_std = np.zeros(len(y)), np.zeros(len(y))
     for sign, limit in zip((-1, 1), polyline.limits(y), strict=True):

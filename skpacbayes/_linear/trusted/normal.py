@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -55,7 +56,7 @@ class Polyline:
 
     def expected(self, y: Array, mean: Array, std: Array) -> Array:
         """Return each row's expectation for a prediction N(mean, std²), rounded up."""
-        residual, bends = mean - y, self.bends()
+        residual, bends = mean - y, self.bends
         total = self.without_noise(y, residual) + 8 * OVERSHOOT_ERROR * -bends[-1] * std
         for signed, limit in zip((-residual, residual), self.limits(y), strict=True):
             # Noise seldom turns an error's sign, so most rows bear on one side alone.
@@ -66,7 +67,7 @@ class Polyline:
 
     def _added_by_noise(self, signed: Array, std: Array, limit: Array) -> Array:
         """Return what noise adds to the hinges on one side of 0, and the mean of the jump there."""
-        bends, jump = self.bends(), self.peak - self.values[-1]
+        bends, jump = self.bends, self.peak - self.values[-1]
         # The knots from a row's limit onwards all lie on that limit.
         last = np.searchsorted(self.knots[:-1], limit)
         total = np.cumsum(bends[::-1])[::-1][last] * hinge_excess(signed - limit, std)
@@ -87,8 +88,9 @@ class Polyline:
             return self.knots[-1], self.knots[-1]
         return np.maximum(y - self.target_range[0], 0), np.maximum(self.target_range[1] - y, 0)
 
+    @cached_property
     def bends(self) -> Array:
-        """Return the weights of the hinges (|t| − knot)₊ whose sum is the polyline.
+        """The weights of the hinges (|t| − knot)₊ whose sum is the polyline.
 
         The last is negative: it levels the polyline off at the limit.
         """

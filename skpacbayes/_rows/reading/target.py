@@ -101,7 +101,7 @@ def sorted_classes(y: Column, n_known: int = 0) -> tuple[Array, Column]:
     """Return the classes, and each row's position among them. A model may know some already."""
     if not isinstance(y, DaskColumn):
         check_discrete(y)
-        return np.unique(y, return_inverse=True)
+        return (classes := np.unique(y)), np.searchsorted(classes, y)
     classes = _pooled_classes(y, n_known)
     return classes, y.map(lambda y: np.searchsorted(classes, y)).persist()
 
