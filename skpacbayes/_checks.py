@@ -23,9 +23,8 @@ def check_number(
     left, right = closed in ("left", "both"), closed in ("right", "both")
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
-        if (low < number or (left and number == low)) and (
-            number < high or (right and number == high)
-        ):
+        is_above = low < number or (left and number == low)
+        if is_above and (number < high or (right and number == high)):
             return number
     interval = f"{'[' if left else '('}{low:g}, {high:g}{']' if right else ')'}"
     raise ValueError(f"{name} must be a number in {interval}; got {value!r}.")

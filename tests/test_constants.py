@@ -11,12 +11,12 @@ from skpacbayes._core import caps, means, pairs, sides
 from skpacbayes._core.cells import _NARROWEST_SHARE
 from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._decisions import search, tested
-from skpacbayes._gate import seen_rows, series
-from skpacbayes._gate.seen_thresholds import GRID
+from skpacbayes._gate import evidence, seen_rows
+from skpacbayes._gate.seen_rows import GRID
 from skpacbayes._linear import fold_columns
 from skpacbayes._linear.trusted import ladders, normal, regression
 from skpacbayes._monitor import state, watches
-from skpacbayes._rows import copies, digest, repeats, sketch
+from skpacbayes._rows import copies, dataset, sketch
 from skpacbayes._storage import claims, strict_json
 from skpacbayes.bounds import _betting, _ranking, _weighted
 
@@ -53,8 +53,8 @@ QUOTED = {
         f"They are {ERRORS.mean}, {ERRORS.std} and {ERRORS.largest}.",
         f"at most {sides.MAX_SIDES}, and one below",
         f"certifies {sides.ENOUGH_FOR_ONE_SIDE:,} units",
-        f"range into {digest._N_CELLS} cells",
-        f"by about {digest._ENOUGH_VARIETY} bits",
+        f"range into {dataset._N_CELLS} cells",
+        f"by about {dataset._ENOUGH_VARIETY} bits",
         f"rung j has {ladders.PENALTY_FACTOR:g}ʲ times",
         f"from −{-ladders.PENALTY_RUNGS[0]} to {ladders.PENALTY_RUNGS[-1]} |",
         f"mass {cells(*map(mass, [*range(-3, 3), 6]))}",
@@ -75,8 +75,8 @@ QUOTED = {
         f"fewer than {copies._ENOUGH_CLEAN} rows",
         f"more than {copies._MOST_FETCHED:,} rows",
         f"Above {copies._LEAST_SAMPLED:,} rows a sample of {copies._SAMPLED_PER_ROOT}√n",
-        f"unless over {repeats._MOST_CONFLICTS:.0%} of them",
-        f"above {series._ALIKE} and above four",
+        f"unless over {copies._MOST_CONFLICTS:.0%} of them",
+        f"above {evidence._ALIKE} and above four",
         f"each at level 1e{math.log10(seen_rows.LEVEL):.0f}",
     ],
     "any_model": [rough_caps(), f"is {caps._SHARE_OF_SPREAD} times the largest distance"],

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from .._rows.units import Groups
+from .._rows.table import Groups
 
 Assumptions: TypeAlias = dict[str, str]
 

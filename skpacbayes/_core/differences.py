@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .._rows.columns import rowwise
-from .._rows.units import UnitLosses
+from .._rows.table import UnitLosses
 from .._typing import Array, Column
 from .claims import Claim
 from .fixed_model import Scope

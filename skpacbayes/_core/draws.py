@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from .._rows.columns import persisted, positions, rowwise
+from .._rows.dataset import target_table
 from .._rows.hashing import mix
 from .._rows.table import Table
-from .._rows.tables import target_table
 from .._typing import Array, Column
 from .claims import Claim
 from .fixed_model import Scope

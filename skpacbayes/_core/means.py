@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._rows.table import Chunk, Table
-from .._rows.units import UnitLosses
+from .._rows.table import Chunk, Table, UnitLosses
 from .._typing import Array, Column
 from .claims import Charges, Claim
 from .fixed_model import Scope

@@ -10,8 +10,7 @@ from sklearn.base import is_outlier_detector
 
 from .._rows.columns import evaluated_now, rowwise
 from .._rows.containers import own_copy
-from .._rows.dataset import Dataset
-from .._rows.digest import unordered_digest
+from .._rows.dataset import Dataset, unordered_digest
 from .._typing import Array, Column
 
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from .._rows.copies import Copies
 from .._rows.dataset import Dataset
-from .._rows.table import Table
-from .._rows.units import Groups
+from .._rows.table import Groups, Table
 from .._typing import Array, Column
 from .._warnings import Held, held_warnings, warn
 from .claims import choice_among

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._rows.table import Table
-from .._rows.units import UnitLosses
+from .._rows.table import Table, UnitLosses
 from .._typing import Array, Column
 from .claims import Claim
 from .draws import Drawn

@@ -27,9 +27,9 @@ from .._gate.estimator import (
     point_mass_advice,
     unfitted_on_failure,
 )
+from .._gate.evidence import judge_series
 from .._gate.fixed_models import judge_held_out_rows, on_fitted_rows, predicts_numbers, read_for
-from .._gate.seen_thresholds import remembered_rows
-from .._gate.series import judge_series
+from .._gate.seen_rows import remembered_rows
 from .._gate.surroundings import Surroundings
 from .._gate.verdict import Remedies, Verdict, explained
 from .._nesting.layers import OwnSetting, innermost, is_certified_pipeline, join, layers

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_number
 from .._core.fixed_model import FixedModel, record_of
-from .._gate.answers import batch_doubt
+from .._gate.calls import batch_doubt
 from .._metrics.decisions import COVERAGE, WIDTH
 from .._metrics.metric import Means
 from .._nesting.layers import final_estimator

@@ -15,7 +15,7 @@ from .._certificate.metrics import MetricsCertificate
 from .._core.fixed_model import FixedModel
 from .._core.responses import Decision
 from .._gate.calls import like_its_fit
-from .._gate.seen_thresholds import are_choosing_rows, chosen_on, with_choice_assumed
+from .._gate.seen_rows import are_choosing_rows, chosen_on, with_choice_assumed
 from .._metrics.classification import Classification
 from .._metrics.decisions import DECISIONS, MAKERS
 from .._metrics.metric import Means, Metric

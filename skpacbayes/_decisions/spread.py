@@ -18,7 +18,7 @@ from .._gate.evidence import columns_read
 from .._gate.seen_rows import transformed
 from .._nesting.layers import innermost, layers, parts
 from .._rows.containers import indexable, own_rows
-from .._rows.raw import as_numbers, column_names
+from .._rows.sketch import as_numbers, column_names
 from .._storage.step_state import is_ours, is_sklearn
 from .._typing import Array, Matrix
 from .._warnings import muted

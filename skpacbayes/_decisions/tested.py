@@ -9,7 +9,7 @@ from .._certificate.access import tests_of, with_tests
 from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._core.claims import Charges, Claim, Inequality
 from .._core.fixed_model import OTHER_BOUNDS, FixedModel
-from .._gate.seen_thresholds import are_choosing_rows
+from .._gate.seen_rows import are_choosing_rows
 from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import Classification
 from .._metrics.metric import Means, Metric

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificate.metrics import MetricsCertificate
 from .._core.fixed_model import FixedModel, record_of
 from .._gate.calls import responses_on
-from .._gate.seen_thresholds import GRID, in_cell
+from .._gate.seen_rows import GRID, in_cell
 from .._metrics.classification import MISSES, Classification
 from .._metrics.metric import Metric
 from .._metrics.names import check_metrics

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from .._core.cells import MARGIN, Cell, cell_around
 from .._core.fixed_model import FixedModel
 from .._core.responses import Predictions
-from .._gate.seen_thresholds import GRID
+from .._gate.seen_rows import GRID
 from .._metrics.classification import Classification
 from .._metrics.metric import End, Metric
 from .._metrics.requirements import check_level

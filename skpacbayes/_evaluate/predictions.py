@@ -13,7 +13,7 @@ from .._core.assumptions import sampling
 from .._core.claims import choice_among
 from .._core.fixed_model import BY_HAND, FixedModel
 from .._core.responses import Predictions
-from .._gate.series import judge_series
+from .._gate.evidence import judge_series
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.formulas import GAIN

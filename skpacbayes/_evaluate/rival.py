@@ -11,11 +11,9 @@ from .._core.assumptions import Assumptions
 from .._core.fixed_model import FixedModel
 from .._core.responses import Responses
 from .._core.sides import dealt_order
-from .._gate.answers import batch_doubt
-from .._gate.calls import responses_on
+from .._gate.calls import batch_doubt, responses_on
 from .._gate.fixed_models import predicts_numbers
-from .._gate.seen_rows import has_seen
-from .._gate.seen_thresholds import chosen_on
+from .._gate.seen_rows import chosen_on, has_seen
 from .._nesting.layers import final_estimator
 from .._rows.containers import indexable, take_rows
 from .._rows.dataset import Dataset

@@ -18,12 +18,10 @@ from .._core.claims import DIFFERENCE, FIRST_MODEL, Claim, choice_among
 from .._core.fixed_model import BY_HAND, FixedModel, Scope
 from .._core.losses import CappedError
 from .._core.responses import Predictions
-from .._gate.answers import batch_doubt
-from .._gate.calls import responses_on
+from .._gate.calls import batch_doubt, responses_on
 from .._gate.evidence import Evidence
 from .._gate.fixed_models import NEW_GROUPS, NO_TWINS
-from .._gate.seen_rows import has_seen, known_again
-from .._gate.seen_thresholds import chosen_on
+from .._gate.seen_rows import chosen_on, has_seen, known_again
 from .._gate.verdict import Verdict
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression

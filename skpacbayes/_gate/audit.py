@@ -15,12 +15,10 @@ from .._nesting.layers import is_certified_pipeline, join, shipped_by
 from .._storage.released.pipelines import stored_sketches, stored_steps
 from ..exceptions import UncertifiableError
 from .estimator import verdict_of
-from .route import Route, follow
-from .searches import selection
-from .splitters import refuse_splitters, was_grouped
+from .route import Route, check_wrapper, follow, wrapped_certificate
+from .searches import refuse_splitters, selection, was_grouped
 from .steps import Inspection, brought_doubts, target_doubts
 from .verdict import FOR_CERTIFY, Doubt, Remedies, Verdict, explained, vouch
-from .wrapped import check_wrapper, wrapped_certificate
 
 _NOTHING_OUTSIDE = {
     "outside": "Nothing outside the model learnt from the certified rows: they were not "

@@ -84,8 +84,7 @@ class CertifiedEstimator(Gated[Certificate]):
             raise AttributeError(
                 "This model was stored by a release that did not keep certified_rows_. Refit it."
             )
-        mask: Array = recalled_mask(self._record_.certified_rows, self._record_.sketch["n_rows"])
-        return mask
+        return recalled_mask(self._record_.certified_rows, self._record_.sketch["n_rows"])
 
     def _for_point_mass(self) -> list[str]:
         """Return the settings with which it would ship one fixed model, if it does not."""
@@ -102,8 +101,7 @@ class CertifiedEstimator(Gated[Certificate]):
 
 def verdict_of(model: Any) -> Verdict:
     """Return what the gate made of a fit. One from before there was a gate has no doubt."""
-    verdict: Verdict = getattr(model, "__dict__", {}).get("_verdict_", Verdict())
-    return verdict
+    return getattr(model, "__dict__", {}).get("_verdict_", Verdict())
 
 
 def unjudged_certificate(model: Gated[Issued]) -> Issued | None:
@@ -158,28 +156,20 @@ def adopt_certificate(estimator: Gated[Issued], certificate: Issued, verdict: Ve
     estimator._verdict_, estimator._certificate_ = verdict, identified(certificate, estimator)
 
 
-def recorded_rows(data: Dataset, side: Side) -> dict[str, Any]:
-    """Return what a fit's record says of the rows."""
+def recorded_rows(data: Dataset, side: Side, assumed: Assumptions) -> dict[str, Any]:
+    """Return what a fit's record says of the rows, and all that the fit assumes of them."""
+    labels = {} if data.classes is None else KNOWN_LABELS
+    fold = {} if data.outside_fold is None else GIVEN_FOLD
     mask = stored_mask(side)
-    return {"sketch": data.sketch, "certified_rows": mask, "groups_digest": data.groups_digest}
+    rows = {"sketch": data.sketch, "certified_rows": mask, "groups_digest": data.groups_digest}
+    return rows | {"assumptions": sampling(data.groups) | labels | assumed | NO_LEAK | fold}
 
 
 def with_rows(certificate: Certificate, data: Dataset, side: Side, **origin: Any) -> Certificate:
     """Return a fit's certificate with what it says of the rows."""
-    return with_origin(
-        certificate,
-        grouped=data.groups is not None,
-        n_rows=len(data),
-        n_certified_rows=side.certified.n_rows,
-        data_fingerprint=data.fingerprint,
-        **origin,
-    )
-
-
-def fit_assumptions(data: Dataset, own: Assumptions) -> Assumptions:
-    labels = {} if data.classes is None else KNOWN_LABELS
-    fold = {} if data.outside_fold is None else GIVEN_FOLD
-    return sampling(data.groups) | labels | own | NO_LEAK | fold
+    origin |= {"n_rows": len(data), "n_certified_rows": side.certified.n_rows}
+    grouped = data.groups is not None
+    return with_origin(certificate, grouped=grouped, data_fingerprint=data.fingerprint, **origin)
 
 
 def verdict_on_bound(certificate: Certificate) -> str | None:

@@ -21,20 +21,17 @@ from .._nesting.wrappers import threshold_of, transformed_target
 from .._rows.columns import persisted, rowwise
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.reading.target import check_range
-from .._rows.units import groups_digest
+from .._rows.table import groups_digest
 from .._storage.masks import recalled_mask
 from .._typing import Column
 from ..exceptions import UncertifiableError
-from .answers import batch_doubt, refuse_changed_answers
 from .audit import Audit, audit
-from .calls import may_overwrite, responses_on
+from .calls import batch_doubt, may_overwrite, refuse_changed_answers, responses_on
 from .evidence import Evidence
-from .route import Route
-from .seen_rows import fitted_responses, has_seen, known_again
-from .seen_thresholds import paying_for_setting
-from .splitters import grouped_splitter, was_grouped
+from .route import Route, calibration_charges, prior_mass, threshold_cell
+from .searches import grouped_splitter, was_grouped
+from .seen_rows import fitted_responses, has_seen, known_again, paying_for_setting
 from .verdict import Remedies, Verdict
-from .wrapped import calibration_charges, prior_mass, threshold_cell
 
 _UNSEEN = {
     "unseen": "No part of the model was fitted or tuned on the held-out rows, and it predicts "

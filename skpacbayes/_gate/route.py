@@ -1,8 +1,10 @@
-"""The route that a row takes through a fitted model, down to the estimator that predicts."""
+"""A row's route down to the estimator that predicts, and the bound of a wrapper on that route."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -10,13 +12,28 @@ from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._certificate.certificate import Certificate
+from .._certificate.access import with_claim
+from .._certificate.certificate import Certificate, risk_fields
+from .._core.assumptions import Assumptions
+from .._core.caps import CAP
+from .._core.cells import THRESHOLD, Cell, cell_around, right_and_wrong
+from .._core.claims import Charges, Claim
 from .._core.fixed_model import FitRecord, record_of
-from .._nesting.layers import Layer, is_certified_pipeline, layers
-from .._nesting.wrappers import target_function
+from .._core.losses import POWERS, CappedError
+from .._core.means import ErrorCounts, tail_claim, with_clean_classes
+from .._nesting.layers import Layer, innermost, is_certified_pipeline, layers
+from .._nesting.wrappers import target_function, threshold_of
+from .._printing import threshold_text
 from .._storage.released.pipelines import is_as_fitted, is_stored_pipeline
+from .._typing import Array
 from ..exceptions import UncertifiableError
-from .estimator import CertifiedEstimator, is_own_estimator, unjudged_certificate, verdict_of
+from .estimator import (
+    CertifiedEstimator,
+    is_own_estimator,
+    point_mass_advice,
+    unjudged_certificate,
+    verdict_of,
+)
 from .verdict import FOR_CERTIFY, Remedies, explained
 
 _SEARCH = (
@@ -40,6 +57,11 @@ _REASONS = {
     CertifiedEstimator: "is a subclass, which may fit or predict otherwise. Use the estimator "
     "itself.",
 }
+
+_FITTED_APART = {
+    "frozen": "The frozen model was fitted on the target as the wrapper transforms it."
+}
+_INVERSE_OF = {"log": "exp", "log1p": "exp", "sqrt": "square"}
 
 
 @dataclass(frozen=True)
@@ -79,7 +101,7 @@ def follow(model: Any, remedies: Remedies = FOR_CERTIFY) -> Route:
             _check_search(layer)
         elif layer.is_wrapper and not any(each.is_wrapper for each in above):
             is_outermost = not any(each.steps or each.kind == "search" for each in above)
-            _check_wrapper(layer, nest[depth + 1], is_outermost=is_outermost)
+            _check_inner_fit(layer, nest[depth + 1], is_outermost=is_outermost)
         elif layer.kind == "frozen" and layer.is_known and may_hold_frozen:
             continue
         elif is_certified_pipeline(layer.model):
@@ -131,7 +153,7 @@ def _check_search(layer: Layer) -> None:
     check_is_fitted(layer.model, "best_estimator_")
 
 
-def _check_wrapper(layer: Layer, inner: Layer, *, is_outermost: bool) -> None:
+def _check_inner_fit(layer: Layer, inner: Layer, *, is_outermost: bool) -> None:
     """Refuse the way in which the model inside a wrapper was fitted."""
     wrapper, name, is_threshold = layer.model, layer.label, layer.kind == "threshold"
     is_tuned = type(wrapper) is TunedThresholdClassifierCV
@@ -149,3 +171,95 @@ def _check_wrapper(layer: Layer, inner: Layer, *, is_outermost: bool) -> None:
             f"{name} has refit=False, so its model was fitted on rows that a splitter picked, "
             'perhaps by their labels. Set refit=True, or fit the model first and use cv="prefit".'
         )
+
+
+def check_wrapper(route: Route, wrapper: Layer) -> Assumptions:
+    """Refuse a wrapper that no bound covers, and return what it assumes."""
+    model, name = wrapper.model, type(wrapper.model).__name__
+    if not route.record.is_point_mass:
+        raise UncertifiableError(
+            f"{name} changes the predictions of a posterior's mean, which its bound does not "
+            f"survive. {point_mass_advice(route.estimator)}"
+        )
+    if route.record.counts is None:
+        raise UncertifiableError(f"{name} holds a model that an earlier release stored. Refit it.")
+    if wrapper.kind == "threshold":
+        if len(route.estimator.classes_) > 2 or math.isnan(threshold_of(model).value):
+            raise UncertifiableError(f"{name} needs two classes, and a number as its threshold.")
+        return {}
+    return _FITTED_APART if layers(model)[1].kind == "frozen" else {}
+
+
+def prior_mass(certificate: Certificate) -> tuple[float, Charges]:
+    """Return the KL and the charges that single out a point mass, whatever its loss."""
+    return certificate.kl, {reason: n for reason, n in certificate.charges.items() if reason != CAP}
+
+
+def calibration_charges(record: FitRecord) -> Charges:
+    return {"calibration": record.calibration_charge} if record.calibration_charge else {}
+
+
+def threshold_cell(wrapper: Any, record: FitRecord) -> tuple[Cell, Array | None]:
+    """Return the cell that holds a wrapper's threshold, and any counts of the certified rows."""
+    threshold = threshold_of(wrapper)
+    scores = record.counts or {}
+    # A linear model's two responses are one score. Any other's counts are of one of them.
+    is_counted = scores.get("on_probability") in (None, threshold.on_probability)
+    counts = scores.get("counts") if is_counted else None
+    return cell_around(scores["knots"], *threshold.log_odds()), counts
+
+
+def wrapped_certificate(inner: Certificate, wrapper: Layer, record: FitRecord) -> Certificate:
+    """Return the certificate of what the wrapper predicts, from the counts that the fit kept."""
+    make = _thresholded if wrapper.kind == "threshold" else _transformed
+    return make(replace(inner, estimated_risk=None), wrapper.model, record)
+
+
+def _amended(inner: Certificate, claim: Claim, seen: float, **fields: Any) -> Certificate:
+    inner = replace(inner, empirical_risk=seen, empirical_gibbs_risk=seen, **fields)
+    return with_claim(inner, claim)
+
+
+def _thresholded(inner: Certificate, wrapper: Any, record: FitRecord) -> Certificate:
+    (cell, counts), (kl, charges) = threshold_cell(wrapper, record), prior_mass(inner)
+    if counts is None:
+        raise UncertifiableError(
+            "A threshold on a model that was fitted with groups, or on the decision_function of "
+            "another library's model that has probabilities too, cannot be certified without the "
+            'rows. Use certify_metrics(model, X, y, "accuracy"), with any groups=groups.'
+        )
+    charges = {**charges, **calibration_charges(record), THRESHOLD: cell.charge}
+
+    def errors_of(counts: Array) -> ErrorCounts:
+        counts = right_and_wrong(counts, cell)
+        return ErrorCounts(counts.sum(axis=0), counts, float(counts[:, 1].sum() / counts.sum()))
+
+    errors = errors_of(counts)
+    claim, by_class = claims = errors.claims(kl, charges)
+    if (clean := (record.counts or {}).get("clean counts")) is not None:
+        claim, by_class = with_clean_classes(claims, errors_of(clean).claims(kl, charges))
+    value, on_probability, position = threshold_of(wrapper)
+    label = innermost(wrapper).classes_.tolist()[position]
+    rule = threshold_text(label, "probability" if on_probability else "score", value)
+    method = f"{inner.method}, at every threshold; {rule}"
+    return _amended(inner, claim, errors.risk, _class_claims=by_class, method=method)
+
+
+def _transformed(inner: Certificate, wrapper: Any, record: FitRecord) -> Certificate:
+    function = target_function(wrapper)
+    table = (record.counts or {}).get(_INVERSE_OF.get(function or "", ""))
+    if table is None:
+        raise UncertifiableError(
+            "This transform of the target cannot be certified without the rows. Use "
+            f'certify_metrics(model, X, y, "mean_{record.loss}"), with any groups and assume_fixed.'
+        )
+    loss, (kl, charges) = CappedError(POWERS[record.loss], table["cap"]), prior_mass(inner)
+    claim, *clean = (
+        tail_claim(table[key].astype(np.int64), loss.ceiling, kl, {**charges, CAP: table["charge"]})
+        for key in ("counts", "clean counts")
+        if key in table
+    )
+    claim = claim.or_clean(*clean) if clean else claim
+    method = f"{inner.method}, in the units of the target before its {function}"
+    fields = risk_fields(loss) | {"constant_risk": table["constant_risk"], "method": method}
+    return _amended(inner, claim, table["risk"], **fields)

@@ -1,8 +1,9 @@
-"""Knowing the rows of a fit again: to certify metrics on them, or to refuse them as "held out"."""
+"""Knowing again the rows that a model was fitted on, or that its setting was chosen on."""
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
@@ -14,23 +15,42 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
 from .._certificate.access import origin_of
-from .._core.fixed_model import record_of
-from .._core.responses import Responses
-from .._nesting.layers import final_estimator, is_certified_pipeline, layers, parts
-from .._nesting.wrappers import transformed_target
+from .._core.cells import cell_around
+from .._core.fixed_model import FixedModel, record_of
+from .._core.responses import Predictions, Responses
+from .._nesting.layers import (
+    Layer,
+    final_estimator,
+    is_certified_pipeline,
+    is_own_setting,
+    layers,
+    parts,
+)
+from .._nesting.wrappers import Threshold, threshold_of, transformed_target
 from .._rows.columns import evaluated_now, fetched, rowwise
 from .._rows.containers import indexable, memory_layouts, own_copy, take_rows
 from .._rows.copies import Seen, can_be_sorted_out
 from .._rows.dataset import Dataset
 from .._rows.labels import model_target
-from .._rows.raw import as_numbers, as_target
-from .._rows.sketch import SAMPLE_SIZE, Sketch, row_keys, shared_counts, sketch_rows
+from .._rows.sketch import (
+    SAMPLE_SIZE,
+    Sketch,
+    as_numbers,
+    as_target,
+    column_names,
+    row_keys,
+    shared_counts,
+    sketch_rows,
+)
+from .._rows.table import groups_digest
 from .._storage.released.pipelines import stored_sketches
 from .._storage.released.steps import gives_stored_scales
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
-from .estimator import CertifiedEstimator, Gated, unjudged_certificate
+from .calls import responses_on
+from .estimator import CertifiedEstimator, Gated, unjudged_certificate, verdict_of
 from .route import Route
+from .verdict import Verdict
 
 # Fewer of a sketch's rows than these may be among others by a clash of keys, and move no bound.
 _FEWEST_SEEN, _LEAST_SEEN = 3, 0.005
@@ -43,6 +63,9 @@ Memory: TypeAlias = tuple[Sketch | None, Column, Column]
 LEVEL = 1e-7
 
 _TILTS = np.geomspace(1e-3, 60, 120)[:, None]  # Chernoff's bound holds at each of them
+
+# Log-odds or scores that owe nothing to any row: 0.01 apart near 0, and 4% apart from 1 to 2,750.
+GRID = np.sinh(np.linspace(-10, 10, 512)) / 4
 
 
 def fitted_responses(route: Route, X: Column, y: Column) -> Responses | None:
@@ -153,7 +176,7 @@ def log_chance(sketch: Sketch, X: Column, y: Column, group_size: float = 1) -> f
     chances = [(_log_tail(on_both_sides, repeats, n_shared) - given_size) / sampled]
     if n_fit == n_held and np.array_equal(fitted, held):
         chances.append(float(binom.logpmf(held, total, 0.5).sum()) - given_size)
-        if sketch_rows(X, y)["digest"] == sketch["digest"]:
+        if _is_of(sketch, X, y):
             chances.append(float(fitted @ np.log(fitted / n_fit)))
     return min(chances)
 
@@ -205,3 +228,102 @@ def _memories(model: Any, X: Column, y: Column) -> Iterator[Memory]:
         for member in end.estimators_:
             is_prefit = isinstance(member, FrozenEstimator) or getattr(end, "cv", 0) == "prefit"
             yield from _memories(member, X, y if is_prefit else model_target(end, y))
+
+
+def in_cell(fixed: FixedModel, rule: Threshold, knots: Array = GRID) -> FixedModel:
+    """Return a fixed model whose bounds hold however its threshold was chosen."""
+    cell = cell_around(knots, *rule.log_odds())
+    fixed = replace(fixed, cell=cell, on_probability=rule.on_probability)
+    return with_choice_assumed(fixed, "threshold")
+
+
+def with_choice_assumed(fixed: FixedModel, setting: str) -> FixedModel:
+    text = (
+        f"No part of the model but its {setting} was fitted or tuned on the held-out rows, and it "
+        "predicts every row by itself."
+    )
+    unseen = {"unseen": text} if "unseen" in fixed.assumptions else {}
+    return replace(fixed, assumptions=fixed.assumptions | unseen)
+
+
+def paying_for_setting(fixed: FixedModel) -> tuple[FixedModel, Verdict]:
+    """Return a model on held-out rows, having paid for any setting that was chosen on them."""
+    data, model = fixed.data, fixed.responses.model
+    if (layer := chosen_on(model, data)) is None:
+        return fixed, Verdict()
+    was_grouped = vars(layer.model)["_held_out_rows_"]["groups"] not in (None, groups_digest(None))
+    if was_grouped and "groups" not in data.given:
+        raise UncertifiableError(
+            f"{layer.label} was fitted on some or all of these rows, in groups. Pass groups= too."
+        )
+    # Whatever was around that choice had these rows too.
+    verdict = verdict_of(layer.model)
+    fixed = fixed.charged(verdict.charges)
+    if layer.kind != "threshold":
+        return fixed, verdict  # its setting changes no prediction
+    outermost = next(each for each in layers(model) if each.kind != "frozen")
+    if layer.model is not outermost.model or not layer.is_known:
+        raise UncertifiableError(
+            f"These rows are not held out: {layer.label} chose its threshold on them, and is a "
+            "subclass or lies inside another model. Pass other rows, or put it around the "
+            "whole model."
+        )
+    fixed = replace(fixed, inner=responses_on(layer.model.estimator_, data))
+    return in_cell(fixed, threshold_of(layer.model)), verdict
+
+
+def remembered_rows(fixed: FixedModel) -> dict[str, Any]:
+    """Return what identifies the held-out rows that a setting is chosen on."""
+    data = fixed.data
+    return {
+        "sketch": data.sketch if data.fingerprint else None,
+        "columns": column_names(data.X),
+        "outcomes": _outcomes_digest(fixed.responses, data.y),
+        "groups": data.groups_digest,
+    }
+
+
+def are_choosing_rows(known: dict[str, Any], data: Dataset) -> bool:
+    """Say whether these are just the `remembered_rows`, in order and in the same groups."""
+    are_same = known["sketch"] and known["sketch"]["digest"] == data.fingerprint
+    return bool(are_same) and known["groups"] == data.groups_digest
+
+
+def chosen_on(model: Any, data: Dataset, *, labelled: bool = True) -> Layer | None:
+    """Return the layer of a model, if any, that chose its setting on some of these rows.
+
+    The rows of an estimator's own fit are left to that estimator, which knows them again.
+    """
+    steps: list[Any] = []
+    for layer in layers(model):
+        if known := is_own_setting(layer.model) and vars(layer.model).get("_held_out_rows_"):
+            X = reduce(transformed, steps, data.X)
+            if _overlap(known, layer.model.estimator_, X, data, labelled):
+                return layer
+        steps += [step for _, step in layer.steps]
+    return None
+
+
+def _overlap(known: dict[str, Any], inner: Any, X: Column, data: Dataset, labelled: bool) -> bool:
+    """Rows that cannot be read, then or now, may be any."""
+    if (sketch := known["sketch"]) is None:
+        return True
+    y = rowwise(as_target, data.y)  # if only predictions, most of a classifier's are the labels
+    if not labelled and "features" in sketch:
+        sketch, y = sketch["features"], rowwise(np.zeros_like, y)
+    try:
+        rows = rowwise(partial(as_numbers, names=known["columns"]), X), y
+        given = sketch_rows(*rows)
+    except ValueError:
+        return True
+    are_same = all(given[key] == sketch[key] for key in ("keys", "counts"))
+    if are_same or overlaps(sketch, *rows, 1 if data.groups is None else data.groups.largest):
+        return True
+    as_many = given["n_rows"] == sketch["n_rows"]
+    return as_many and _outcomes_digest(Responses(inner, X, data.y), data.y) == known["outcomes"]
+
+
+def _outcomes_digest(inner: Predictions, y: Column) -> str:
+    """Predictions and labels outlast rounding, and any change to a column that is not read."""
+    columns = rowwise(as_numbers, inner.predictions), rowwise(as_target, y)
+    return str(sketch_rows(*columns)["digest"])

@@ -19,8 +19,7 @@ from .._nesting.layers import (
 )
 from .._storage.step_state import is_ours, is_sklearn
 from ..exceptions import UncertifiableError
-from .searches import selection
-from .splitters import ROUTING_LINE, splitter_doubt
+from .searches import ROUTING_LINE, selection, splitter_doubt
 from .stack import Caller, callers
 from .steps import Inspection, target_doubts
 from .verdict import Doubt, Verdict
@@ -154,6 +153,5 @@ def _passes_rows_on(outer: Any, inner: Any) -> bool:
 def _has_groups(caller: Caller) -> bool:
     params = caller.arguments.get("params")
     routed = params.get("groups") if isinstance(params, dict) else None
-    return caller.module.startswith(_VALIDATION) and not (
-        caller.arguments.get("groups") is None and routed is None
-    )
+    is_given = caller.arguments.get("groups") is not None or routed is not None
+    return is_given and caller.module.startswith(_VALIDATION)

@@ -20,7 +20,6 @@ from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
     adopt_verdict,
-    fit_assumptions,
     recorded_rows,
     unfitted_on_failure,
     with_rows,
@@ -33,9 +32,9 @@ from .._rows.dask.input import is_dask, refuse_dask
 from .._rows.dask.output import Response, lazy_response
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import model_target, plain_labels
+from .._rows.passes import block_threads
 from .._rows.reading.features import check_features, new_features
 from .._rows.table import Table
-from .._rows.threads import block_threads
 from .._storage.fingerprint import array_hash
 from .._storage.labels import write_label
 from .._storage.released.estimators import gather_record
@@ -180,8 +179,7 @@ class LinearEstimator(CertifiedEstimator):
             result,
             data,
             settings,
-            **recorded_rows(data, result.side),
-            assumptions=fit_assumptions(data, assumed | evidence.assumptions),
+            **recorded_rows(data, result.side, assumed | evidence.assumptions),
             counts=wrapper_counts(result, settings),
         )
         certificate = with_rows(

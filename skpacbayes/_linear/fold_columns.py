@@ -12,8 +12,8 @@ from scipy import sparse
 
 from .._core.deal import Dealer
 from .._core.sides import Side
+from .._rows.dataset import table_of
 from .._rows.table import Table
-from .._rows.tables import table_of
 from .._typing import Array, Matrix
 from .fit_result import FitResult
 from .solvers.columns import Columns

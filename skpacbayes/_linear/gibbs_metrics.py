@@ -24,8 +24,8 @@ from .._metrics.metric import Metric, Recipe
 from .._metrics.regression import Regression
 from .._metrics.table import OF_CLASSIFIERS
 from .._printing import cap_text
+from .._rows.passes import block_threads
 from .._rows.table import Chunk, Table
-from .._rows.threads import block_threads
 from ..exceptions import UncertifiableError
 from .responses import LinearResponses
 from .trusted.blocks import to_block

@@ -11,10 +11,10 @@ from .._core.guessing import constant_risk
 from .._core.losses import POWERS
 from .._core.responses import Responses
 from .._rows.columns import evaluated_now, persisted, rowwise
+from .._rows.dataset import table_of
 from .._rows.labels import model_target
 from .._rows.reading.features import new_features
 from .._rows.table import Chunk, Table
-from .._rows.tables import table_of
 from .._typing import Array, Column, Matrix
 from .fit_result import FitResult
 from .settings import Settings

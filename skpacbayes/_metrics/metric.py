@@ -13,8 +13,8 @@ from .._core.means import Mean
 from .._core.responses import Predictions
 from .._core.weights import with_weights
 from .._rows.columns import rowwise
+from .._rows.dataset import target_table
 from .._rows.table import Table
-from .._rows.tables import target_table
 from .._typing import Column
 from .bounded_loss import BoundedLoss
 from .formulas import DRAWN, FLOORS, FORMULAS, GAP, ONE_MINUS, RATIO

@@ -20,7 +20,7 @@ from .._rows.hashing import mix
 from .._rows.labels import distinct_labels, label_family, label_positions
 from .._rows.places import row_name
 from .._rows.reading.outcomes import by_class, read_scores, read_vector, single_score, some
-from .._rows.units import Groups
+from .._rows.table import Groups
 from .._storage.labels import stored_label
 from .._typing import Array
 

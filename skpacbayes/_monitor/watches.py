@@ -21,7 +21,7 @@ from .._metrics.metric import Means, Metric
 from .._metrics.names import as_list, find_metric
 from .._metrics.table import OF_CLASSIFIERS, OF_REGRESSORS
 from .._printing import prints_as_ceiling
-from .._rows.units import UnitLosses
+from .._rows.table import UnitLosses
 from .._storage.labels import stored_label
 from .._typing import Array
 from ..bounds._paper import PAPER_INEQUALITIES

@@ -1,13 +1,18 @@
-"""Rows that seem to be copies of one another, and the clean rows that are left without them."""
+"""Rows that seem to be copies of one another, and the clean rows that are left without them.
+
+A row that is taken for a copy can only raise a bound, so the test for copies needs no proof.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import pdtrc
 
 from .._typing import Array, Column, Matrix
 from .columns import fetched, rowwise, summed
@@ -15,8 +20,17 @@ from .dask.column import DaskColumn
 from .dask.input import beside
 from .hashing import mix
 from .passes import spread_out
-from .repeats import Repeats, row_hashes
 from .sketch import feature_hashes
+
+# The columns are cut into stretches, which are taken to be independent. With more, the columns of
+# one-hot codes would pass for independent too. With fewer, small tables would show nothing.
+_N_STRETCHES = 3
+# Stretches do depend on each other, so repeats must be so many times as common as they predict.
+_SLACK, _LEVEL = 10.0, 1e-3
+# Real draws of the same features may differ in their targets, and copies do not.
+_MOST_CONFLICTS = 0.05
+_MANY = 20  # distinct values, of which nearly all may each belong to one row by no accident
+_FEW_COPIES = 8  # with more of a typical row, those values are rather categories
 
 # Rows that are looked at first. Copies that all escape them are under 0.1/√n of the n rows, and
 # would move a bound by a few hundredths of its margin.
@@ -33,6 +47,85 @@ _REMEDY = (
     "Drop the copies, as drop_duplicates does, and resample only inside a CertifiedPipeline. If "
     "the repeats are separate observations that happen to be equal, pass groups=range(len(y))."
 )
+
+
+class Repeats(NamedTuple):
+    """Distinct rows, with how often each occurs."""
+
+    hashes: Array  # of the row, its features, its target, and each stretch of the features
+    counts: Array
+
+    @staticmethod
+    def occur(share: float, features: Array) -> bool:
+        """Say quickly whether a sample of the rows may show any repeat."""
+        ordered = np.sort(features[_is_sampled(share, features)])
+        is_small = share < 1 and len(ordered) < share * len(features) / 2
+        return is_small or bool((ordered[1:] == ordered[:-1]).any())
+
+    @classmethod
+    def of(cls, share: float, X: Matrix, y: Array, features: Array) -> "Repeats":
+        """Take a share of the distinct features, each with all of its rows."""
+        places = np.flatnonzero(_is_sampled(share, features))
+        rows = _row_hashes(features[places], y[places])
+        rows, first, counts = np.unique(rows, return_index=True, return_counts=True)
+        places, edges = places[first], np.linspace(0, X.shape[1], _N_STRETCHES + 1).astype(int)
+        X = X[places]
+        stretches = [feature_hashes(X[:, start:stop]) for start, stop in pairwise(edges)]
+        columns = rows, features[places], feature_hashes(y[places, None]), *stretches
+        return cls(np.column_stack(columns), counts)
+
+    def joined(self, other: "Repeats") -> "Repeats":
+        hashes, counts = (np.concatenate(each) for each in zip(self, other, strict=True))
+        _, first, numbers = np.unique(hashes[:, 0], return_index=True, return_inverse=True)
+        return Repeats(hashes[first], np.bincount(numbers, counts).astype(np.int64))
+
+    def beyond_chance(self, share: float) -> Array:
+        """Return the hashes of the rows that seem to have been copied."""
+        (rows, features, targets), repeated = self.hashes.T[:3], self.counts > 1
+        if not repeated.any():
+            return rows[:0]
+        if len(rows) >= _MANY and np.gcd.reduce(self.counts) > 1:
+            return rows  # the whole table was repeated
+        _, first, numbers, n_targets = np.unique(
+            features, return_index=True, return_inverse=True, return_counts=True
+        )
+        is_small = bool(np.median(self.counts) <= _FEW_COPIES)
+        shares = [_shares(each, is_small) for each in self.hashes[first, 3:].T]
+        twins = len(first) / share * np.prod(shares, axis=0)
+        by_features = _unexplained(twins, np.bincount(numbers, self.counts) > 1, n_targets > 1)
+        # Common features may still come with a target that is too exact to be drawn twice.
+        n_targets = n_targets[numbers]
+        twins = np.where(n_targets > 1, n_targets * _shares(targets, True), np.inf)
+        by_target = _unexplained(twins, repeated, np.zeros_like(repeated))
+        return rows[repeated & (by_features[numbers] | by_target)]
+
+
+def _row_hashes(features: Array, y: Array) -> Array:
+    return mix(features + feature_hashes(y[:, None]))
+
+
+def _is_sampled(share: float, features: Array) -> Array:
+    return features <= np.uint64(min(share * 2.0**64, 2**64 - 1))
+
+
+def _shares(values: Array, may_identify: bool) -> Array:
+    """Return the share of the rows that have each row's value, or 0 for one like an identifier."""
+    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
+    is_continuous = may_identify and len(counts) >= _MANY and np.mean(counts == 1) > 0.9
+    return np.asarray((counts[numbers] - is_continuous) / len(values))
+
+
+def _unexplained(twins: Array, repeated: Array, conflicts: Array) -> Array:
+    """Mark the rarest rows, as far as they repeat much more often than their expected twins."""
+    order = np.argsort(twins)
+    n_repeated, n_conflicts, expected = (
+        np.cumsum(each[order]) for each in (repeated, conflicts, np.minimum(twins, 1))
+    )
+    ends = np.append(twins[order][1:] != twins[order][:-1], True)
+    ends &= (n_repeated > 0) & (n_conflicts <= _MOST_CONFLICTS * n_repeated)
+    ends &= n_repeated > _SLACK * expected
+    ends[ends] = pdtrc(n_repeated[ends] - 1, _SLACK * expected[ends]) < _LEVEL
+    return np.asarray(twins <= twins[order][ends].max(initial=-1))
 
 
 class Seen(NamedTuple):
@@ -152,8 +245,7 @@ def find_copies(
     features = rowwise(feature_hashes, X) if hashes is None else hashes
 
     def look(share: float) -> Repeats:
-        found: Repeats = summed(partial(Repeats.of, share), X, y, features, combine=Repeats.joined)
-        return found
+        return summed(partial(Repeats.of, share), X, y, features, combine=Repeats.joined)
 
     if seen is None:
         share = min(1.0, max(_LEAST_SAMPLED, _SAMPLED_PER_ROOT * math.sqrt(n_rows)) / n_rows)
@@ -170,7 +262,7 @@ def find_copies(
                 "Some rows are exact copies of others, which on Dask can be allowed for only up to "
                 f"{_MOST_FETCHED:,} rows. {_REMEDY}"
             )
-    rows, first = fetched(rowwise(row_hashes, features, y)), np.arange(n_rows)
+    rows, first = fetched(rowwise(_row_hashes, features, y)), np.arange(n_rows)
     if seen is not None or share < 1:
         repeats = look(1.0)
         again = 0 if seen is None else np.isin(repeats.hashes[:, 0], rows[seen.counts > 0])

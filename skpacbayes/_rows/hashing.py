@@ -51,3 +51,7 @@ class OrderHash(NamedTuple):
         ordered = self.ordered + later.ordered + self.n_rows * later.unordered
         unordered = self.unordered + later.unordered
         return OrderHash(self.n_rows + later.n_rows, unordered % 2**64, ordered % 2**64)
+
+
+def index_hash(values: Any) -> OrderHash | None:
+    return OrderHash.of(values, index=True) if hasattr(values, "iloc") else None

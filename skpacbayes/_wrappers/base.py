@@ -21,12 +21,10 @@ from .._core.deal import draw_seed
 from .._core.fixed_model import FitRecord, FixedModel
 from .._core.responses import Responses
 from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
-from .._gate.answers import batch_doubt, total_losses
-from .._gate.calls import InputShape, like_its_fit, shape_at_fit
+from .._gate.calls import InputShape, batch_doubt, like_its_fit, shape_at_fit, total_losses
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
-    fit_assumptions,
     recorded_rows,
     unfitted_on_failure,
     verdict_on_bound,
@@ -41,9 +39,9 @@ from .._rows.containers import indexable, is_per_row, take_rows
 from .._rows.dask.input import refuse_dask
 from .._rows.dataset import Dataset, read_dataset
 from .._rows.labels import plain_labels
+from .._rows.passes import in_parallel
 from .._rows.places import taken_from
-from .._rows.raw import as_numbers, as_target
-from .._rows.threads import in_parallel
+from .._rows.sketch import as_numbers, as_target
 from .._storage.labels import write_label
 from .._storage.step_state import state_digest
 from .._typing import Array, Column
@@ -95,6 +93,11 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     ) -> Self:
         """Fit the estimator on each side's fold, and keep the fit with the smallest bound.
 
+        It returns the wrapper, which a failure leaves unfitted. It raises `UncertifiableError` if
+        the estimator or a fit parameter may carry something of the certified rows. It gives a
+        `VacuousBoundWarning` if the bound is no better than guessing, and a ``UserWarning`` if the
+        estimator is already fitted.
+
         Parameters
         ----------
         X : array-like, sparse matrix, data frame or list
@@ -112,23 +115,6 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             For the estimator's ``fit``, addressed or routed as it takes them. Those with one entry
             a row, such as ``sample_weight``, are cut to the fold. Others, such as an evaluation
             set, must owe nothing to these rows, and are listed among the assumptions.
-
-        Returns
-        -------
-        self
-            The fitted wrapper. If the fit fails, the wrapper is left unfitted.
-
-        Raises
-        ------
-        UncertifiableError
-            If the estimator or a fit parameter may carry something of the certified rows.
-
-        Warns
-        -----
-        VacuousBoundWarning
-            If the bound is no better than guessing.
-        UserWarning
-            If the estimator is already fitted.
         """
         return self._fit(X, y, prior_rows, groups, fit_params, refuses=True)
 
@@ -265,13 +251,8 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
             raise
         self.estimator_, side, certificate, assumed, losses = best.fitted
         self._probes_ = probes_for(self, take_rows(X, np.flatnonzero(~side.mask)[:100]))
-        self._record_ = replace(
-            self._record_,
-            **recorded_rows(data, side),
-            assumptions=fit_assumptions(data, assumed | assumptions),
-            counts=self._counts(data, side),
-            losses=losses,
-        )
+        rows, counts = recorded_rows(data, side, assumed | assumptions), self._counts(data, side)
+        self._record_ = replace(self._record_, **rows, counts=counts, losses=losses)
         # Each side may have its own cap.
         estimate = best.estimate and min(best.estimate, claims_of(certificate).risk.ceiling)
         certificate = replace(certificate, estimated_risk=estimate)

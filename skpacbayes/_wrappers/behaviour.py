@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.preprocessing import FunctionTransformer
 
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
-from .._rows.raw import as_numbers
+from .._rows.sketch import as_numbers
 from .._storage.released import probes as released
 from .._storage.step_probe import probe, summary
 from .._storage.step_state import (
@@ -144,11 +144,10 @@ def _contents(model: Any) -> _Contents:
 
 def _members(value: Any, *, is_foreign: bool) -> Iterator[tuple[Any, Any]]:
     """Yield the named things within a value. Plain data has none, and is hashed whole."""
-    if isinstance(value, np.ndarray) and value.dtype.names:
+    is_array = isinstance(value, np.ndarray)
+    if is_array and value.dtype.names:
         yield from ((name, value[name]) for name in value.dtype.names)
-    elif isinstance(value, list | tuple | dict) or (
-        isinstance(value, np.ndarray) and value.dtype.kind == "O"
-    ):
+    elif isinstance(value, list | tuple | dict) or (is_array and value.dtype.kind == "O"):
         held = list(value.items() if isinstance(value, dict) else getattr(value, "flat", value))
         kinds = set(map(type, value.values() if isinstance(value, dict) else held))
         if not all(issubclass(kind, str | int | float | np.generic | None) for kind in kinds):

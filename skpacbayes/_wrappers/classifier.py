@@ -16,10 +16,9 @@ from .._core.sides import Side
 from .._metrics.classification import Classification
 from .._nesting.layers import innermost
 from .._rows.containers import own_rows
-from .._rows.dataset import Dataset
+from .._rows.dataset import Dataset, table_of
 from .._rows.labels import label_positions, plain_labels
 from .._rows.reading.target import check_several_classes
-from .._rows.tables import table_of
 from .._typing import Array
 from .._warnings import anything_may_fail
 from .base import ON_THE_FOLD, AnyModel, inner_has

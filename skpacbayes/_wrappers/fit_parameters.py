@@ -14,15 +14,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._core.assumptions import Assumptions
 from .._gate.estimator import Gated
+from .._gate.searches import grouped_splitter, is_routing
 from .._gate.seen_rows import overlaps
-from .._gate.splitters import grouped_splitter, is_routing
 from .._nesting.layers import contents, is_certified_pipeline, is_search, join, parts
 from .._rows.containers import count_rows, indexable, is_pandas, is_per_row, own_copy, own_rows
 from .._rows.dataset import Dataset
 from .._rows.labels import plain_labels
-from .._rows.raw import as_numbers, as_target
 from .._rows.reading.beside import read_groups
-from .._rows.units import groups_digest
+from .._rows.sketch import as_numbers, as_target
+from .._rows.table import groups_digest
 from .._typing import Array
 from .._warnings import anything_may_fail
 from ..exceptions import UncertifiableError

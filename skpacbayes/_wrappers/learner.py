@@ -13,8 +13,8 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from .._core.assumptions import Assumptions
+from .._gate.searches import grouped_splitter, refuse_splitters
 from .._gate.seen_rows import has_seen
-from .._gate.splitters import grouped_splitter, refuse_splitters
 from .._gate.verdict import Doubt, vouch
 from .._nesting.layers import contents, has_parameters, is_prefitted, is_search, parts
 from .._rows.containers import take_rows

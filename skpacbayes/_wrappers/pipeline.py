@@ -93,6 +93,8 @@ class CertifiedPipeline(Stored, OwnPipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit every step on each side's fold, and keep the fit with the smallest bound.
 
+        It returns the pipeline, which a failure leaves unfitted.
+
         Parameters
         ----------
         X : array-like, sparse matrix, data frame or list
@@ -103,11 +105,6 @@ class CertifiedPipeline(Stored, OwnPipeline):
             Fit parameters, addressed or routed as for ``Pipeline``. Those with one entry a row
             are cut down to the fold. ``prior_rows`` and ``groups`` are as for
             `CertifiedClassifier`, with or without metadata routing.
-
-        Returns
-        -------
-        self
-            The fitted pipeline. If the fit fails, the pipeline is left unfitted.
         """
         forget_stored_fit(self)
         self.steps = _check_steps(self.steps)
@@ -161,8 +158,7 @@ class CertifiedPipeline(Stored, OwnPipeline):
     def certified_rows_(self) -> Array:
         """The mask of the rows behind the bound."""
         check_is_fitted(self)
-        mask: Array = final_estimator(self).certified_rows_
-        return mask
+        return final_estimator(self).certified_rows_
 
     @property
     def set_callbacks(self) -> NoReturn:
@@ -215,7 +211,7 @@ class CertifiedPipeline(Stored, OwnPipeline):
 def make_certified_pipeline(
     *steps: Any, memory: Any = None, transform_input: list[str] | None = None, verbose: bool = False
 ) -> CertifiedPipeline:
-    """Return a `CertifiedPipeline` whose steps are named after their types.
+    """Return an unfitted `CertifiedPipeline` whose steps are named after their types.
 
     Parameters
     ----------
@@ -223,11 +219,6 @@ def make_certified_pipeline(
         Any transformers and resamplers, and last any classifier or regressor.
     memory, transform_input, verbose
         As for ``make_pipeline``.
-
-    Returns
-    -------
-    CertifiedPipeline
-        The unfitted pipeline.
 
     Examples
     --------

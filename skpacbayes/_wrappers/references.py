@@ -176,7 +176,5 @@ def _loaded(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """Return the globals that code and its comprehensions read, and all the names in them."""
     loads = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
     inner = [_loaded(each) for each in code.co_consts if isinstance(each, CodeType)]
-    return (
-        frozenset(loads).union(*(each[0] for each in inner)),
-        frozenset(code.co_names).union(*(each[1] for each in inner)),
-    )
+    names = frozenset(code.co_names).union(*(each[1] for each in inner))
+    return frozenset(loads).union(*(each[0] for each in inner)), names

@@ -21,10 +21,9 @@ from .._core.deal import draw_seed
 from .._printing import cap_text, confidence
 from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask
-from .._rows.reading.beside import read_groups
-from .._rows.reading.matching import matched
-from .._rows.threads import in_parallel
-from .._rows.units import UnitLosses
+from .._rows.passes import in_parallel
+from .._rows.reading.beside import matched, read_groups
+from .._rows.table import UnitLosses
 from .._typing import Array
 from ._drawing import BOUND, OBSERVED, REFERENCE, Display, axes, caps, pyplot, risk_label
 from ._refit import refit

@@ -12,14 +12,13 @@ from sklearn.base import clone
 
 from .._certificate.certificate import Certificate
 from .._core.fixed_model import SEARCH, record_of
-from .._gate.searches import selection
-from .._gate.splitters import ROUTING_LINE, refuse_splitters, was_grouped
+from .._gate.searches import ROUTING_LINE, refuse_splitters, selection, was_grouped
 from .._linear.base import LinearEstimator
 from .._nesting.layers import final_estimator, last_step
 from .._printing import cap_text, confidence, rounded_up
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.beside import read_groups
-from .._rows.units import groups_digest
+from .._rows.table import groups_digest
 from ._drawing import OBSERVED, Display, axes, caps, pyplot, risk_label
 from ._refit import Refit, refit, refit_to_compare
 

@@ -16,8 +16,8 @@ from .._evaluate.certify import certify
 from .._gate.calls import fitted_on_copy
 from .._gate.estimator import is_linear
 from .._gate.route import follow
-from .._gate.splitters import is_routing, was_grouped
-from .._rows.threads import in_parallel
+from .._gate.searches import is_routing, was_grouped
+from .._rows.passes import in_parallel
 from .._storage.step_probe import responses
 from .._storage.step_state import state_digest
 from .._warnings import muted

@@ -7,8 +7,7 @@ import pytest
 
 from skpacbayes._core.guessing import constant_risk, least_risk
 from skpacbayes._linear.trusted.losses import ErrorLoss
-from skpacbayes._rows.table import Table
-from skpacbayes._rows.units import Groups
+from skpacbayes._rows.table import Groups, Table
 
 
 @pytest.mark.parametrize("grouped", [False, True])

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from skpacbayes._monitor.watches import _balanced_groups, _balanced_rows, _weighted
-from skpacbayes._rows.units import UnitLosses
+from skpacbayes._rows.table import UnitLosses
 from skpacbayes.bounds._betting import N_STAKES, advance, log_evidence, log_growth, stakes
 
 

@@ -36,7 +36,7 @@ from skpacbayes import (
     make_certified_pipeline,
     transfer_certificate,
 )
-from skpacbayes._rows.raw import as_numbers
+from skpacbayes._rows.sketch import as_numbers
 from skpacbayes.plot import (
     AbstentionDisplay,
     BoundCurveDisplay,

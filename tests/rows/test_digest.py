@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous
 
-from skpacbayes._rows.digest import unordered_digest
+from skpacbayes._rows.dataset import unordered_digest
 
 pytestmark = may_be_vacuous
 

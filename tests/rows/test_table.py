@@ -6,8 +6,7 @@ import pytest
 from algebra_cases import formats
 
 from skpacbayes._rows import passes
-from skpacbayes._rows.table import Table
-from skpacbayes._rows.units import Groups
+from skpacbayes._rows.table import Groups, Table
 
 RNG = np.random.default_rng(0)
 X, Y, LABELS = RNG.random((2000, 3)), RNG.integers(3, size=2000), RNG.integers(300, size=2000)

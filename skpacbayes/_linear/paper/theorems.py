@@ -12,8 +12,7 @@ import numpy as np
 from ..._certificate.certificate import Certificate, issue
 from ..._core.claims import Claim, Inequality, choice_among
 from ..._core.guessing import constant_risk
-from ..._rows.table import Chunk, Table
-from ..._rows.units import UnitLosses
+from ..._rows.table import Chunk, Table, UnitLosses
 from ..._typing import Array
 from ...bounds import prior_variance_limit, softened_risk
 from ..settings import Settings

@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._rows.table import Chunk
-from ..._rows.units import UnitLosses
+from ..._rows.table import Chunk, UnitLosses
 from ..._typing import Array
 from ..trusted.blocks import to_block
 from .rows import Rows, random_signs

@@ -8,8 +8,7 @@ from scipy.special import ndtr
 
 from ..._core.claims import Claim, Inequality
 from ..._core.means import ALL_CLASSES, ErrorCounts, tail_name
-from ..._rows.table import Chunk, Table
-from ..._rows.units import UnitLosses
+from ..._rows.table import Chunk, Table, UnitLosses
 from ..._typing import Array
 from .blocks import to_block
 from .candidates import Candidate, CertifiedModel, FoldFit, GibbsBound, Posterior

@@ -13,7 +13,7 @@ import numpy as np
 from ..._typing import Array, Column
 from ..columns import column_hash, joined, n_lots, split
 from ..hashing import mix
-from ..units import Groups, count_pairs, least_under
+from ..table import Groups, count_pairs, least_under
 from .column import DaskColumn
 
 Total: TypeAlias = Callable[[Array, Array], Array]  # of the values under each group's number

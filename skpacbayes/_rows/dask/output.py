@@ -11,12 +11,11 @@ from sklearn.utils import check_array
 
 from ..._typing import Array, Matrix
 from ..columns import evaluated_now, summed
+from ..reading.beside import matched
 from ..reading.features import check_columns, chunk_features
-from ..reading.matching import matched
 from ..reading.target import check_target
 from .column import DaskColumn
-from .input import chunks_of
-from .order import may_depend_on_plan
+from .input import chunks_of, may_depend_on_plan
 
 Response = Callable[[Matrix, float], Array]  # of the features, and a bound on their entries
 

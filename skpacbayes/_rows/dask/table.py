@@ -11,8 +11,7 @@ from scipy import sparse
 
 from ..._typing import Array, Column
 from ..passes import add, spread_out
-from ..table import Chunk, Table
-from ..units import Groups, UnitLosses
+from ..table import Chunk, Groups, PerRow, Summary, Table, UnitLosses
 from .column import DaskColumn
 from .input import beside
 
@@ -129,18 +128,12 @@ class DaskTable(Table):
                 lambda chunk: function(chunk._replace(start=start + chunk.start)), combine, per_row
             )
 
-        result: T = self._tables.map(total, self._selected.starts).reduce(combine, self._chunks)
-        return result
+        return self._tables.map(total, self._selected.starts).reduce(combine, self._chunks)
 
-    def column(self, function: Callable[[Chunk], Array], per_row: int = 1) -> Column:
+    def column(self, function: PerRow, per_row: int = 1) -> Column:
         return self._tables.map(partial(_column, function, per_row))
 
-    def reduce_units(
-        self,
-        losses: Callable[[Chunk], Array],
-        summarise: Callable[[UnitLosses], Any],
-        per_row: int = 1,
-    ) -> Any:
+    def reduce_units(self, losses: PerRow, summarise: Summary, per_row: int = 1) -> Any:
         if self.groups is None:
             return super().reduce_units(losses, summarise, per_row)
 
@@ -156,8 +149,7 @@ class DaskTable(Table):
 
     @property
     def _selected(self) -> DaskColumn:
-        selected: DaskColumn = self._y if self._index is None else self._index
-        return selected
+        return self._y if self._index is None else self._index
 
     @property
     def _chunks(self) -> list[int]:
@@ -169,8 +161,7 @@ class DaskTable(Table):
         groups = self.groups and self.groups.numbers.map(_row_by_row, self.groups.sizes)
         absent = DaskColumn([None] * self._y.n_chunks)
         others = [absent if it is None else it for it in (groups, self._certified, self._index)]
-        tables: DaskColumn = self._X.map(Table, self._y, *others)
-        return tables.sized(self._selected.lengths)
+        return self._X.map(Table, self._y, *others).sized(self._selected.lengths)
 
     @cached_property
     def _whole(self) -> Table:
@@ -206,7 +197,7 @@ def _row_by_row(numbers: Array, sizes: Array) -> Groups:
     return Groups(np.arange(len(numbers)), numbers, sizes)
 
 
-def _column(function: Callable[[Chunk], Array], per_row: int, table: Table) -> Array:
+def _column(function: PerRow, per_row: int, table: Table) -> Array:
     # Joining booleans to any other type leaves that type as it is.
     return table.collect(function, per_row) if table.n_rows else np.empty(0, dtype=bool)
 

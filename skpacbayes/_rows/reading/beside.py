@@ -1,9 +1,10 @@
-"""The columns beside X and y: ``groups``, ``by``, ``prior_rows`` and ``sample_weight``."""
+"""The columns beside X, such as ``groups`` and ``by``: lined up with it by position, and read."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,73 @@ from ..columns import persisted, rowwise, summed
 from ..containers import column_types, other_frame
 from ..dask.column import DaskColumn
 from ..dask.groups import DaskGroups
+from ..dask.input import beside, is_dask, measured, refuse_planned_apart, refuse_unsettled
+from ..hashing import OrderHash, index_hash
 from ..labels import plain_label
-from ..places import first_row, row_name
-from ..units import Groups
-from .missing import as_given, first_missing, is_missing, refuse_masked
+from ..places import as_given, first_missing, first_row, is_missing, refuse_masked, row_name
+from ..table import Groups
+
+NO_ROWS = "X and y hold no rows, so there is nothing to certify with."
 
 MAX_SUBGROUPS = 1000
 _REMEDIES = {
     "groups": "Give that row its group, or drop it.",
     "by": 'Give such rows a label, such as "unknown".',
 }
+
+
+def matched(X: Any, given: Mapping[str, Any]) -> tuple[Column, dict[str, Column]]:
+    """Return X, and each column that is not None, cut alike. If X is in memory, so are they."""
+    given = {name: values for name, values in given.items() if values is not None}
+    for name, values in {"X": X, **given}.items():
+        if is_dask(values):
+            refuse_unsettled(values, name)
+    rows, index = measured(X, "X") if is_dask(X) else (X, None)
+    if is_dask(X) and not len(rows):
+        raise ValueError(NO_ROWS)
+    refuse_misaligned({"X": X, **given})
+    columns = {}
+    for name, values in given.items():
+        own = None
+        if is_dask(values) and is_dask(X):
+            chunks, own = measured(values, name, persist=True)
+            if chunks.edges != rows.edges:
+                refuse_planned_apart(X, values, name)
+            values = chunks
+        elif is_dask(values):
+            values = values.compute()
+            refuse_misaligned({"X": X, name: values})
+        columns[name] = beside(values, rows, name)
+        if index and (own := own or index_hash(values)) and own.is_reordering_of(index):
+            cause = "dask.dataframe.from_pandas sorts a frame by its index"
+            raise _misaligned("X", name, f"the same labels in another order ({cause})")
+    return rows, columns
+
+
+def refuse_misaligned(given: Mapping[str, Any]) -> None:
+    """Refuse pandas columns in memory, by name, whose indexes show that rows do not line up."""
+    indexed = {n: each for n, each in given.items() if hasattr(each, "iloc") and not is_dask(each)}
+    for (first, one), (second, other) in combinations(indexed.items(), 2):
+        if len(one) != len(other) or one.index.equals(other.index):
+            continue
+        if OrderHash.of(one, index=True).is_reordering_of(OrderHash.of(other, index=True)):
+            raise _misaligned(first, second, "the same labels in another order")
+        # Unnamed integers may be what is left of a reset, after a split or a filter.
+        indexes = one.index, other.index
+        are_labels = all(i.name is not None or i.dtype.kind != "i" for i in indexes)
+        if are_labels and one.index.names == other.index.names:
+            ones, others = one.index.to_flat_index(), other.index.to_flat_index()
+            if (ones.isin(others) & (ones.astype(object) != others.astype(object))).any():
+                raise _misaligned(first, second, "some of the same labels in other places")
+
+
+def _misaligned(first: str, second: str, labels: str) -> ValueError:
+    return ValueError(
+        f"The indexes of {first} and {second} hold {labels}. Rows are matched by position, so they "
+        "would not line up. Take both from the same frame. If the positions are right, as when one "
+        "index was reset, match by position on purpose: pass the columns as .to_numpy(), or call "
+        ".reset_index(drop=True) on both."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +93,12 @@ class Subgroups:
     def cut(self, groups: Groups) -> bool:
         """Say whether some group has rows in two subgroups."""
         return groups.n_pairs(self.numbers, len(self.labels)) > groups.count
+
+
+def read_column(given: Mapping[str, Column], name: str, y: Column) -> Any:
+    """Read "groups", "by" or "prior_rows", if it is given."""
+    readers = {"groups": read_groups, "by": _read_subgroups, "prior_rows": _read_certified_rows}
+    return readers[name](given[name], y) if name in given else None
 
 
 def read_groups(groups: Column, y: Column) -> Groups | None:
@@ -50,7 +114,7 @@ def read_groups(groups: Column, y: Column) -> Groups | None:
     return None if found.count == len(y) else found
 
 
-def read_subgroups(by: Column, y: Column) -> Subgroups:
+def _read_subgroups(by: Column, y: Column) -> Subgroups:
     found = persisted(rowwise(_subgroups, by, y))
     seen = list(summed(lambda each: dict.fromkeys(each.labels), found, combine=_united))
     with suppress(TypeError):
@@ -61,7 +125,7 @@ def read_subgroups(by: Column, y: Column) -> Subgroups:
     return Subgroups(tuple(labels), numbers, len(seen))
 
 
-def read_certified_rows(prior_rows: Column, y: Column) -> Column:
+def _read_certified_rows(prior_rows: Column, y: Column) -> Column:
     """Return the mask of the rows outside ``prior_rows``."""
     mask = persisted(~rowwise(_mask, prior_rows, y))
     if not summed(np.count_nonzero, mask):
@@ -81,9 +145,11 @@ def check_max_weight(sample_weight: Any, max_weight: Any) -> float | None:
     return None if max_weight is None else check_number("max_weight", max_weight, 0)
 
 
-def read_weights(max_weight: float, given: Column, y: Column) -> Column:
-    """Return each row's weight as a share of ``max_weight``."""
-    weights = persisted(rowwise(partial(_shares, max_weight), given, y))
+def read_weights(given: Mapping[str, Column], y: Column, max_weight: float | None) -> Column:
+    """Return each row's weight as a share of ``max_weight``, or None if there is none."""
+    if not max_weight:
+        return None
+    weights = persisted(rowwise(partial(_shares, max_weight), given["sample_weight"], y))
     if not summed(np.count_nonzero, weights):
         raise ValueError("sample_weight is 0 in every row, which leaves nothing to certify.")
     return weights
@@ -124,7 +190,7 @@ def read_beside(
 ) -> tuple[Groups | None, Groups | None, Array | None]:
     """Read a batch's groups, subgroups and weights. Unlike a sample, it may be one group."""
     groups, by = (_labels(key, given[key], y) if key in given else None for key in ("groups", "by"))
-    return groups, by, read_weights(max_weight, given["sample_weight"], y) if max_weight else None
+    return groups, by, read_weights(given, y, max_weight)
 
 
 def _mask(prior_rows: Any, y: Array) -> Array:

@@ -16,9 +16,9 @@ from sklearn.utils.validation import validate_data
 from ..._typing import Array, Column, Matrix
 from ..containers import column_types, frame_columns, plain_numbers
 from ..dask.column import DaskColumn
+from ..dask.input import watched
 from ..passes import entry_bound, slices
-from ..places import row_name
-from .missing import MARKS, as_given, first_missing, not_finite_text, refuse_masked
+from ..places import as_given, missing_text, not_finite_text, refuse_masked, row_name
 
 # float32 is kept, to be widened block by block rather than copied whole.
 _CONVERSION = {"accept_sparse": "csr", "dtype": [float, np.float32], "ensure_all_finite": False}
@@ -132,9 +132,12 @@ def chunk_features(n_features: int, chunk: Any) -> tuple[Matrix, float]:
     return X, largest
 
 
-def as_features(chunk: Any) -> Matrix:
-    """Return a chunk that has passed `chunk_features` as numbers again."""
-    return _as_matrix(BaseEstimator(), chunk, reset=True, least=1)
+def watched_features(estimator: Any, rows: DaskColumn) -> DaskColumn:
+    """Check each chunk for a fit, and return the chunks as numbers."""
+    if len(rows) < 2:
+        raise ValueError("X holds 1 sample, while a minimum of 2 is required.")
+    rows = watched(rows, partial(chunk_features, estimator.n_features_in_))
+    return rows.map(lambda chunk: _as_matrix(BaseEstimator(), chunk, reset=True, least=1))
 
 
 def new_features(estimator: BaseEstimator, X: Column) -> Column:
@@ -147,10 +150,9 @@ def new_features(estimator: BaseEstimator, X: Column) -> Column:
 def _refuse_missing_entries(X: Any) -> None:
     """This and the next look at X value by value, so they run only once something is amiss."""
     for name, _, values in _other_columns(X):
-        if (row := first_missing(values)) is not None:
+        if missing := missing_text(values):
             raise ValueError(
-                f"X contains a missing value ({MARKS}) in {row_name(row)}, column {name!r}. Impute "
-                "missing values, or drop their rows."
+                f"X contains {missing}, column {name!r}. Impute missing values, or drop their rows."
             )
 
 
@@ -196,7 +198,7 @@ def _content(kind: Any, values: Array) -> tuple[str, str] | None:
     if values.dtype.kind in "Mm":
         return "dates or times" if values.dtype.kind == "M" else "durations", ""
     for row, value in enumerate(values):
-        if _is_number(value) or first_missing(values[row : row + 1]) is not None:
+        if _is_number(value) or missing_text(values[row : row + 1]):
             continue
         if str(kind).lower().startswith(("categor", "enum", "dictionary", "interval")):
             return "categories", ""

@@ -10,13 +10,13 @@ from ..._typing import Array, Column
 from ..columns import evaluated_now, rowwise, summed
 from ..dask.input import is_dask
 from ..labels import plain_label
-from ..places import first_row, row_name
-from .matching import matched, refuse_misaligned
-from .missing import refuse_masked
+from ..places import first_row, refuse_masked, row_name
+from .beside import matched, refuse_misaligned
 from .target import check_discrete, check_target
 
 # In probability. With three classes or more, a model such as SVC may overrule a narrow lead.
 _ROUNDING, _NARROW_LEAD = 1e-6, 0.2
+_PROBABILITIES = "probabilities from 0 to 1 for these metrics"
 
 
 def lined_up(y_true: Any, *, in_memory: bool = False, **beside: Any) -> dict[str, Column]:
@@ -161,9 +161,7 @@ def _scores(name: str, are_probabilities: bool, given: Any) -> Array:
     is_valid = abs(values - 0.5) <= 0.500001 if are_probabilities else np.isfinite(values)
     if not is_valid.all():
         row = int(np.nonzero(~is_valid)[0][0])
-        kind = (
-            "probabilities from 0 to 1 for these metrics" if are_probabilities else "finite numbers"
-        )
+        kind = _PROBABILITIES if are_probabilities else "finite numbers"
         raise ValueError(f"{name} must hold {kind}; got {values[row]} in {row_name(row)}.")
     values = values[:, 0] if values.shape[1:] == (1,) else values
     return np.clip(values, 0, 1) if are_probabilities else values

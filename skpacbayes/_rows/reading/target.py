@@ -13,8 +13,7 @@ from ..._typing import Array, Column
 from ..columns import checked
 from ..dask.column import DaskColumn
 from ..labels import label_family
-from ..places import first_row, row_name
-from .missing import MARKS, as_given, first_missing, not_finite_text, refuse_masked
+from ..places import as_given, first_row, missing_text, not_finite_text, refuse_masked, row_name
 
 _MAX_CLASSES = 20_000  # even at one row for each, the scores of this many take 3 GB
 _FIRST_LABELS = 1000  # if they mostly repeat, y is no column of identifiers
@@ -28,8 +27,8 @@ def check_target(y: Any, *, numeric: bool, n_known: int = 0) -> Array:
     if sparse.issparse(y) or y.ndim != 1 or y.dtype.kind == "c":
         y = column_or_1d(y, warn=True)  # only where needed: it swaps the process's warning filters
     y = np.ascontiguousarray(y)
-    if (row := first_missing(y)) is not None:
-        raise ValueError(f"y contains a missing value ({MARKS}) in {row_name(row)}. Drop that row.")
+    if missing := missing_text(y):
+        raise ValueError(f"y contains {missing}. Drop that row.")
     if y.dtype == object:
         if not numeric:
             _check_one_type(y)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._rows.raw import as_numbers
+from ..._rows.sketch import as_numbers
 from ...exceptions import UncertifiableError
 from ..step_state import are_same
 

@@ -31,8 +31,7 @@ from skpacbayes._linear.trusted.blocks import to_block
 from skpacbayes._linear.trusted.gaussian import GaussianFamily
 from skpacbayes._linear.trusted.ladders import variance_ladder
 from skpacbayes._linear.trusted.losses import expected_errors
-from skpacbayes._rows.table import Table
-from skpacbayes._rows.units import Groups
+from skpacbayes._rows.table import Groups, Table
 from skpacbayes.bounds import kl_inverse
 
 

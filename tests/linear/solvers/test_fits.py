@@ -18,7 +18,8 @@ from skpacbayes._linear.solvers.rows import Rows, Weighting
 from skpacbayes._linear.solvers.training_losses import LogisticLoss
 from skpacbayes._linear.trusted.coordinates import Coordinates
 from skpacbayes._linear.trusted.losses import ErrorLoss
-from skpacbayes._rows import passes, threads
+from skpacbayes._rows import passes
+from skpacbayes._rows.passes import threaded
 from skpacbayes._rows.table import Table
 
 
@@ -109,8 +110,8 @@ def test_empty_columns_are_left_out_of_the_solvers(kind, mode, monkeypatch):
 @pytest.fixture
 def many_blocks(monkeypatch):
     monkeypatch.setattr(passes, "_CACHE_ENTRIES", 1)
-    controller, _ = threads._libraries()
-    monkeypatch.setattr(threads, "_libraries", lambda: (controller, 4))
+    controller, _ = passes._libraries()
+    monkeypatch.setattr(passes, "_libraries", lambda: (controller, 4))
 
 
 @both
@@ -142,7 +143,7 @@ def test_blocks_get_the_threads_that_blas_was_allowed(limit):
         return {threading.get_ident()}
 
     with threadpool_limits(limit):
-        with threads.block_threads():
+        with passes.block_threads():
             assert blas() == {1}
             assert len(table.reduce(thread, set.union)) == limit
             with np.errstate(over="raise"), pytest.raises(FloatingPointError):
@@ -158,8 +159,8 @@ def test_no_pass_over_blocks_wakes_blas(kind, split_prior, monkeypatch):
     (X, y), held = make(kind, n=3000), set()
 
     def spy(function, blocks):
-        held.add(max(threads._blas_threads()) == 1)
-        return threads.threaded(function, blocks)
+        held.add(max(passes._blas_threads()) == 1)
+        return threaded(function, blocks)
 
     monkeypatch.setattr(passes, "threaded", spy)
     with threadpool_limits(2):
@@ -173,8 +174,8 @@ def test_with_no_blas_in_sight_blocks_keep_to_the_limit_on_openmp(limit, monkeyp
     openmp = ThreadpoolController().select(user_api="openmp")
     if not openmp.info():
         pytest.skip("scikit-learn was built without OpenMP")
-    monkeypatch.setattr(threads, "_libraries", lambda: (openmp, 4))
-    with threadpool_limits(limit), threads.block_threads():
+    monkeypatch.setattr(passes, "_libraries", lambda: (openmp, 4))
+    with threadpool_limits(limit), passes.block_threads():
         assert len(threads_at_work()[1]) <= limit
 
 
@@ -193,8 +194,8 @@ def test_fits_in_several_threads_give_blas_its_threads_back():
 
 @pytest.mark.usefixtures("many_blocks")
 def test_blocks_run_in_the_caller_s_thread_once_the_pool_takes_no_work():
-    with threadpool_limits(2), threads.block_threads():
-        threads._pool.get()[0].shutdown()
+    with threadpool_limits(2), passes.block_threads():
+        passes._pool.get()[0].shutdown()
         assert Table(np.ones((2000, 1)), np.ones(2000)).reduce(lambda chunk: len(chunk.y)) == 2000
 
 
@@ -208,7 +209,7 @@ def threads_at_work():
 @pytest.mark.usefixtures("many_blocks")
 def test_a_fit_in_a_worker_thread_keeps_to_the_main_thread_s_limit():
     def fit():
-        with threads.block_threads():
+        with passes.block_threads():
             blas, workers = threads_at_work()
             return blas == 1 or workers == {threading.current_thread()}
 
@@ -222,11 +223,11 @@ def test_fits_side_by_side_share_the_limit():
     meeting = threading.Barrier(2, timeout=20)
 
     def other_fit():
-        with threads.block_threads():
+        with passes.block_threads():
             meeting.wait()
             meeting.wait()
 
-    with threadpool_limits(2), ThreadPoolExecutor(1) as pool, threads.block_threads():
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool, passes.block_threads():
         pool.submit(other_fit)
         meeting.wait()
         found = threads_at_work()

@@ -8,8 +8,7 @@ from benchmarks.sweep import LIMIT, MODES, Family, errors
 from skpacbayes._linear.solvers.rows import Rows
 from skpacbayes._linear.solvers.worth import unevenness, unit_worth
 from skpacbayes._linear.trusted.coordinates import Coordinates
-from skpacbayes._rows.table import Table
-from skpacbayes._rows.units import Groups
+from skpacbayes._rows.table import Groups, Table
 
 pytestmark = may_be_vacuous
 
