@@ -120,8 +120,9 @@ class OnProbabilities(OnScores, NestedDecision):
     threshold_: Any
 
     def _scores(self, X: Any) -> Array:
-        # In float32 the threshold would be rounded, to one that was never tested.
-        return np.asarray(self.predict_proba(X), dtype=float)
+        # In float32 the threshold would be rounded, to one that was never tested. And one that
+        # is moved towards 0 lets more in only if no probability was rounded below 0.
+        return np.clip(np.asarray(self.predict_proba(X), dtype=float), 0, 1)
 
     def _largest(self, setting: Any) -> float:
         return float(len(self.classes_))

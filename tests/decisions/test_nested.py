@@ -321,6 +321,20 @@ def test_a_tied_float32_row_stays_covered_when_its_prediction_is_rounded_otherwi
     assert covered(model, rows, y).sum() == 390
 
 
+class RoundedBelowZero(GaussianNB):
+    def predict_proba(self, X):
+        second = np.full(len(X), np.nextafter(1, 2))
+        return np.column_stack([1 - second, second])
+
+
+@pytest.mark.filterwarnings("ignore::skpacbayes.VacuousBoundWarning")
+@pytest.mark.parametrize("per_class", [False, True])
+def test_a_class_whose_probability_is_rounded_below_zero_is_covered(per_class):
+    inner = RoundedBelowZero().fit(X_OTHER, C_OTHER % 2)
+    model = CertifiedSetClassifier(inner, per_class=per_class, held_out=True).fit(X, C % 2)
+    assert model.predict_set(X_NEW)[np.arange(900), C_NEW % 2].mean() >= 0.9
+
+
 def test_what_was_around_a_choice_on_held_out_rows_bears_on_every_later_bound():
     first, second = (FrozenEstimator(GaussianNB().fit(X_OTHER[:n], C_OTHER[:n])) for n in (50, 900))
     model, split = (
