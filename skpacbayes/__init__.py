@@ -4,9 +4,8 @@ from . import bounds, exceptions, plot
 from ._certificate.certificate import Certificate
 from ._certificate.metrics import MetricsCertificate
 from ._certificate.reading import read_certificate
-from ._decisions.abstention import CertifiedSelectiveClassifier
+from ._decisions.classifiers import CertifiedSelectiveClassifier, CertifiedSetClassifier
 from ._decisions.intervals import CertifiedIntervalRegressor
-from ._decisions.sets import CertifiedSetClassifier
 from ._decisions.threshold import CertifiedThresholdClassifier
 from ._evaluate.certify import certify
 from ._evaluate.holdout import holdout_certificate

@@ -10,7 +10,7 @@ from skpacbayes._certificate import body, description
 from skpacbayes._core import caps, means, pairs, sides
 from skpacbayes._core.cells import _NARROWEST_SHARE
 from skpacbayes._core.ladders import cap_ladder
-from skpacbayes._decisions import search, tested
+from skpacbayes._decisions import search
 from skpacbayes._gate import seen_rows, series
 from skpacbayes._gate.seen_thresholds import GRID
 from skpacbayes._linear import fold_columns
@@ -92,8 +92,8 @@ QUOTED = {
         f"Each weighs {_NARROWEST_SHARE}/(n + 1)",
     ],
     "requirements_theory": [
-        f"α = {tested._TESTED_SHARE} δ p(h)",
-        f"at most {1 - tested._TESTED_SHARE:g} δ p(h)",
+        f"α = {search._TESTED_SHARE} δ p(h)",
+        f"at most {1 - search._TESTED_SHARE:g} δ p(h)",
         f"The grid has {len(GRID)} log-odds",
         "| weight " + cells(*(w for _, w in sorted(search._STARTS.items())[::-1]), search._SPREAD),
     ],

@@ -21,7 +21,7 @@ LAYERS = [
 # Where a user's data comes in, and Dask data is sent on or refused.
 ENTRY_POINTS = {
     *("_linear.base", "_linear.classifier", "_linear.regressor", "_wrappers.pipeline"),
-    *("_wrappers.base", "plot._grid", "plot._curve", "plot._thresholds"),
+    *("_wrappers.base", "plot._grid", "plot._curve", "plot._decisions"),
     "_decisions.base",
 }
 FILES = {
@@ -152,7 +152,7 @@ def test_no_report_or_plot_knows_a_metric_by_its_name():
         if isinstance(node, ast.Constant) and node.value in METRICS
     }
     # The table of risks names their entries, and one display is of precision and recall alone.
-    assert knowing == {"_certificate.fields", "plot._thresholds"}
+    assert knowing == {"_certificate.fields", "plot._decisions"}
 
 
 def own_modules(module):

@@ -16,22 +16,19 @@ from .._checks import check_number
 from .._core.claims import Charges, Claim
 from .._nesting.layers import final_estimator
 from .._printing import one_line
-from .._storage.claims import check_effort, from_plain, to_plain
+from .._storage.claims import from_plain, to_plain
 from .._storage.codecs import TEXT, Entry, read_entries, write_entries
 from .._storage.fingerprint import fingerprint, matches
 from .._storage.pickling import read_state, write_state
-from .._storage.strict_json import digest, parse, read_version, write_document
+from .._storage.strict_json import check_contents, digest, parse, read_version, write_document
 from .._version import __version__
 from .._warnings import warn
-from .description import description
+from .description import model_fields, parameter_fields
 from .fields import FORMAT_VERSION, Fields
 from .figures import BAD_TERMS, Line
-from .frame import as_frame
-from .origin import note_section, origin_sections
 from .page import as_html, as_page
-from .parameters import described
-from .report import ALTERED, Report
-from .views import as_markdown, as_text
+from .report import ALTERED, Report, note_section, origin_sections
+from .views import as_frame, as_markdown, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,6 +66,10 @@ class Body(Fields, ABC):
     @abstractmethod
     def _headline(self) -> str:
         """Return the certificate in a few words."""
+
+    @abstractmethod
+    def _check_claims(self) -> None:
+        """Raise a ValueError if claims that were read do not fit, or would be slow to evaluate."""
 
     def with_delta(self, delta: float) -> Self:
         """Return a new certificate of the same model at another level, without a refit.
@@ -128,18 +129,10 @@ class Body(Fields, ABC):
         ----------
         text : str or bytes
             The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32, with or without a
-            byte order mark.
-
-        Raises
-        ------
-        ValueError
-            If the text is damaged, is over 4 MB, or has a newer format than this release reads.
+            byte order mark. Text that is damaged, is over 4 MB, or has a newer format than this
+            release reads raises a ValueError.
         """
-        if not isinstance(text, str | bytes | bytearray):
-            raise TypeError(
-                f"from_json takes text or bytes, such as Path(name).read_bytes(); got "
-                f"{type(text).__name__}."
-            )
+        check_contents(text)
         return read_json(text, cls)
 
     def verify(self, model: Any = None) -> bool:
@@ -155,13 +148,8 @@ class Body(Fields, ABC):
             given, a linear estimator must predict with the very numbers that were certified, and
             a `CertifiedClassifier` or `CertifiedRegressor` must hold the same fitted model. If
             a pipeline was certified, its steps must be the same too, except under a certificate
-            that was stored in format 1.
-
-        Raises
-        ------
-        ValueError
-            If a model is given, but the certificate is about another library's model, and so has
-            no fingerprint to compare.
+            that was stored in format 1. A certificate about another library's model has no
+            fingerprint to compare, and raises a ValueError.
         """
         if not (self._is_sealed() and self._follows_from_terms()):
             return False
@@ -229,8 +217,7 @@ class Body(Fields, ABC):
         remark = "" if self.verify() else ", fails verify()"
         return f"<{type(self).__name__}: {one_line(self._headline())}{remark}>"
 
-    def _repr_html_(self) -> str:
-        return self.to_html()
+    _repr_html_ = to_html
 
     def _whole_report(self) -> Report:
         report = self._report()
@@ -279,12 +266,6 @@ class Body(Fields, ABC):
         certificate._check_claims()
         return certificate
 
-    def _check_claims(self) -> None:
-        held = (getattr(self, name) for name in self._CLAIMS)
-        check_effort(
-            claim for each in held for claim in (each if isinstance(each, tuple) else [each])
-        )
-
     def _is_sealed(self) -> bool:
         try:
             return self._digest == digest(self._content())
@@ -330,12 +311,8 @@ def amended(certificate: AnyBody, **changes: Any) -> AnyBody:
 def charged(certificate: AnyBody, charges: Charges) -> AnyBody:
     """Return the certificate with further choices paid for in every one of its bounds."""
 
-    def pay(held: Claim | tuple[Claim, ...]) -> Claim | tuple[Claim, ...]:
-        return (
-            held.charged(charges)
-            if isinstance(held, Claim)
-            else tuple(claim.charged(charges) for claim in held)
-        )
+    def pay(held: Claim | tuple[Claim, ...]) -> object:
+        return held.charged(charges) if isinstance(held, Claim) else tuple(map(pay, held))
 
     if not charges:
         return certificate
@@ -357,16 +334,9 @@ def identified(certificate: AnyBody, model: Any) -> AnyBody:
         ("scipy", scipy.__version__),
         ("skpacbayes", __version__),
     )
+    found = model_fields(model)
+    found |= {"model": type(model).__name__, "_fingerprint": fingerprint(model)}
     # The parameters of the fit stand, whatever set_params has done since.
     if not certificate._estimator:
-        certificate = replace(certificate, **described(final_estimator(model), certificate._seed))
-    return sealed(
-        replace(
-            certificate,
-            model=type(model).__name__,
-            **description(model),
-            _fingerprint=fingerprint(model),
-            _versions=versions,
-            _format_version=FORMAT_VERSION,
-        )
-    )
+        found |= parameter_fields(final_estimator(model), certificate._seed)
+    return sealed(replace(certificate, **found, _versions=versions, _format_version=FORMAT_VERSION))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any
 
 from .._core.claims import Claim
 from .._core.fixed_model import Scope
@@ -14,12 +14,11 @@ from .._core.means import ErrorCounts, tail_name, with_clean_classes
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression
 from .._rows.table import Table
-from .._storage.codecs import Entry
+from .._storage.claims import check_effort
 from . import risk_report
 from .body import Body
 from .fields import RISK_ENTRIES, RiskFields
-from .figures import Line, risk_lines
-from .report import Report
+from .figures import risk_lines
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,9 +73,9 @@ class Certificate(RiskFields, Body):
         can take.
     """
 
-    _FORMAT: ClassVar[str] = "skpacbayes certificate"
-    _ENTRIES: ClassVar[tuple[Entry, ...]] = RISK_ENTRIES
-    _CLAIMS: ClassVar[tuple[str, ...]] = ("_claim", "_gibbs_claim", "_class_claims")
+    _FORMAT, _ENTRIES = "skpacbayes certificate", RISK_ENTRIES
+    _CLAIMS = "_claim", "_gibbs_claim", "_class_claims"
+    _lines, _report, _headline = risk_lines, risk_report.describe, risk_report.headline
 
     @property
     def class_bounds(self) -> Mapping[Any, float] | None:
@@ -100,14 +99,8 @@ class Certificate(RiskFields, Body):
     def _bounds(self) -> Iterable[float]:
         return self.bound, self.gibbs_bound, *self._class_bounds
 
-    def _lines(self) -> list[Line]:
-        return list(risk_lines(self))
-
-    def _report(self) -> Report:
-        return risk_report.describe(self, self._lines())
-
-    def _headline(self) -> str:
-        return risk_report.headline(self)
+    def _check_claims(self) -> None:
+        check_effort([self._claim, self._gibbs_claim, *self._class_claims])
 
 
 def issue(claim: Claim, gibbs_claim: Claim, delta: float, **fields: Any) -> Certificate:

@@ -30,8 +30,7 @@ from .._storage.codecs import (
     row,
     within,
 )
-from .description import MAX_FEATURES, MAX_STEPS
-from .parameters import MAX_PARAMETERS, Parameter
+from .description import MAX_FEATURES, MAX_PARAMETERS, MAX_STEPS, Parameter
 
 FORMAT_VERSION = 4
 MAX_CONFUSED = 12  # classes in a table of confusion counts, which must fit on a page

@@ -1,13 +1,11 @@
 """One view of any certificate's bounds, for its reports, its frame, the plots and the monitor."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .._core.calibration import EDGES
 from .._core.claims import Claim
-from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, GAIN, ODDS, ONE_MINUS
 from .._metrics.metric import Metric
@@ -50,12 +48,6 @@ class Line:
         return METRICS.get(self.figure.base)
 
     @property
-    def loss(self) -> BoundedLoss | None:
-        """The user's own loss, if the certificate holds all that it takes to make it again."""
-        given = self.figure.beyond
-        return None if given is None else BoundedLoss.beyond(given[0], relative=given[1])
-
-    @property
     def table(self) -> str:
         if self.subgroup:
             return BY_SUBGROUP
@@ -80,13 +72,13 @@ class Line:
         return guess is None or (bound > guess if self.figure.is_floor else bound < guess)
 
 
-def risk_lines(terms: RiskFields) -> Iterator[Line]:
-    """Yield the risk, and each class's. Each figure is the mean loss behind a metric."""
+def risk_lines(terms: RiskFields) -> list[Line]:
+    """Return the risk, and each class's. Each figure is the mean loss behind a metric."""
     kind, guess = RISKS[terms.risk], terms.constant_risk
     estimate = terms.empirical_risk if terms.estimated_risk is None else terms.estimated_risk
     name = terms.risk.replace(" ", "_")
     whole = Figure(kind.metric, None, None, terms.bound, None, None, None, "itself", ())
-    yield Line(
+    overall = Line(
         figure=whole._replace(estimate=estimate, guess=guess, cap=terms.loss_cap),
         claims=(terms._claim,),
         name=name,
@@ -97,8 +89,8 @@ def risk_lines(terms: RiskFields) -> Iterator[Line]:
         says_nothing=terms.is_vacuous,
     )
     classes = zip(terms._labels, terms._class_claims, terms._class_bounds, strict=True)
-    for label, claim, bound in classes:
-        yield Line(
+    return [overall] + [
+        Line(
             figure=whole._replace(metric=kind.of_class, label=stored_label(label), bound=bound),
             claims=(claim,),
             name=name,
@@ -108,15 +100,16 @@ def risk_lines(terms: RiskFields) -> Iterator[Line]:
             worst=1.0,
             says_nothing=prints_as_ceiling(bound, 1.0),
         )
+        for label, claim, bound in classes
+    ]
 
 
-def metric_lines(terms: MetricFields) -> Iterator[Line]:
+def metric_lines(terms: MetricFields) -> list[Line]:
     levels, ends = terms._levels(), {each[:3]: each for each in terms._each("_other_ends")}
-    for figure in terms._each():
-        claims = tuple(terms._claims_of(figure))
-        yield Line(
+    return [
+        Line(
             figure=figure,
-            claims=claims,
+            claims=(claims := tuple(terms._claims_of(figure))),
             name=figure.metric,
             label=figure.label,
             title=title(figure),
@@ -128,6 +121,8 @@ def metric_lines(terms: MetricFields) -> Iterator[Line]:
             subgroup="" if figure.subgroup is None else terms._subgroup_text(figure.subgroup),
             between=tuple(map(terms._subgroup_text, figure.between)),
         )
+        for figure in terms._each()
+    ]
 
 
 def _count(figure: Figure, counts: list[int]) -> int:
@@ -158,10 +153,8 @@ def bands(terms: MetricFields) -> list[Band]:
     figures, found = terms._each("_bands"), []
     for edges, low, high in zip(pairwise(EDGES), figures[::2], figures[1::2], strict=False):
         if low.guess is not None and low.estimate is not None:
-            size, words = (
-                terms._claims_of(low)[0].n_samples,
-                f"{bound_text(low)} to {bound_text(high)}",
-            )
+            size = terms._claims_of(low)[0].n_samples
+            words = f"{bound_text(low)} to {bound_text(high)}"
             found.append(Band(*edges, low.guess, low.estimate, low.bound, high.bound, size, words))
     return found
 
@@ -173,9 +166,8 @@ def forecast_words(terms: MetricFields) -> str:
 
 def readings(claim: Claim) -> list[Claim]:
     """Return a claim on all the certified rows, and then on the clean ones if some are copies."""
-    return [
-        Claim(parts, claim.ceiling) for parts in (claim.parts, claim.clean) if parts is not None
-    ]
+    both = claim.parts, claim.clean
+    return [Claim(parts, claim.ceiling) for parts in both if parts is not None]
 
 
 def title(figure: Figure) -> str:

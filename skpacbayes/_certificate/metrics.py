@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import Any
 
 from .._core.assumptions import Assumptions
 from .._core.fixed_model import Scope
@@ -26,13 +26,11 @@ from .._metrics.requirements import (
 from .._metrics.table import CALIBRATION
 from .._printing import cap_text, label_text, rounded
 from .._storage.claims import MAX_CLAIMS
-from .._storage.codecs import Entry
 from .._storage.labels import stored_label
 from . import metrics_report
 from .body import Body
 from .fields import MAX_CONFUSED, METRIC_ENTRIES, MetricFields
-from .figures import Line, metric_lines
-from .report import Report
+from .figures import metric_lines
 
 _ASIDES = "_other_ends", "_bands"
 
@@ -78,9 +76,8 @@ class MetricsCertificate(MetricFields, Body):
         What must be true for the bounds to hold.
     """
 
-    _FORMAT: ClassVar[str] = "skpacbayes metrics certificate"
-    _ENTRIES: ClassVar[tuple[Entry, ...]] = METRIC_ENTRIES
-    _CLAIMS: ClassVar[tuple[str, ...]] = ("_claims",)
+    _FORMAT, _ENTRIES, _CLAIMS = "skpacbayes metrics certificate", METRIC_ENTRIES, ("_claims",)
+    _lines, _report, _headline = metric_lines, metrics_report.describe, metrics_report.headline
 
     @property
     def is_vacuous(self) -> bool:
@@ -110,6 +107,9 @@ class MetricsCertificate(MetricFields, Body):
     def bound(self, metric: str | BoundedLoss, subgroup: Any = None) -> Any:
         """Return a metric's pessimistic end: a floor for a score, or a ceiling for a loss.
 
+        With more than two classes and no ``pos_label``, a metric of one class gives a dict from
+        each label to its bound.
+
         Parameters
         ----------
         metric : str or BoundedLoss
@@ -117,12 +117,6 @@ class MetricsCertificate(MetricFields, Body):
             negated, as scikit-learn's scorer is, so the ceiling becomes a floor.
         subgroup : label, default=None
             One of the labels in ``by``. None stands for all the rows.
-
-        Returns
-        -------
-        float or dict
-            The bound. With more than two classes and no ``pos_label``, a metric of one class
-            gives a dict from each label to its bound.
         """
         return _one_or_each({each.label: each.bound for each in self._find(metric, subgroup)})
 
@@ -152,19 +146,16 @@ class MetricsCertificate(MetricFields, Body):
         if not found:
             text = f"It has {list(self.subgroups)}" if self.subgroups else "It was made without by"
             raise ValueError(f"This certificate has no subgroup {subgroup!r}. {text}.")
-        return [*map(_negated, found)] if is_minus else found
+        if is_minus:
+            return [f._replace(bound=-f.bound, estimate=f.estimate and -f.estimate) for f in found]
+        return found
 
     def _evaluated(self, delta: float) -> dict[str, Any]:
         bounds = [claim.evaluate(delta) for claim in self._claims]
         are_met = self._tests is not None and not bounds[self._tests]
         passed = {(metric, None): level for metric, level in self._tested if are_met}
-        figures = (
-            at_least_as_required(
-                each.evaluated(self._claims, bounds, delta),
-                passed.get((each.metric, each.subgroup)),
-            )
-            for each in self._each()
-        )
+        found = (each.evaluated(self._claims, bounds, delta) for each in self._each())
+        figures = (at_least_as_required(f, passed.get((f.metric, f.subgroup))) for f in found)
         return {"_figures": tuple(map(tuple, figures))} | {
             name: tuple(tuple(f.evaluated(self._claims, bounds, delta)) for f in self._each(name))
             for name in _ASIDES
@@ -199,19 +190,6 @@ class MetricsCertificate(MetricFields, Body):
             except (TypeError, IndexError, ArithmeticError, ValueError) as error:
                 raise ValueError(f'"claims" do not fit the formula {figure.formula!r}') from error
         check_figures_effort(self._every_figure(), self._claims)
-
-    def _lines(self) -> list[Line]:
-        return list(metric_lines(self))
-
-    def _report(self) -> Report:
-        return metrics_report.describe(self, self._lines())
-
-    def _headline(self) -> str:
-        return metrics_report.headline(self)
-
-
-def _negated(figure: Figure) -> Figure:
-    return figure._replace(bound=-figure.bound, estimate=figure.estimate and -figure.estimate)
 
 
 def _one_or_each(values: dict[Any, float]) -> Any:
@@ -292,8 +270,8 @@ def metrics_certificate(
     local: LocalRequirements = (),
 ) -> MetricsCertificate:
     """Return the certificate of a fixed model's metrics, yet to be `identified`."""
-    figures, claims, names = bound_metrics(means, metrics, means.fixed.delta)
     fixed = means.fixed
+    figures, claims, names = bound_metrics(means, metrics, fixed.delta)
     limits: dict[str, Any] = {}
     if isinstance(means, Regression):
         limits = {"loss_cap": means.loss_cap, "target_range": means.cap.target_range}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from .._metrics.formulas import GAIN, GAP, ONE_MINUS, RATIO
 from .._metrics.metric import Metric
 from .._printing import cap_text, confidence, exact, label_text, rounded
+from . import report
 from .fields import MetricFields
 from .figures import (
     BY_SUBGROUP,
@@ -17,59 +18,40 @@ from .figures import (
     claim_text,
     entry_words,
     forecast_words,
+    metric_lines,
     readings,
     title,
 )
-from .origin import (
-    assumptions_section,
-    describe_copies,
-    describe_rows,
-    explain_costs,
-    model_section,
-)
-from .report import Report, Section, bounds_table
+from .report import Report, Section
 from .verdicts import verdict_lines, verdict_section, verdict_sentence, verdict_words
 
 _MOST_IN_A_SENTENCE = 4
 
 
-def describe(terms: MetricFields, lines: list[Line]) -> Report:
+def describe(terms: MetricFields) -> Report:
+    lines = metric_lines(terms)
     overall = [line for line in lines if not line.subgroup]
     warns = all(line.says_nothing for line in overall)
-    reasons = {reason for claim in terms._claims for reason in claim.charges}
-    tables = ((name, [line for line in lines if line.table == name]) for name in TABLES)
+    vacuous = " That is vacuous: any model does as well." if warns else ""
     return Report(
-        statement=_statement(terms, overall)
-        + (" That is vacuous: any model does as well." if warns else "")
-        + verdict_sentence(terms),
+        statement=_statement(terms, overall) + vacuous + verdict_sentence(terms),
         opening=(
             *_cautions(overall),
-            describe_rows(terms, terms.n_samples),
-            *describe_copies(terms._n_clean_rows),
+            report.describe_rows(terms, terms.n_samples),
+            *report.describe_copies(terms._n_clean_rows),
             *terms._remarks,
         ),
         verdict=verdict_lines(terms),
         sections=(
             verdict_section(terms),
-            model_section(terms),
-            *(
-                bounds_table(name, own, terms._units, tuple(_leads(terms, name, own)))
-                for name, own in tables
-                if own
-            ),
+            report.model_section(terms),
+            *_tables(terms, lines),
             _reliability(terms),
             _confusion(terms),
             Section("How to read them", tuple((text,) for text in _legend(terms, lines))),
-            assumptions_section(terms),
+            report.assumptions_section(terms),
         ),
-        audit=(
-            Section(
-                f"Inequalities, at delta = {exact(terms.delta)}",
-                tuple(_inequalities(terms)),
-                ("mean of", "inequality", terms._units, "KL (nats)", "charges (nats)"),
-                lead=(*explain_costs(reasons), *_joint_tests(lines)),
-            ),
-        ),
+        audit=(_audit(terms, lines),),
         warns=warns or terms.meets_requirements is False,
     )
 
@@ -97,17 +79,10 @@ def _statement(terms: MetricFields, overall: list[Line]) -> str:
 
 
 def _reliability(terms: MetricFields) -> Section:
-    found = bands(terms)
-    rows = (
-        (
-            f"{b.start:.1f} to {b.end:.1f}",
-            rounded(b.probability),
-            rounded(b.frequency),
-            b.words,
-            f"{b.n_samples:,}",
-        )
-        for b in found
-    )
+    found, rows = bands(terms), []
+    for b in found:
+        means = rounded(b.probability), rounded(b.frequency)
+        rows.append((f"{b.start:.1f} to {b.end:.1f}", *means, b.words, f"{b.n_samples:,}"))
     lead = (
         f"How often {forecast_words(terms)} is the true one, in each band of its probability. The "
         f"ranges hold together, with {confidence(terms.delta)} confidence of their own. Neither "
@@ -131,12 +106,22 @@ def _confusion(terms: MetricFields) -> Section:
     return Section("Confusion counts", tuple(rows), header, lead=lead, repeats_opening=True)
 
 
-def _joint_tests(lines: list[Line]) -> Iterator[str]:
+def _tables(terms: MetricFields, lines: list[Line]) -> Iterator[Section]:
+    for name in TABLES:
+        if own := [line for line in lines if line.table == name]:
+            yield report.bounds_table(name, own, terms._units, tuple(_leads(terms, name, own)))
+
+
+def _audit(terms: MetricFields, lines: list[Line]) -> Section:
+    lead = report.explain_costs(reason for claim in terms._claims for reason in claim.charges)
     if joint := dict.fromkeys(line.title for line in lines if line.figure.is_joint):
-        yield (
+        lead += (
             "Each of these combines its inequalities into one test, which pays their KL and "
-            f"charges once: {', '.join(joint)}."
+            f"charges once: {', '.join(joint)}.",
         )
+    heading = f"Inequalities, at delta = {exact(terms.delta)}"
+    header = "mean of", "inequality", terms._units, "KL (nats)", "charges (nats)"
+    return Section(heading, tuple(_inequalities(terms)), header, lead=lead)
 
 
 def _cautions(overall: list[Line]) -> Iterator[str]:

@@ -16,15 +16,9 @@ def read_certificate(source: str | bytes | os.PathLike[str]) -> Certificate | Me
     Parameters
     ----------
     source : path, str or bytes
-        A file's path, or its contents.
-
-    Raises
-    ------
-    OSError
-        If the file cannot be opened.
-    ValueError
-        If it is no certificate, is damaged, is over 4 MB, or has a newer format than this release
-        reads.
+        A file's path, or its contents. A file that cannot be opened raises an OSError. Contents
+        that are no certificate, are damaged, are over 4 MB, or have a newer format than this
+        release reads raise a ValueError.
 
     Examples
     --------
@@ -41,9 +35,8 @@ def read_certificate(source: str | bytes | os.PathLike[str]) -> Certificate | Me
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         with Path(source).open("rb") as file:
             source = file.read(MAX_SIZE + 1)
-    return cast(
-        Certificate | MetricsCertificate, read_json(source, Certificate, MetricsCertificate)
-    )
+    found = read_json(source, Certificate, MetricsCertificate)
+    return cast(Certificate | MetricsCertificate, found)
 
 
 def _is_path(text: str) -> bool:

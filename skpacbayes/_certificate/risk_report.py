@@ -6,16 +6,10 @@ from dataclasses import replace
 
 from .._core.claims import Claim
 from .._printing import complement, confidence, exact, label_text, rounded, rounded_up
+from . import report
 from .fields import RISKS, RiskFields
-from .figures import BAD_TERMS, Line, limits, loss_cap_text, readings
-from .origin import (
-    assumptions_section,
-    describe_copies,
-    describe_rows,
-    explain_costs,
-    model_section,
-)
-from .report import Report, Section, bounds_table
+from .figures import BAD_TERMS, Line, limits, loss_cap_text, readings, risk_lines
+from .report import Report, Section
 
 _GIBBS = (
     "The fit also learns a posterior: a Gaussian spread of weights. The Gibbs risk is the mean "
@@ -23,26 +17,26 @@ _GIBBS = (
 )
 
 
-def describe(terms: RiskFields, lines: list[Line]) -> Report:
-    verdict, warns = _verdict(terms)
-    estimate, rows = _estimate(terms), describe_rows(terms, terms.n_samples)
+def describe(terms: RiskFields) -> Report:
+    (verdict, warns), (whole, *classes) = _verdict(terms), risk_lines(terms)
+    estimate, rows = _estimate(terms), report.describe_rows(terms, terms.n_samples)
     header, clean = ("term", "value"), readings(terms._claim)[1:]
-    copies = describe_copies(clean[0].n_samples if clean else None)
+    copies = report.describe_copies(clean[0].n_samples if clean else None)
     # Bad news comes straight after the claim.
     opening = (*((verdict, estimate) if warns else (estimate, verdict)), rows, *copies)
-    transfer = _transfer(terms)
+    transfer, costs = _transfer(terms), report.explain_costs(terms.charges)
     return Report(
         statement=_statement(terms),
         opening=(verdict,) if transfer else opening,
         sections=(
             *filter(None, [transfer]),
-            model_section(terms),
-            replace(bounds_table("Bound", lines[:1], terms._units), repeats_opening=True),
-            _classes(terms, lines[1:]),
-            assumptions_section(terms),
+            report.model_section(terms),
+            replace(report.bounds_table("Bound", [whole], terms._units), repeats_opening=True),
+            _classes(terms, classes),
+            report.assumptions_section(terms),
         ),
         audit=(
-            Section("Terms", tuple(_terms(terms)), header, lead=explain_costs(terms.charges)),
+            Section("Terms", tuple(_terms(terms)), header, lead=costs),
             _charges(terms),
             *(Section("Terms without copies", tuple(_clean(c)), header) for c in clean),
             Section("Gibbs risk", tuple(_gibbs(terms)), header, lead=(_GIBBS,)),
@@ -52,7 +46,6 @@ def describe(terms: RiskFields, lines: list[Line]) -> Report:
 
 
 def headline(terms: RiskFields) -> str:
-    """Return the certificate in a few words."""
     return (
         f"{terms.risk} <= {rounded_up(terms.bound)}{limits(terms)} "
         f"with {confidence(terms.delta)} confidence{', vacuous' if terms.is_vacuous else ''}"
@@ -96,10 +89,8 @@ def _verdict(terms: RiskFields) -> tuple[str, bool]:
     if terms.is_vacuous:
         return f"The bound is vacuous: it holds for any model, and says nothing. {guess}", True
     if terms.bound >= terms.constant_risk:
-        return (
-            f"{guess} The bound is no better than that: it does not show that the model beats a "
-            "constant."
-        ), True
+        weak = "The bound is no better than that: it does not show that the model beats a constant."
+        return f"{guess} {weak}", True
     return f"{guess} The bound is below that.", False
 
 
@@ -139,16 +130,13 @@ def _charges(terms: RiskFields) -> Section:
 
 def _classes(terms: RiskFields, lines: list[Line]) -> Section:
     figures = ((line.label, line.n_samples, line.figure.bound) for line in lines)
-    return Section(
-        "Class bounds",
-        tuple((label_text(c), str(n), rounded_up(top), complement(top)) for c, n, top in figures),
-        ("class", f"certified {terms._units}", "error rate at most", "recall at least"),
-        lines=tuple(lines),
-        lead=(
-            f"These hold together with {confidence(terms.delta)} confidence, separately from the "
-            "bound." + (" Each group that has the class counts equally." if terms._grouped else ""),
-        ),
-    )
+    rows = tuple((label_text(c), str(n), rounded_up(top), complement(top)) for c, n, top in figures)
+    header = "class", f"certified {terms._units}", "error rate at most", "recall at least"
+    level = confidence(terms.delta)
+    lead = f"These hold together with {level} confidence, separately from the bound."
+    if terms._grouped:
+        lead += " Each group that has the class counts equally."
+    return Section("Class bounds", rows, header, lead=(lead,), lines=tuple(lines))
 
 
 def _gibbs(terms: RiskFields) -> Iterator[tuple[str, str]]:

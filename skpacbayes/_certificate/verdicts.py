@@ -41,10 +41,8 @@ def verdict_sentence(terms: MetricFields) -> str:
     found = _by_outcome(terms)
     met, openings = found.pop(_MET, []), {_FAILS: "shown to fail", _NOT_SHOWN: "not shown to meet"}
     if found:
-        return "".join(
-            f" It is {openings[each]} what was required: {', '.join(found[each])}."
-            for each in found
-        )
+        missed = (f"{openings[each]} what was required: {', '.join(found[each])}" for each in found)
+        return "".join(f" It is {text}." for text in missed)
     if len(met) > 1:
         return " It meets every requirement."
     return " It meets the requirement." if met else ""
@@ -62,23 +60,20 @@ def verdict_lines(terms: MetricFields) -> tuple[str, ...]:
 def verdict_section(terms: MetricFields) -> Section:
     verdicts = terms._verdicts()
     rows = tuple((_explained(terms, each),) for each in verdicts)
-    lead: tuple[str, ...] = (
-        f"A failure is shown by a bound from the other side, with {confidence(terms.delta)} "
-        "confidence of its own.",
-    )
-    lead = lead if terms.fails_requirements else ()
+    level = confidence(terms.delta)
+    text = f"A failure is shown by a bound from the other side, with {level} confidence of its own."
+    lead = (text,) if terms.fails_requirements else ()
     return Section("Requirements", rows, lead=lead, outcomes=tuple(map(_outcome, verdicts)))
 
 
 def _explained(terms: MetricFields, verdict: Verdict) -> str:
     figure, text = verdict.figure, f"{_requirement(terms, verdict)}: {_outcome(verdict).words}"
     shown = claim_text(verdict.other_end if verdict.fails and verdict.other_end else figure)
-    if verdict.fails and figure.estimate is not None:
+    is_alone = len(verdict.figures) == 1
+    if figure.estimate is not None and (verdict.fails or (verdict.is_met and is_alone)):
         shown += f", and its estimate is {rounded(figure.estimate)}"
-    if len(verdict.figures) == 1:
+    if is_alone:
         text += f". It is {shown}"
-        if verdict.is_met and figure.estimate is not None:
-            text += f", and its estimate is {rounded(figure.estimate)}"
         if not verdict.is_local and _has_subgroups(terms, figure):
             text += ". That was required overall, and not of each subgroup"
     else:
@@ -110,17 +105,14 @@ def shortfall(
     """
     if figure.estimate is None:
         return f"No certified {units} give it an estimate."
-    opening, room = (
-        f"The estimate, {rounded(figure.estimate)},",
-        slack(figure, figure.estimate, level),
-    )
+    opening = f"The estimate, {rounded(figure.estimate)},"
+    room = slack(figure, figure.estimate, level)
     if not room:
         return f"{opening} has no room to spare, so more {units} are unlikely to help."
     if room < 0:
         # Each is about one standard error or more. The first is far more if the bound is loose.
-        by_size = max(1.0, abs(figure.estimate)) / math.sqrt(
-            claims[figure.claims[0]].n_samples or 1
-        )
+        n_counted = claims[figure.claims[0]].n_samples or 1
+        by_size = max(1.0, abs(figure.estimate)) / math.sqrt(n_counted)
         if is_open or -room < min(slack(figure, figure.estimate, figure.bound) / 2, by_size):
             return f"{opening} falls short, but that may be bad luck. More {units} would tell."
         return f"{opening} itself falls short, so more {units} are unlikely to help."

@@ -1,9 +1,12 @@
-"""A report laid out as plain text or Markdown. What it holds is always shown as text."""
+"""A report as plain text or Markdown, with nothing taken for markup; and its bounds as a frame."""
 
 import re
 from collections.abc import Callable
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from .._printing import one_line
+from .figures import TABLES, Line
 from .report import Report, Section
 
 _FOR_THE_AUDITOR = "The rest is for an auditor."
@@ -16,6 +19,25 @@ _MARKUP = re.compile(
 _NUMBERED = re.compile(r"^(\d+)([.)](?: |$))")
 # Not every dialect lets a backslash escape the other marks, but all of them read entities.
 _TAKES_BACKSLASH = "\\`*_[]{#+-"
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Labels are objects, so that a missing one does not turn integers into floats.
+_COLUMNS = {
+    "metric": ("name", str),
+    "class": ("label", object),
+    "subgroup": ("figure.subgroup", object),
+    "direction": ("figure.direction", str),
+    "bound": ("figure.bound", float),
+    "estimate": ("figure.estimate", float),
+    "guessing": ("figure.guess", float),
+    "n_samples": ("n_samples", int),
+    "cap": ("figure.cap", float),
+    "says_nothing": ("says_nothing", bool),
+    "required": ("required", float),
+    "met": ("met", "boolean"),
+    "shown_to_fail": ("fails", "boolean"),
+}
 
 
 def as_text(report: Report) -> str:
@@ -69,3 +91,16 @@ def _markdown(text: str) -> str:
         return f"\\{mark}" if mark in _TAKES_BACKSLASH else f"&#{ord(mark)};"
 
     return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(escape, one_line(text).strip(" ")))
+
+
+def as_frame(lines: list[Line]) -> "pd.DataFrame":
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise ImportError("to_frame needs pandas: pip install pandas") from error
+    lines = sorted(lines, key=lambda line: TABLES.index(line.table))
+    columns = {
+        name: pd.Series([*map(attrgetter(attribute), lines)], dtype=kind)
+        for name, (attribute, kind) in _COLUMNS.items()
+    }
+    return pd.DataFrame(columns)

@@ -59,6 +59,10 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
     def fit(self, X: Any, y: Any, groups: Any = None, **fit_params: Any) -> Self:
         """Fit the estimator, unless it is frozen or the rows are held out, and choose the setting.
 
+        If none certifies what is required, an `UncertifiableError` says whether more rows would
+        help. A `VacuousBoundWarning` says if every certified row gets the same label, or a set of
+        every class. It also warns of empty sets, and of scores too close for the tested thresholds.
+
         Parameters
         ----------
         X : array-like, sparse matrix, data frame or list
@@ -71,22 +75,6 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
         **fit_params : dict
             For the estimator's ``fit``, as in `CertifiedClassifier`. They shape the model alone:
             what is certified is unweighted.
-
-        Returns
-        -------
-        self
-
-        Raises
-        ------
-        UncertifiableError
-            If no setting certifies what is required. The message says whether more rows would help.
-
-        Warns
-        -----
-        VacuousBoundWarning
-            If the setting gives every certified row the same label, or a set of every class.
-        UserWarning
-            If some sets are empty, or scores are too close together for the tested thresholds.
         """
         with unfitted_on_failure(self):
             delta = check_number("delta", self.delta, 0, 1)

@@ -1,32 +1,43 @@
 """The search that every setting shares: tests in a fixed order, with one chance of a false pass.
 
-The manual's page "Why the requirements hold" has the proofs.
+They are one claim in every certificate of the same rows. The manual's page "Why the requirements
+hold" has the proofs.
 """
 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
+from .._certificate.access import tests_of, with_tests
 from .._certificate.figures import bound_text, title
+from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._certificate.verdicts import shortfall
-from .._core.claims import Claim, choice_among
-from .._core.fixed_model import Scope
+from .._core.claims import Charges, Claim, Inequality, choice_among
+from .._core.fixed_model import OTHER_BOUNDS, FixedModel, Scope
+from .._gate.seen_thresholds import are_choosing_rows
+from .._metrics.assumptions import metric_assumptions
+from .._metrics.classification import Classification
 from .._metrics.figures import METRIC_SHARE, Figure, bound_metrics
 from .._metrics.formulas import FLOORS, combine
 from .._metrics.metric import Means, Metric
-from .._metrics.requirements import slack
-from .._printing import exact, rounded
+from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements, slack
+from .._metrics.table import METRICS
+from .._nesting.layers import is_own_setting, is_own_threshold, layers
+from .._printing import confidence, exact, rounded
 from .._typing import Array
 
 # The weights of a grid's tests, by how many log-odds before the likeliest to pass they come.
 _STARTS = {0: 0.4, 1: 0.15, 2: 0.1, 4: 0.05, -1: 0.1, -2: 0.05, -4: 0.05}
 _SPREAD = 0.1  # over the whole grid, for scores that are far from calibrated
 FEWEST_TELLING = 10  # units behind an estimate that more rows might bear out
+_TESTED_SHARE = 0.9  # of δ. The rest is for the other bounds in a report
+_LOG_ERROR = 1e-9  # nats: far more than platforms differ by in a sum of logarithms
 
 
 class Requirement(NamedTuple):
@@ -88,9 +99,8 @@ class Search:
         self, required: Sequence[Requirement], values: Array, weights: Array, delta: float
     ) -> Array:
         """Return the values that pass `fallback_tests`."""
-        return values[
-            fallback_tests(lambda i, w: self._passes(required, values[i], delta * w), weights)
-        ]
+        passed = fallback_tests(lambda i, w: self._passes(required, values[i], delta * w), weights)
+        return values[passed]
 
     def terms(self, metric: Metric, value: float) -> tuple[str, list[Claim]]:
         """Return the formula of a metric's bound at one value, and the claims that it takes."""
@@ -99,10 +109,8 @@ class Search:
             recipe = means.recipe(metric, means.positions(metric)[self._place])
             scope = Scope(means.fixed, means.table)
             shares = choice_among(METRIC_SHARE, len(recipe.means))
-            self._known[key] = (
-                recipe.formula,
-                [m.bound(scope).charged(shares) for m in recipe.means],
-            )
+            claims = [mean.bound(scope).charged(shares) for mean in recipe.means]
+            self._known[key] = recipe.formula, claims
         return self._known[key]
 
     def merit(self, metric: Metric, value: float) -> float:
@@ -153,3 +161,80 @@ class Search:
         (formula, claims), (metric, level) = self.terms(required.metric, value), required
         is_telling = min(claim.n_samples for claim in claims) >= FEWEST_TELLING
         return is_telling and self.merit(metric, value) > (level if formula in FLOORS else -level)
+
+
+class Tested(NamedTuple):
+    """That a setting misses none of some requirements, at a level δ or any higher one."""
+
+    requirements: Requirements
+    claim: Claim
+    delta: float
+    setting: str  # what was chosen, in words
+
+    @classmethod
+    def of(cls, fixed: FixedModel, required: Sequence[Requirement], setting: str) -> "Tested":
+        paid = for_tests(fixed)
+        part = Inequality.of(
+            "ordered_tests",
+            n_samples=fixed.data.table.where(fixed.certified).n_units,
+            kl=fixed.kl,
+            charges=paid.charges,
+            nats=fixed.kl + math.fsum(paid.charges.values()) - math.log(paid.delta),
+        )
+        levels = tuple((metric.name, level) for metric, level in required)
+        return cls(levels, Claim((part,), 1.0), fixed.delta, setting)
+
+    def leaving_room(self, fixed: FixedModel) -> FixedModel:
+        """Return the model, with the share of δ that the tests leave to its other bounds."""
+        charges = {**fixed.charges, OTHER_BOUNDS: -math.log(1 - _TESTED_SHARE)}
+        return replace(fixed, charges=charges, assumptions=fixed.assumptions | REQUIRED_IN_ADVANCE)
+
+    def certificate(self, means: Means, metrics: list[Metric], *remarks: str) -> MetricsCertificate:
+        assumptions = metric_assumptions(means.fixed, metrics, 1)
+        found = metrics_certificate(means, metrics, assumptions, remarks, self.requirements)
+        return self.joined(found)
+
+    def joined(self, found: MetricsCertificate) -> MetricsCertificate:
+        """Add the tests to a certificate whose bounds have left room for them."""
+        remark = (
+            f"The {self.setting} was chosen to meet its requirements with "
+            f"{confidence(self.delta)} confidence, and the bounds allow for that choice."
+        )
+        return with_tests(found, self.requirements, self.claim, remark)
+
+
+def for_tests(fixed: FixedModel) -> FixedModel:
+    """Return the model, with the charges and the level at which its settings are tested."""
+    return replace(fixed, charges=_test_charges(fixed), delta=fixed.delta * math.exp(-_LOG_ERROR))
+
+
+def earlier_tests(
+    model: Any, fixed: FixedModel, metrics: Sequence[Metric], pos_label: Any, delta: float | None
+) -> Tested | None:
+    """Return the tests that chose a model's setting, if they bear on a call about their rows."""
+    chooser = next((each.model for each in layers(model) if is_own_setting(each.model)), None)
+    decision = fixed.responses.decision
+    is_paid = fixed.cell if is_own_threshold(chooser) else decision and decision.nats.any()
+    if chooser is None or not is_paid or fixed.data.weights is not None:
+        return None
+    issued, data = chooser.certificate_, fixed.data
+    if (tests := tests_of(issued)) is None or not issued.verify(chooser):
+        return None
+    # Another loss may go by the name of one that was tested.
+    losses = None, *chooser._losses_
+    asked = {each.name for each in metrics if not each.comparison and each.own_loss in losses}
+    levels = tuple((name, level) for name, level in tests[0] if name in asked)
+    rows = chooser._held_out_rows_
+    are_same_rows = are_choosing_rows(rows, data) if rows else not fixed.is_held_out
+    if is_own_threshold(chooser):
+        (position,) = Classification(fixed, pos_label).positions(METRICS["recall"])
+        levels = levels if position == chooser._threshold_rule().position else ()
+    # A search around the model, or a comparison by hand, was not paid for by its tests.
+    is_charged_alike = dict(tests[1].parts[0].charges) == _test_charges(fixed)
+    if levels and are_same_rows and is_charged_alike and (delta or 1) >= issued.delta:
+        return Tested(levels, tests[1], issued.delta, chooser._SETTING)
+    return None
+
+
+def _test_charges(fixed: FixedModel) -> Charges:
+    return {**fixed.charges, **fixed.calibration, "requirements": -math.log(_TESTED_SHARE)}

@@ -24,8 +24,7 @@ from .._typing import Array
 from .._warnings import warn
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .base import OnScores
-from .search import Requirement
-from .tested import Tested, for_tests
+from .search import Requirement, Tested, for_tests
 from .threshold_search import ThresholdSearch, predicted_positions
 
 _FREE_SHARE = 0.99  # of a bound's level, for a class that had no say. The rest is for when it had

@@ -10,7 +10,7 @@ from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._checks import check_count, check_flag, check_number
 from .._core.assumptions import Assumptions
 from .._decisions.nested import with_decisions
-from .._decisions.tested import earlier_tests
+from .._decisions.search import earlier_tests
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
 from .._gate.verdict import step_names
 from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression

@@ -25,8 +25,8 @@ from .._rows.dataset import Dataset
 from .._rows.labels import model_target
 from .._rows.raw import as_numbers, as_target
 from .._rows.sketch import SAMPLE_SIZE, Sketch, row_keys, shared_counts, sketch_rows
+from .._storage.released.estimators import gives_stored_scales
 from .._storage.released.pipelines import stored_sketches
-from .._storage.released.steps import gives_stored_scales
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .estimator import CertifiedEstimator, Gated, unjudged_certificate

@@ -10,7 +10,7 @@ import numpy as np
 from .._certificate.certificate import Certificate
 from .._certificate.metrics import MetricsCertificate
 from .._certificate.page import as_html
-from .._certificate.report import ALTERED
+from .._certificate.report import ALTERED, counted
 from .._certificate.views import as_text
 from .._checks import check_number, check_size
 from .._core.responses import Decision
@@ -21,10 +21,11 @@ from .._rows.reading.outcomes import lined_up, read_decisions, read_vector
 from .._rows.reading.target import check_range
 from .._storage.labels import stored_label
 from .._storage.pickling import read_state, write_state
+from .._storage.strict_json import check_contents
 from .._warnings import warn
-from . import document, report
+from . import report
 from .batches import Batch, classifier_batch
-from .state import State, Track, after_batch, fullest
+from .state import Contents, State, Track, after_batch, fullest, read_contents, write_contents
 from .watches import Watch, plan_for
 
 _SELDOM_EQUAL = 20  # smaller batches of labels are equal too often for a warning to be of use
@@ -40,7 +41,8 @@ class RiskMonitor:
     ----------
     certificate : Certificate or MetricsCertificate
         The bounds to watch, which may have been read from a file. Some cannot be watched, such
-        as ROC AUC, R², gains and gaps, and `summary` lists those.
+        as ROC AUC, R², gains and gaps, and `summary` lists those. A ValueError says if none can,
+        if it fails ``verify``, or if it is so large that the monitor could outgrow its file.
     false_alarm : float, default=0.05
         The probability of ever refuting a bound that is true. It is shared among the bounds.
     tolerance : float, default=0.0
@@ -60,12 +62,6 @@ class RiskMonitor:
         The number of batches so far.
     certificate : Certificate or MetricsCertificate
         The certificate that is watched.
-
-    Raises
-    ------
-    ValueError
-        If the certificate fails ``verify``, has no bound that can be watched, or is so large that
-        the monitor could outgrow its file.
 
     See Also
     --------
@@ -110,9 +106,9 @@ class RiskMonitor:
             reasons = " ".join(f"{title}: {why}." for title, why in plan.unwatched[:5])
             raise ValueError(f"This certificate has no bound that can be watched. {reasons}")
         state = State(tuple(Track(watch.number) for watch in plan.watches))
-        self._contents = document.Contents(certificate, false_alarm, tolerance, plan.classes, state)
+        self._contents = Contents(certificate, false_alarm, tolerance, plan.classes, state)
         self._lock = threading.Lock()
-        document.write(self._contents._replace(state=fullest(state)))  # or it may fail in a year
+        write_contents(self._contents._replace(state=fullest(state)))  # or it may fail in a year
 
     @property
     def alarm(self) -> bool:
@@ -148,6 +144,10 @@ class RiskMonitor:
         Which rows are labelled, and in which batch, must not depend on whether the model was
         right about them. No row may be given twice. Calls from several threads take turns.
 
+        It returns the monitor. A batch that is malformed, or is the last one over again, raises a
+        ValueError and leaves the monitor as it was. It warns if some bounds lack an argument, or
+        if the batch equals the last one, perhaps by chance.
+
         Parameters
         ----------
         y_true : array-like of shape (n_samples,)
@@ -167,20 +167,6 @@ class RiskMonitor:
         intervals, sets, answered : array-like, default=None
             What ``predict_interval``, ``predict_set`` or ``answers`` returned, if the certificate
             is about that.
-
-        Returns
-        -------
-        self
-
-        Raises
-        ------
-        ValueError
-            If the batch is malformed, or is the last one over again. The monitor is then as it was.
-
-        Warns
-        -----
-        UserWarning
-            If some bounds lack an argument, or the batch equals the last one, perhaps by chance.
         """
         beside = {"y_score": y_score, "groups": groups, "by": by, "sample_weight": sample_weight}
         beside |= {"intervals": intervals, "sets": sets, "answered": answered}
@@ -208,7 +194,7 @@ class RiskMonitor:
 
     def to_json(self) -> str:
         """Return strict JSON in ASCII, from which `from_json` resumes exactly. It holds no row."""
-        return document.write(self._contents)
+        return write_contents(self._contents)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, losses: Iterable[BoundedLoss] = ()) -> Self:
@@ -217,22 +203,14 @@ class RiskMonitor:
         Parameters
         ----------
         text : str or bytes
-            The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32.
+            The contents of the file. Bytes may be UTF-8, UTF-16 or UTF-32. Text that was edited
+            or damaged, or has a newer format than this release reads, raises a ValueError.
         losses : iterable of BoundedLoss, default=()
             Those that the monitor was started with.
-
-        Raises
-        ------
-        ValueError
-            If the text was edited or damaged, or has a newer format than this release reads.
         """
-        if not isinstance(text, str | bytes | bytearray):
-            raise TypeError(
-                "from_json takes text or bytes, such as Path(name).read_bytes(); got "
-                f"{type(text).__name__}."
-            )
+        check_contents(text)
         try:
-            contents = document.read(text)
+            contents = read_contents(text)
             numbers = [track.number for track in contents.state.tracks]
             plan = plan_for(contents.certificate, contents.tolerance, losses, set(numbers))
             if numbers != [watch.number for watch in plan.watches]:
@@ -247,7 +225,7 @@ class RiskMonitor:
         return monitor
 
     def __repr__(self) -> str:
-        batches = report.counted(self.n_batches, "batches")
+        batches = counted(self.n_batches, "batches")
         return f"<{type(self).__name__}: {'ALARM' if self.alarm else 'no alarm'} after {batches}>"
 
     def _repr_html_(self) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from .._certificate.access import headline_of, origin_of
 from .._certificate.figures import claim_text
-from .._certificate.report import Report, Section
+from .._certificate.report import Report, Section, counted
 from .._printing import exact, rounded
-from .document import Contents
-from .state import Alarm, Track, log_level
+from .state import Alarm, Contents, Track, log_level
 from .watches import Plan, Watch
 
 _MOST_TOLD = 5  # refuted bounds that get a paragraph. The table has them all
@@ -65,11 +64,6 @@ def refuted(contents: Contents, plan: Plan) -> list[tuple[Watch, Alarm]]:
     pairs = zip(plan.watches, contents.state.tracks, strict=True)
     found = [(watch, track.alarm) for watch, track in pairs if track.alarm]
     return sorted(found, key=lambda each: each[1].batch)
-
-
-def counted(count: int, many: str) -> str:
-    one = "batch" if many == "batches" else many.removesuffix("s")
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def _refutation(watch: Watch, alarm: Alarm, units: str) -> str:

@@ -207,8 +207,9 @@ def _watch(plan: Plan, number: int, line: Line, tolerance: float) -> Watch | str
     figure, claims, losses = line.figure, line.claims, {each.name: each for each in plan.losses}
     if figure.comparison:
         return _COMPARED[figure.comparison]
-    if line.loss:
-        losses[figure.metric] = replace(line.loss, name=figure.metric)
+    if (given := figure.beyond) is not None:  # the certificate holds all that this loss takes
+        loss = BoundedLoss.beyond(given[0], relative=given[1])
+        losses[figure.metric] = replace(loss, name=figure.metric)
     # A loss of the user's may bear one of the table's aliases.
     if (metric := find_metric(figure.metric, losses)) is None or metric.name != figure.metric:
         return _NOT_GIVEN if figure.formula == "itself" and figure.label is None else _UNKNOWN

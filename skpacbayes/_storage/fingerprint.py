@@ -14,8 +14,7 @@ import numpy as np
 from .._core.fixed_model import record_of
 from .._nesting.layers import Layer, is_own_setting, layers
 from .._nesting.wrappers import target_function, threshold_of
-from .step_probe import agree, attribute_digests, responses, unprobed_arrays
-from .step_state import state_digest
+from .step_state import agree, attribute_digests, responses, state_digest, unprobed_arrays
 from .strict_json import canonical, digest
 
 # Starts a fingerprint that covers a pipeline's steps. Any other is of the final estimator alone.

@@ -38,9 +38,7 @@ def recalled_mask(stored: Any, n_rows: int, table: Table | None = None) -> Colum
     too_large = f"A fit on Dask keeps no mask of more than {MOST_BITS:,} rows"
     if not stored:
         raise AttributeError(f"{too_large}. The certified rows are those outside prior_rows.")
-    deal: Deal | DealByRuns = (
-        DealByRuns(**stored["deal"]) if "deal" in stored else Deal(**stored["uniform deal"])
-    )
+    deal = DealByRuns(**stored["deal"]) if "deal" in stored else Deal(**stored["uniform deal"])
     if table is not None:
         mask = table.unit_values(deal.hands_of) == stored["hand"]
     elif deal.n_units == n_rows:

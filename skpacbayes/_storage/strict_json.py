@@ -23,6 +23,12 @@ _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
 T = TypeVar("T")
 
 
+def check_contents(text: object) -> None:
+    if not isinstance(text, str | bytes | bytearray):
+        wanted = "from_json takes text or bytes, such as Path(name).read_bytes()"
+        raise TypeError(f"{wanted}; got {type(text).__name__}.")
+
+
 def parse(source: str | bytes | bytearray) -> Any:
     if len(source) > MAX_SIZE:
         raise ValueError(f"it is too large, at over {MAX_SIZE:,} characters")

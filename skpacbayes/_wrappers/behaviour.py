@@ -16,15 +16,16 @@ from sklearn.preprocessing import FunctionTransformer
 
 from .._rows.containers import count_rows, indexable, own_copy, own_rows
 from .._rows.raw import as_numbers
-from .._storage.released import probes as released
-from .._storage.step_probe import probe, summary
+from .._storage.released import estimators as released
 from .._storage.step_state import (
     first_items,
     is_ours,
     is_sklearn,
     is_step,
+    probe,
     settled_attributes,
     state_digest,
+    summary,
 )
 from .._typing import Array
 from .._warnings import anything_may_fail

@@ -17,7 +17,7 @@ from .._linear.distribution import coordinates_of
 from .._nesting.layers import last_step
 from .._printing import label_text
 from .._typing import Array
-from ._drawing import BOUND, REFERENCE, axes, literal
+from ._base import BOUND, REFERENCE, axes, literal
 
 _MAX_CLASSES = 10  # the colours that can be told apart
 

@@ -26,8 +26,7 @@ from .._rows.reading.matching import matched
 from .._rows.threads import in_parallel
 from .._rows.units import UnitLosses
 from .._typing import Array
-from ._drawing import BOUND, OBSERVED, REFERENCE, Display, axes, caps, pyplot, risk_label
-from ._refit import refit
+from ._base import BOUND, OBSERVED, REFERENCE, Display, axes, caps, pyplot, refit, risk_label
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -1,17 +1,22 @@
 """The bound over a grid of alpha and prior_variance."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
+from .._certificate.access import origin_of
+from .._certificate.body import charged
 from .._certificate.certificate import Certificate
+from .._core.claims import choice_among
 from .._core.fixed_model import SEARCH, record_of
+from .._gate.estimator import is_linear
+from .._gate.route import follow
 from .._gate.searches import selection
 from .._gate.splitters import ROUTING_LINE, refuse_splitters, was_grouped
 from .._linear.base import LinearEstimator
@@ -19,9 +24,10 @@ from .._nesting.layers import final_estimator, last_step
 from .._printing import cap_text, confidence, rounded_up
 from .._rows.dask.input import refuse_dask
 from .._rows.reading.beside import read_groups
+from .._rows.threads import in_parallel
 from .._rows.units import groups_digest
-from ._drawing import OBSERVED, Display, axes, caps, pyplot, risk_label
-from ._refit import Refit, refit, refit_to_compare
+from .._storage.step_state import responses, state_digest
+from ._base import OBSERVED, Display, axes, caps, pyplot, refit, risk_label
 
 _NAMES = ("alpha", "prior_variance")
 
@@ -134,11 +140,14 @@ class BoundGridDisplay(Display):
 
     @classmethod
     def _fitted(
-        cls, model: Any, rows: list, columns: list, fit: Refit, n_jobs: int | None, n_others: int
+        cls, model: Any, rows: list, columns: list, fit: Callable, n_jobs: int | None, n_others: int
     ) -> Self:
+        """Refit each cell. The rows could have set the other parameters in ``n_others`` ways."""
         alpha, variance = _keys(model)
         cells = [clone(model).set_params(**{alpha: a, variance: v}) for a in rows for v in columns]
-        results = iter(refit_to_compare(cells, fit, n_jobs, n_others))
+        fits = in_parallel(lambda cell: _with_event(*fit(cell)), cells, n_jobs)
+        events = {index if event is None else event for index, (_, event) in enumerate(fits)}
+        results = (charged(each, choice_among(SEARCH, n_others * len(events))) for each, _ in fits)
         certificates = [[next(results) for _ in columns] for _ in rows]
         return cls(alphas=rows, prior_variances=columns, certificates=certificates)
 
@@ -173,6 +182,19 @@ class BoundGridDisplay(Display):
             note += f"\neach bound pays for a choice among {math.exp(nats):.0f} fits"
         ax.set_title(f"Bound on the {risk_label(every)}\n{note}", size="medium")
         return ax
+
+
+def _with_event(model: Any, certificate: Certificate) -> tuple[Certificate, str | None]:
+    """Return a certificate, and a key that fits share only if one event covers them all."""
+    route = follow(model)
+    estimator, steps = route.estimator, route.steps
+    is_free = is_linear(estimator) and estimator.bound == "tight"
+    if not (is_free and isinstance(estimator.random_state, Integral)):
+        return certificate, None
+    # Many steps have a seed that they never use, and some are random without one.
+    behaviour = responses(steps, estimator.n_features_in_)
+    fingerprint = origin_of(route.certificate).data_fingerprint
+    return certificate, state_digest([steps, behaviour, fingerprint])
 
 
 def _keys(estimator: Any) -> list[str]:

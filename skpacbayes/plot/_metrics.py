@@ -1,4 +1,4 @@
-"""Each metric's bound beside its estimate."""
+"""A certificate of metrics: each bound beside its estimate, and the reliability plot."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._certificate.access import lines_of, origin_of
+from .._certificate.access import lines_of, origin_of, reliability_of
 from .._certificate.figures import Line, bound_text, cap_words, metric_words
 from .._certificate.metrics import MetricsCertificate
 from .._certificate.report import ALTERED
@@ -14,7 +14,17 @@ from .._checks import check_count
 from .._metrics.figures import Figure
 from .._metrics.formulas import GAIN, RATIO
 from .._printing import confidence, label_text
-from ._drawing import BOUND, OBSERVED, OTHER_BOUND, PRICE, REFERENCE, divided, literal
+from ._base import (
+    BOUND,
+    OBSERVED,
+    OTHER_BOUND,
+    PRICE,
+    REFERENCE,
+    Display,
+    axes,
+    divided,
+    literal,
+)
 
 _FLOOR, _CEILING, _ESTIMATE = "floor: at least this", "ceiling: at most this", "estimate"
 # A triangle points to the side on which the true value lies.
@@ -79,7 +89,7 @@ class MetricsDisplay:
         for panel, own in zip(found, self.axes_, strict=True):
             if (other := first.setdefault(_unit(panel.lines[0]), own)) is not own:
                 own.sharex(other)
-            _draw(own, panel, units, bool(certificate.subgroups))
+            _draw_panel(own, panel, units, bool(certificate.subgroups))
         self.ax_, self.figure_ = self.axes_[0], self.axes_[0].figure
         lines = {line.get_label(): line for own in self.axes_ for line in own.lines}
         handles = [lines[label] for label in _STYLES if label in lines]
@@ -175,7 +185,7 @@ def _lay_out(found: list[_Panel], ax: Any) -> list[Any]:
     return made
 
 
-def _draw(ax: Any, panel: _Panel, units: str, has_subgroups: bool) -> None:
+def _draw_panel(ax: Any, panel: _Panel, units: str, has_subgroups: bool) -> None:
     rows, figures = np.arange(len(panel.lines)), [line.figure for line in panel.lines]
     trivial = np.array([line.says_nothing for line in panel.lines])
     bounds = np.where(trivial, np.nan, [figure.bound for figure in figures])
@@ -189,17 +199,10 @@ def _draw(ax: Any, panel: _Panel, units: str, has_subgroups: bool) -> None:
             ax.plot(values, rows, linestyle="", label=label, **_STYLES[label])
     if figures[0].comparison == GAIN:
         ax.axvline(0, color=REFERENCE, lw=1, zorder=0)
+    beside = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points", "va": "center"}
     for row, line, kind in zip(rows, panel.lines, kinds, strict=True):
-        ax.annotate(
-            _note(line, units),
-            (1, row),
-            (4, 0),
-            xycoords=ax.get_yaxis_transform(),
-            textcoords="offset points",
-            va="center",
-            size="small",
-            color=REFERENCE if trivial[row] else _STYLES[kind]["color"],
-        )
+        colour = REFERENCE if trivial[row] else _STYLES[kind]["color"]
+        ax.annotate(_note(line, units), (1, row), (4, 0), size="small", color=colour, **beside)
         if trivial[row]:
             ax.axhspan(row - 0.5, row + 0.5, color=REFERENCE, alpha=0.12, lw=0, zorder=0)
     ax.set_yticks(rows, panel.names)
@@ -221,3 +224,40 @@ def _note(line: Line, units: str) -> str:
     if line.says_nothing:
         return "says nothing"
     return f"{'≥' if line.figure.is_floor else '≤'} {bound_text(line.figure)}"
+
+
+@dataclass(eq=False, repr=False)
+class ReliabilityDisplay(Display):
+    """The true share in each band of predicted probability. All the ranges hold together.
+
+    A calibrated model lies on the diagonal. The ranges say nothing of differences within a band.
+
+    Parameters
+    ----------
+    certificate : MetricsCertificate
+        One that has "calibration_error", which may have been read from a file.
+    """
+
+    certificate: MetricsCertificate
+
+    @classmethod
+    def from_certificate(cls, certificate: MetricsCertificate, *, ax: Any = None) -> Self:
+        """Draw what `certify_metrics` or `certify_predictions` returned, on any ``ax``."""
+        return cls(certificate).plot(ax)
+
+    def _draw(self, ax: Any) -> Any:
+        found = self.certificate
+        bands, words = reliability_of(found) if isinstance(found, MetricsCertificate) else ([], "")
+        if not bands:
+            raise ValueError('ReliabilityDisplay needs a certificate of "calibration_error".')
+        if not found.verify():
+            raise ValueError(ALTERED)
+        ax = axes(ax)
+        start, end, probability, frequency, low, high = np.array([band[:6] for band in bands]).T
+        label = f"ranges that hold together, at {confidence(found.delta)} confidence"
+        ax.bar((start + end) / 2, high - low, 0.9 * (end - start), low, color=PRICE, label=label)
+        ax.plot([0, 1], [0, 1], color=REFERENCE, lw=1, label="calibrated")
+        ax.plot(probability, frequency, "o", color=OBSERVED, label="observed")
+        ax.set(xlabel=f"predicted probability of {literal(words)}", ylabel="true share")
+        ax.legend(frameon=False)
+        return ax

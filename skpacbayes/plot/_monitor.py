@@ -14,7 +14,7 @@ from .._monitor.monitor import RiskMonitor, history_of
 from .._monitor.state import Track, log_level
 from .._monitor.watches import Watch
 from .._printing import one_line
-from ._drawing import BOUND, OBSERVED, OTHER_BOUND, REFERENCE, divided
+from ._base import BOUND, OBSERVED, OTHER_BOUND, REFERENCE, divided
 
 _HEADROOM = 2.0  # evidence is drawn up to this power of the alarm's level, so the rise stays clear
 _TITLE_WIDTH = 48

@@ -14,7 +14,7 @@ from .._certificate.report import ALTERED
 from .._core.claims import Inequality
 from .._evaluate.certify import certify
 from .._printing import confidence, rounded, rounded_up
-from ._drawing import BOUND, OBSERVED, PRICE, REFERENCE, Display, axes, literal, risk_label
+from ._base import BOUND, OBSERVED, PRICE, REFERENCE, Display, axes, literal, risk_label
 
 
 @dataclass(eq=False, repr=False)

@@ -16,7 +16,7 @@ from skpacbayes import (
     holdout_certificate,
     make_certified_pipeline,
 )
-from skpacbayes._certificate.parameters import plain_parameters
+from skpacbayes._certificate.description import plain_parameters
 
 X = np.random.RandomState(0).uniform(-1, 1, (200, 2))
 SCORE = X @ [1.0, -0.5]

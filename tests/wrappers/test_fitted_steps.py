@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, SplineTransformer
 from synthetic import Classifier, make, may_be_vacuous
 
 from skpacbayes import CertifiedPipeline, UncertifiableError, certify
-from skpacbayes._storage.released import steps as released
+from skpacbayes._storage.released import pipelines as released
 
 X, y = make(Classifier, 120, 3)
 TEXTS = [f"{'good' if label else 'bad'} w{i % 4} " + "x" * (i % 11) for i, label in enumerate(y)]

@@ -1,24 +1,19 @@
 """The deal of pickle format 2, from which a model that was fitted on Dask finds its rows."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
+from ..._core.deal import Deal
 from ..._typing import Array
 
 _LONGEST_RUN = 2**18
 _SALT = 0x736B7061636261796573
 
 
-@dataclass(frozen=True)
-class DealByRuns:
+class DealByRuns(Deal):
     """Each run of neighbours is shared out in proportion to ``sizes``, and shuffled."""
-
-    n_units: int
-    sizes: Sequence[int]
-    seed: int
 
     def hands(self, start: int = 0, stop: int | None = None) -> Array:
         """Return the hands of a stretch of the units. Each run is dealt by itself."""
@@ -31,11 +26,6 @@ class DealByRuns:
             runs.append(np.repeat(np.arange(len(counts), dtype=np.int8), counts))
             np.random.default_rng([_SALT, self.seed, run + 1]).shuffle(runs[-1])
         return np.concatenate(runs)[start - edges[first] : stop - edges[first]]
-
-    def hands_of(self, units: Array) -> Array:
-        """Return the hands of the units with these numbers."""
-        first = int(units.min())
-        return self.hands(first, int(units.max()) + 1)[units - first]
 
     def _dealt_before(self, position: int, offsets: Array) -> Iterator[int]:
         left, total = position, self.n_units

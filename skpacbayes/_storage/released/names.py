@@ -31,9 +31,10 @@ OLD_NAMES = (
     ("._workflow.audit", ".", "certify"),
     ("._workflow.holdout", ".", "holdout_certificate"),
     ("._workflow.pipeline", ".", "CertifiedPipeline make_certified_pipeline"),
-    ("._workflow.pipeline", "._storage.released.steps", "_NoCertificateError"),
-    ("._workflow.record", "._storage.released.steps", "FoldRecord"),
+    ("._workflow.pipeline", "._storage.released.pipelines", "_NoCertificateError"),
+    ("._workflow.record", "._storage.released.pipelines", "FoldRecord"),
     ("._workflow.scoring", ".", "bound_scorer"),
+    (".plot._thresholds", ".plot", "ThresholdDisplay"),
 )
 
 

@@ -1,13 +1,21 @@
-"""What every picture needs from matplotlib."""
+"""What the displays share: their Axes, their labels, and the fits behind a picture."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
+
+from sklearn import config_context
+from sklearn.base import clone
 
 from .._certificate.access import origin_of
 from .._certificate.certificate import Certificate
 from .._certificate.figures import limits
+from .._evaluate.certify import certify
+from .._gate.calls import fitted_on_copy
+from .._gate.splitters import is_routing, was_grouped
 from .._printing import cap_text, one_line
+from .._warnings import muted
+from ..exceptions import VacuousBoundWarning
 
 BOUND, OBSERVED, PRICE, REFERENCE = "#0b5394", "#e08214", "#9fc5e8", "#555555"
 OTHER_BOUND = "#a61c3c"
@@ -84,3 +92,22 @@ def risk_label(certificates: list[Certificate]) -> str:
     # A long label would be clipped on one line.
     is_long = limit and len(risk + limit) > _LONGEST_LABEL
     return f"{risk}\n{limit.strip()}" if is_long else risk + limit
+
+
+def refit(
+    estimator: Any, X: Any, y: Any, groups: Any, assume_fixed: Sequence[str]
+) -> tuple[Any, Certificate]:
+    """Fit a copy, and return it with a certificate that accounts for any pipeline or search."""
+    params = {} if groups is None else {"groups": groups}
+    # Only routing takes the groups through a search or a plain Pipeline to the estimator.
+    routing = is_routing() or bool(params)
+    # The picture shows which bounds are vacuous.
+    with muted(VacuousBoundWarning), config_context(enable_metadata_routing=routing):
+        model = fitted_on_copy(clone(estimator), X, y, **params)
+        certificate = certify(model, assume_fixed=assume_fixed)
+    if params and not was_grouped(model):
+        raise ValueError(
+            "The groups did not reach the final estimator, whose bound would count every row as "
+            "independent. Call set_fit_request(groups=True) on it."
+        )
+    return model, certificate
