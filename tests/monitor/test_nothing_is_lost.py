@@ -7,8 +7,8 @@ import pytest
 from monitored import labelled, numeric, of_classifier, of_regressor
 
 from skpacbayes import RiskMonitor
-from skpacbayes._monitor import document
-from skpacbayes._monitor.state import fullest
+from skpacbayes._monitor import state
+from skpacbayes._monitor.state import fullest, write_contents
 from skpacbayes._storage import strict_json
 
 
@@ -21,7 +21,7 @@ def test_updates_from_four_threads_are_all_kept():
 
 def limit_files(monkeypatch, size):
     """A lower limit stands for the hundreds of subgroups that reach the true one."""
-    for module in document, strict_json:
+    for module in state, strict_json:
         monkeypatch.setattr(module, "MAX_SIZE", size)
 
 
@@ -34,7 +34,7 @@ def test_a_monitor_that_outgrows_its_layout_still_saves(monkeypatch):
     limit_files(monkeypatch, len(monitor.to_json()) - 1)
     text, contents = monitor.to_json(), monitor._contents
     assert RiskMonitor.from_json(text).summary() == monitor.summary()
-    assert len(text) < len(document.write(contents._replace(state=fullest(contents.state))))
+    assert len(text) < len(write_contents(contents._replace(state=fullest(contents.state))))
 
 
 def test_a_monitor_that_could_outgrow_its_file_is_refused_at_the_start(monkeypatch):
