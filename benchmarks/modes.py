@@ -23,7 +23,7 @@ from skpacbayes import (
     holdout_certificate,
     make_certified_pipeline,
 )
-from skpacbayes._core.deal import Dealer
+from skpacbayes._core.sides import Dealer
 from skpacbayes._storage.released.deal import DealByRuns
 
 from .worlds import Sample, World

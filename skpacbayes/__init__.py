@@ -8,17 +8,15 @@ from ._decisions.abstention import CertifiedSelectiveClassifier
 from ._decisions.intervals import CertifiedIntervalRegressor
 from ._decisions.sets import CertifiedSetClassifier
 from ._decisions.threshold import CertifiedThresholdClassifier
-from ._evaluate.certify import certify
-from ._evaluate.holdout import holdout_certificate
+from ._evaluate.certify import bound_scorer, certify, holdout_certificate
 from ._evaluate.metrics import certify_metrics
 from ._evaluate.predictions import certify_predictions
-from ._evaluate.scoring import bound_scorer
 from ._evaluate.transfer import transfer_certificate
 from ._linear.classifier import PACBayesLogisticClassifier
 from ._linear.distribution import WeightDistribution
 from ._linear.regressor import PACBayesLinearRegressor
 from ._metrics.bounded_loss import BoundedLoss
-from ._metrics.planning import rows_needed
+from ._metrics.requirements import rows_needed
 from ._monitor.monitor import RiskMonitor
 from ._storage.released import names as _released_names
 from ._version import __version__

@@ -18,7 +18,7 @@ if hasattr(providers, "_get_local_constants") and hasattr(providers, "_local_con
 @pytest.fixture
 def fixed_deal(monkeypatch):
     """Deal every table as `Dealer(seed, bytes)` does, whatever its rows hold."""
-    from skpacbayes._core.deal import Dealer  # NumPy must load after the threads are set
+    from skpacbayes._core.sides import Dealer  # NumPy must load after the threads are set
 
     deal = Dealer.deal
     monkeypatch.setattr(

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .._core.caps import CappedError
 from .._core.claims import Claim
-from .._core.losses import CappedError
 from .._metrics.requirements import Requirements
 from .body import AnyBody, Body, amended, identified
 from .certificate import Certificate

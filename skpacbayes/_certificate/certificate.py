@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, ClassVar
 
+from .._core.caps import CappedError
 from .._core.claims import Claim
 from .._core.fixed_model import Scope
 from .._core.guessing import constant_risk
-from .._core.losses import CappedError
 from .._core.means import ErrorCounts, tail_name, with_clean_classes
 from .._metrics.classification import Classification
 from .._metrics.regression import Regression

@@ -9,10 +9,17 @@ from typing import Any, ClassVar
 
 from .._core.assumptions import Assumptions
 from .._core.fixed_model import Scope
-from .._metrics.asides import other_ends, reliability
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
-from .._metrics.figures import MAX_BOUNDS, Figure, Ledger, bound_metrics, check_figures_effort
+from .._metrics.figures import (
+    MAX_BOUNDS,
+    Figure,
+    Ledger,
+    bound_metrics,
+    check_figures_effort,
+    other_ends,
+    reliability,
+)
 from .._metrics.metric import Means, Metric
 from .._metrics.names import find_metric, is_negated
 from .._metrics.regression import Regression

@@ -1,7 +1,8 @@
-"""The cap on a regressor's errors: declared, or a rung of a ladder that uncertified rows fix."""
+"""A regressor's loss, and its cap: declared, or a rung of a ladder that uncertified rows fix."""
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,14 +11,50 @@ from .._rows.places import row_name
 from .._rows.table import Table
 from .._typing import Array, Column
 from .claims import Charges
-from .deal import Dealer
 from .ladders import Ladder, cap_ladder, cap_rung
-from .losses import CappedError
-from .sides import Side, dealt_sides
+from .sides import Dealer, Side, dealt_sides
 
+POWERS = {"absolute_error": 1, "squared_error": 2}
 CAP = "cap"
 _LARGEST_ERROR = 1e150  # its square is still a float
 _SHARE_OF_SPREAD = 0.85  # a fair model's largest error, against its fold's farthest target
+
+
+@dataclass(frozen=True)
+class CappedError:
+    """min(|prediction − target|, ``cap``) to a ``power``, in the target's units to that power.
+
+    With a ``target_range``, predictions are clipped to it, and the cap is its width. An infinite
+    cap is one that has yet to be chosen.
+    """
+
+    power: int = 1
+    cap: float = math.inf
+    target_range: tuple[float, float] | None = None
+
+    @classmethod
+    def declared(
+        cls, power: int, cap: float | None, target_range: tuple[float, float] | None
+    ) -> Self:
+        width = target_range and target_range[1] - target_range[0]
+        return cls(power, width or cap or math.inf, target_range)
+
+    @property
+    def name(self) -> str:
+        kind = "absolute" if self.power == 1 else "squared"
+        return f"mean {kind} error" if self.target_range else f"mean capped {kind} error"
+
+    @property
+    def ceiling(self) -> float:
+        return self.cap**self.power
+
+    def errors(self, y: Array, predictions: Array) -> Array:
+        """Return the absolute errors, before the cap."""
+        limits = self.target_range
+        return np.abs((predictions if limits is None else np.clip(predictions, *limits)) - y)
+
+    def values(self, y: Array, predictions: Array) -> Array:
+        return np.minimum(self.errors(y, predictions), self.cap) ** self.power
 
 
 @dataclass(frozen=True)

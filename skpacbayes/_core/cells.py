@@ -56,9 +56,8 @@ def place_knots(scores: Array, y: Array, n_certified: int, *, also_fixed: bool =
     """Return knots from the fold's scores, or fixed ones where it has none."""
     size = min(_MOST_KNOTS, 2 * math.isqrt(n_certified) + 2)
     # Each class places half of them, so that a rare one is resolved as finely.
-    found = [
-        np.quantile(scores[y == label], np.linspace(0, 1, size // 2)) for label in np.unique(y)
-    ]
+    levels = np.linspace(0, 1, size // 2)
+    found = [np.quantile(scores[y == label], levels) for label in np.unique(y)]
     if also_fixed or not found:
         found.append(np.linspace(-8, 8, size))
     knots = np.unique(np.concatenate(found))

@@ -1,18 +1,27 @@
-"""Means that are no sum over rows, and need an i.i.d. sample of rows under groups or weights."""
+"""Means that are no sum over rows, such as the calibration error and the median.
 
-from dataclasses import dataclass
+Under groups or weights, their bounds need an i.i.d. sample of the rows.
+"""
+
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from .._rows.columns import persisted, positions, rowwise
+from .._rows.columns import persisted, positions, rowwise, summed
 from .._rows.hashing import mix
 from .._rows.table import Table
 from .._rows.tables import target_table
 from .._typing import Array, Column
 from .claims import Claim
 from .fixed_model import Scope
-from .means import Mean
+from .means import N_LEVELS, Mean, occupied
+
+N_BANDS = 10  # of probability, fixed in advance, for the calibration error
+EDGES = np.linspace(0, 1, N_BANDS + 1)
+_REACH = 16  # times the median, for its grid. A longer one would be coarser there
+_SAMPLE = 1001  # rows that place that grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +66,8 @@ def drawn(scope: Scope, *, with_fold: bool = False) -> Table:
     if groups is not None:
         mask = groups.one_of_each(mask, keys("one of each group"))
     if fixed.data.weights is not None:
-        mask = mask & rowwise(_is_kept, keys("kept by weight"), fixed.data.weights)
+        columns = keys("kept by weight"), fixed.data.weights
+        mask = mask & rowwise(lambda key, weight: (key % 2**53) / 2**53 < weight, *columns)
     return target_table(y).where(persisted(mask))
 
 
@@ -66,5 +76,84 @@ def _keys(seed: np.uint64, rows: Array) -> Array:
     return mix(mix(rows.astype(np.uint64)) + seed).view(np.int64)
 
 
-def _is_kept(keys: Array, weights: Array) -> Array:
-    return (keys % 2**53) / 2**53 < weights
+def band_of(chances: Array) -> Array:
+    """As in scikit-learn's ``calibration_curve``, an edge belongs to the band below it."""
+    return np.searchsorted(EDGES[1:-1], chances)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Miscalibration(Drawn):
+    """The largest mean of ±(outcome − chance), over a sign for each band of ``column``.
+
+    The largest is one fixed choice of signs, so a ceiling pays for none. A floor pays for them all.
+    """
+
+    outcomes: Column  # 1 where what was given that chance came about, and else 0
+    is_mirrored: bool = False
+
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
+        (kl, charges), size = self.paid(scope), table.n_rows
+        error, squares, _ = replace(self, weights=None)._totals(table)
+        terms = {"mean": error / size, "mean_square": squares / size, "offset": 0.0}
+        if self.is_mirrored:
+            terms |= {"mean": -error / size, "offset": 1.0}
+            charges = {**charges, "signs of the bands": N_BANDS * math.log(2)}
+        return Claim.of("signed_mean", 1.0, size, kl, charges, **terms)
+
+    def estimate(self, table: Table) -> float | None:
+        error, _, weight = self._totals(table)
+        return error / weight if weight else None
+
+    def reflected(self) -> Mean:
+        return replace(self, is_mirrored=True)
+
+    def _totals(self, table: Table) -> tuple[float, float, float]:
+        """Add up the sizes of the bands' residuals, the rows' squared ones, and the weights."""
+        columns = (values_of(table, each) for each in (self.column, self.outcomes))
+        residuals, squares, weight = summed(_sums, *columns, self.row_weights(table))
+        return float(np.abs(residuals).sum()), float(squares), float(weight)
+
+
+def _sums(chances: Array, outcomes: Array, weights: Array) -> tuple[Array, float, float]:
+    residuals = outcomes - chances
+    by_band = np.bincount(band_of(chances), weights * residuals, N_BANDS)
+    return by_band, (weights * residuals**2).sum(), weights.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Median(Drawn):
+    """The median of ``column``, with no cap. Its mirror image is minus that, under a ceiling of 0.
+
+    Rounding only moves the order statistic outwards, so the grid may be read off the rows.
+    """
+
+    sign: int = 1
+
+    def claim_on(self, table: Table, scope: Scope) -> Claim:
+        losses = values_of(table, self.column)
+        middle = float(np.median(table.with_column(self.column).sample(_SAMPLE).take().X))
+        largest = float(summed(lambda each: each.max(initial=0), losses, combine=max))
+        top, sign = min(_REACH * middle or largest or 1.0, 1e300), self.sign
+
+        def count(each: Array) -> Array:
+            levels = N_LEVELS * np.sqrt(np.minimum(each, 2 * top) / top) * (1 + sign * 1e-15)
+            levels = np.ceil(levels) if sign > 0 else np.minimum(np.floor(levels), N_LEVELS)
+            return np.bincount(levels[levels <= N_LEVELS].astype(np.intp), minlength=N_LEVELS + 1)
+
+        terms = {"scale": sign * top, "n_levels": N_LEVELS} | occupied(summed(count, losses))
+        return Claim.of("order_statistic", self.ceiling, table.n_rows, *self.paid(scope), **terms)
+
+    def estimate(self, table: Table) -> float | None:
+        given = self.column if self.weights is None else self.weights
+        rows = table.with_target(values_of(table, self.column)).with_column(given)
+        sample = rows.shown_sample().take()
+        losses, weights = sample.y, sample.weight * (1 if self.weights is None else sample.X[:, 0])
+        order = np.argsort(losses)
+        if not (reached := np.cumsum(weights[order]))[-1]:
+            return None
+        # Where exactly half of the weight lies on each side, it is midway.
+        middle = np.searchsorted(reached, reached[-1] * np.array([0.5 - 1e-12, 0.5 + 1e-12]))
+        return float(losses[order[middle]].mean())
+
+    def reflected(self) -> Mean:
+        return replace(self, ceiling=0.0, sign=-1)

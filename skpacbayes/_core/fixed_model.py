@@ -19,8 +19,8 @@ from .assumptions import GIVEN_FOLD, Assumptions
 from .caps import Cap
 from .cells import Cell
 from .claims import Charges
-from .deal import Dealer
 from .responses import Predictions
+from .sides import Dealer
 
 SEARCH, BY_HAND = "search", "models compared by hand"
 OTHER_BOUNDS = "other bounds"  # for the share of δ that a setting's tests leave

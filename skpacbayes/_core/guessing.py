@@ -5,7 +5,7 @@ import numpy as np
 from .._rows.passes import add_padded
 from .._rows.table import Table
 from .._typing import Array
-from .losses import CappedError
+from .caps import CappedError
 
 
 def label_totals(table: Table) -> Array:
@@ -53,9 +53,8 @@ def _least_absolute(y: Array, weight: Array) -> float:
     """The total is piecewise linear and bends upwards only at the targets, so one is best."""
     (mass, sums, _), here = _running_sums(y, weight), np.arange(len(y))
     left, right = np.searchsorted(y, y - 1), np.searchsorted(y, y + 1, side="right")
-    near = (
-        y * (2 * mass[here] - mass[left] - mass[right]) + sums[left] + sums[right] - 2 * sums[here]
-    )
+    imbalance = 2 * mass[here] - mass[left] - mass[right]
+    near = y * imbalance + sums[left] + sums[right] - 2 * sums[here]
     return float(np.min(near + mass[-1] - (mass[right] - mass[left])))
 
 
@@ -70,11 +69,7 @@ def _least_squared(y: Array, weight: Array) -> float:
     edges = np.unique(edges[(low <= edges) & (edges <= high)])
     centres = (edges[1:] + edges[:-1]) / 2
     left, right = np.searchsorted(y, centres - 1), np.searchsorted(y, centres + 1)
-    inside = mass[right] - mass[left]
+    inside, total = mass[right] - mass[left], sums[right] - sums[left]
     # Rounding may empty a window of light rows, which is never the best, and leave it its sum.
-    scatter = (
-        squares[right]
-        - squares[left]
-        - (sums[right] - sums[left]) ** 2 / np.maximum(inside, 1e-12 * mass[-1])
-    )
+    scatter = squares[right] - squares[left] - total**2 / np.maximum(inside, 1e-12 * mass[-1])
     return float(np.min(scatter + mass[-1] - inside))

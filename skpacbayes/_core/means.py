@@ -20,6 +20,8 @@ _MANY_UNITS, _FINER = 100_000, 4
 ALL_CLASSES = "all classes at once"
 # From some rows to their losses: booleans, or numbers of which NaN marks a row that does not count.
 RowLosses: TypeAlias = Callable[[Chunk], Array]
+ErrorClaims: TypeAlias = tuple[Claim, tuple[Claim, ...]]  # overall, and in each class
+Loss: TypeAlias = Callable[[Array, Array], Array]  # of what a model made of rows, and their targets
 
 
 def fine_levels(scope: Scope) -> int:
@@ -76,11 +78,8 @@ def centred_histogram(masses: Array, n: int = N_LEVELS) -> Array:
 
 def occupied(counts: Array, prefix: str = "") -> dict[str, Any]:
     """Return the terms that hold a histogram."""
-    levels = np.flatnonzero(counts)
-    return {
-        f"{prefix}levels": tuple(levels.tolist()),
-        f"{prefix}counts": tuple(counts[levels].tolist()),
-    }
+    levels, held = np.flatnonzero(counts).tolist(), counts[counts > 0].tolist()
+    return {f"{prefix}levels": tuple(levels), f"{prefix}counts": tuple(held)}
 
 
 def centred_terms(counts: Array, centre: float, ceiling: float) -> dict[str, Any]:
@@ -145,16 +144,14 @@ class ErrorCounts(NamedTuple):
         overall, by_class, total = table.reduce_units(wrong, summarise, n_classes)
         return cls(overall, by_class, float(total) / table.n_units)
 
-    def claims(self, kl: float, charges: Charges) -> tuple[Claim, tuple[Claim, ...]]:
+    def claims(self, kl: float, charges: Charges) -> ErrorClaims:
         """Bound the error rate, and each class's. The units that hold a class are i.i.d. too."""
         shared = {**charges, ALL_CLASSES: math.log(len(self.by_class))}
         by_class = tuple(error_rate_claim(counts, kl, shared) for counts in self.by_class)
         return error_rate_claim(self.overall, kl, charges), by_class
 
 
-def with_clean_classes(
-    own: tuple[Claim, tuple[Claim, ...]], clean: tuple[Claim, tuple[Claim, ...]]
-) -> tuple[Claim, tuple[Claim, ...]]:
+def with_clean_classes(own: ErrorClaims, clean: ErrorClaims) -> ErrorClaims:
     """Join what `ErrorCounts.claims` gives for the certified rows, and for the clean ones."""
     return own[0].or_clean(clean[0]), tuple(map(Claim.or_clean, own[1], clean[1]))
 
@@ -169,7 +166,7 @@ class Mean:
 
     name: str
     column: Column  # what the model made of each row
-    loss: Callable[[Array, Array], Array] = lambda values, _: values  # of that, and the targets
+    loss: Loss = lambda values, _: values
     ceiling: float = 1.0
     charges: Charges = field(default_factory=dict)  # beyond those that single out the model
     is_rate: bool = False  # whether losses of 0 and 1 alone get the binomial tail
@@ -229,7 +226,5 @@ class Mean:
         return tally(rows, lambda each: loss(each.X[:, 0], each.y), self.ceiling, self.centre, n)
 
 
-def _mirrored(
-    loss: Callable[[Array, Array], Array], ceiling: float, values: Array, y: Array
-) -> Array:
+def _mirrored(loss: Loss, ceiling: float, values: Array, y: Array) -> Array:
     return np.maximum(ceiling - loss(values, y).astype(float), 0)

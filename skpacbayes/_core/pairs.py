@@ -11,10 +11,10 @@ from .._rows.columns import in_lots, n_lots, persisted, positions, rowwise, summ
 from .._rows.table import Table
 from .._typing import Array, Column
 from .claims import Claim
-from .deal import Dealer
 from .draws import Drawn, drawn, values_of
 from .fixed_model import Scope
 from .means import Mean, centred_claim, centred_histogram, fine_levels, histogram, tail_claim
+from .sides import Dealer
 
 _KNOT_ROWS = 16  # for each stretch of the scores, so that the stretches are about even
 _N_STEPS = 512  # thresholds behind average precision, which then loses under 0.001 to its steps
@@ -40,7 +40,8 @@ class Ranked(Drawn):
         """
         size, scores = n_lots(table.n_rows), values_of(table, self.column)
         knots = _quantiles(table.with_column(self.column), size)[1:] if size > 1 else np.empty(0)
-        counted = rowwise(_weighed, scores, self.is_own(table), self.row_weights(table))
+        columns = scores, self.is_own(table), self.row_weights(table)
+        counted = rowwise(lambda each, own, w: _by_score(each, w * own, w * ~own), *columns)
         lots = rowwise(lambda rows: np.searchsorted(knots, rows[:, 0]), counted)
 
         def by_lot(rows: Array, lots: Array) -> Array:
@@ -149,16 +150,11 @@ def _block_losses(own: Array, scores: Array, depth: int) -> Array:
     size, many = int(rare.sum()) // depth, scores[~rare]
     blocks = np.arange(len(many)) % size
     rows = scores[rare][: depth * size].reshape(depth, size)
-    leads = sum(
-        np.bincount(blocks, 1 * (few[blocks] > many) - (few[blocks] < many)) for few in rows
-    )
+    signs = (1 * (few[blocks] > many) - (few[blocks] < many) for few in rows)
+    leads = sum(np.bincount(blocks, each) for each in signs)
     n_pairs = depth * np.bincount(blocks)
     losses: Array = (n_pairs - sign * leads) / (2 * n_pairs)
     return losses
-
-
-def _weighed(scores: Array, own: Array, weights: Array) -> Array:
-    return _by_score(scores, weights * own, weights * ~own)
 
 
 def _by_score(scores: Array, own: Array, others: Array) -> Array:

@@ -10,9 +10,8 @@ from .._certificate.metrics import MetricsCertificate, metrics_certificate
 from .._core.claims import Charges, Claim, Inequality
 from .._core.fixed_model import OTHER_BOUNDS, FixedModel
 from .._gate.seen_thresholds import are_choosing_rows
-from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import Classification
-from .._metrics.metric import Means, Metric
+from .._metrics.metric import Means, Metric, metric_assumptions
 from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements
 from .._metrics.table import METRICS
 from .._nesting.layers import is_own_setting, is_own_threshold, layers

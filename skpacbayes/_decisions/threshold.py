@@ -15,8 +15,7 @@ from .._gate.calls import responses_on
 from .._gate.seen_thresholds import GRID, in_cell
 from .._metrics.classification import MISSES, Classification
 from .._metrics.metric import Metric
-from .._metrics.names import check_metrics
-from .._metrics.requirements import read_requirements
+from .._metrics.names import check_metrics, read_requirements
 from .._metrics.table import BOTH_WAYS, METRICS
 from .._nesting.layers import OwnThreshold, innermost
 from .._nesting.wrappers import Threshold

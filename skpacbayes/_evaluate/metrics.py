@@ -14,20 +14,14 @@ from .._decisions.tested import earlier_tests
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
 from .._gate.verdict import step_names
 from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
-from .._metrics.assumptions import metric_assumptions
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.decisions import DECISIONS
 from .._metrics.formulas import GAIN, GAP, RATIO
-from .._metrics.metric import Means, Metric
-from .._metrics.names import check_metrics
+from .._metrics.metric import Means, Metric, metric_assumptions
+from .._metrics.names import Required, check_metrics, listed_metrics, split_requirements
 from .._metrics.regression import Regression
-from .._metrics.requirements import (
-    REQUIRED_IN_ADVANCE,
-    Required,
-    listed_metrics,
-    split_requirements,
-)
+from .._metrics.requirements import REQUIRED_IN_ADVANCE
 from .._nesting.layers import shipped_by
 from .._rows.dataset import Dataset
 from .._rows.reading.beside import check_max_weight
@@ -63,8 +57,9 @@ def certify_metrics(
 ) -> MetricsCertificate:
     """Bound a fitted model's metrics on new rows, overall and by subgroup, all at once.
 
-    With probability at least 1 − ``delta``, every bound of one call is true. Nothing is refitted.
-    Where no true bound is known for this model and these rows, it raises `UncertifiableError`.
+    It returns a `MetricsCertificate`: a floor for each score, a ceiling for each loss, and a
+    verdict on each requirement. With probability at least 1 − ``delta``, all the bounds are true.
+    Nothing is refitted. Where no true bound is known, it raises `UncertifiableError`.
 
     Parameters
     ----------
@@ -123,11 +118,6 @@ def certify_metrics(
         as in scikit-learn. With ``groups``, a weight is divided by the size of its row's group.
     max_weight : float, default=None
         The most that any possible row can weigh, known in advance. ``sample_weight`` needs it.
-
-    Returns
-    -------
-    MetricsCertificate
-        A floor for each score and a ceiling for each loss, and a verdict on each requirement.
 
     See Also
     --------

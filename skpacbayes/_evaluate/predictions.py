@@ -18,9 +18,8 @@ from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification
 from .._metrics.formulas import GAIN
 from .._metrics.metric import Means, Metric
-from .._metrics.names import find_metric
+from .._metrics.names import find_metric, listed_metrics
 from .._metrics.regression import Regression
-from .._metrics.requirements import listed_metrics
 from .._metrics.table import OF_REGRESSORS
 from .._rows.columns import rowwise, summed
 from .._rows.dataset import Dataset, read_dataset
@@ -69,7 +68,7 @@ def certify_predictions(
 ) -> MetricsCertificate:
     """Bound any model's metrics on new rows, given what it predicted for rows that it never saw.
 
-    The bounds are those of ``certify_metrics(held_out=True)``. With no features to look at, it
+    It returns the `MetricsCertificate` of ``certify_metrics(held_out=True)``. With no features, it
     cannot tell whether rows are copies, or were in the model's fit: the certificate assumes not.
     It raises `UncertifiableError` for a dated series whose periods are not named in ``groups``.
 
@@ -97,11 +96,6 @@ def certify_predictions(
         Each row's subgroup, group and weight, as for `certify_metrics`.
     delta, target_range, loss_cap, n_candidates, require, max_weight
         As for `certify_metrics`.
-
-    Returns
-    -------
-    MetricsCertificate
-        A floor for each score and a ceiling for each loss, which all hold together.
 
     See Also
     --------
@@ -179,15 +173,13 @@ class _Reader:
         self, given: Mapping[str, Column], data: Dataset, labels: Any, pos_label: Any
     ) -> None:
         self.given, self.numeric, self.pos_label = given, data.classes is None, pos_label
-        self.declared = (
-            None if labels is None else outcomes.as_vector("labels", labels, numeric=False)
-        )
-        known = data.classes if labels is None else self.declared
+        if labels is not None:
+            labels = outcomes.as_vector("labels", labels, numeric=False)
+        self.declared, known = labels, data.classes if labels is None else labels
         self.classes = [] if known is None else plain_labels(known)
         if len(set(self.classes)) < len(self.classes):
-            raise ValueError(
-                f"labels must list each class once; got {outcomes.some(self.classes)}."
-            )
+            listed = outcomes.some(self.classes)
+            raise ValueError(f"labels must list each class once; got {listed}.")
 
     def read(
         self, of_labels: str, of_scores: str, frame: Any, metrics: Sequence[Metric]
@@ -199,20 +191,18 @@ class _Reader:
                 raise ValueError(f"{metric.name!r} needs {needed}=.")
         columns, called = {}, None
         if of_labels in self.given:
-            columns["predictions"] = outcomes.read_vector(
-                self.given, of_labels, numeric=self.numeric
-            )
-            called = None if self.numeric else self._positions(of_labels, columns["predictions"])
+            predicted = outcomes.read_vector(self.given, of_labels, numeric=self.numeric)
+            called = None if self.numeric else self._positions(of_labels, predicted)
+            columns["predictions"] = predicted
         if kinds := {metric.reads for metric in metrics} & _SCORED:
-            scores = outcomes.read_scores(
-                self.given, of_scores, are_probabilities="probabilities" in kinds
-            )
+            are_chances = "probabilities" in kinds
+            scores = outcomes.read_scores(self.given, of_scores, are_probabilities=are_chances)
             is_vector, is_binary = summed(np.ndim, scores, combine=max) == 1, len(self.classes) == 2
             if is_vector and is_binary and self.pos_label == self.classes[0]:
                 raise outcomes.single_score(of_scores, self.classes)
             header = list(getattr(frame, "columns", ()))
             each = outcomes.by_class(of_scores, scores, header, self.classes, called)
-            if "probabilities" in kinds:
+            if are_chances:
                 columns["probabilities"] = each
             if not is_binary:
                 columns["class_scores"] = each

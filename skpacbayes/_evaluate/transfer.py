@@ -14,9 +14,9 @@ from .._certificate.body import identified
 from .._certificate.certificate import Certificate, issue, risk_fields
 from .._checks import check_number
 from .._core.assumptions import Assumptions
+from .._core.caps import CappedError
 from .._core.claims import DIFFERENCE, FIRST_MODEL, Claim, choice_among
 from .._core.fixed_model import BY_HAND, FixedModel, Scope
-from .._core.losses import CappedError
 from .._core.responses import Predictions
 from .._gate.answers import batch_doubt
 from .._gate.calls import responses_on
@@ -55,7 +55,8 @@ def transfer_certificate(
 
     A model's error is at most the certified model's, plus how much the two differ. Rows with no
     labels show the second, so the new model may have been fitted on every labelled row.
-    If one of our models was fitted on these rows, it raises `UncertifiableError`.
+    The `Certificate` is on the same risk, with the same cap or else the declared range's width,
+    and has no bound for each class. Rows that one of our models saw raise `UncertifiableError`.
 
     Parameters
     ----------
@@ -75,12 +76,6 @@ def transfer_certificate(
         The number of pairs of models that were compared by hand, listed in advance.
     assume_fixed : iterable of str, default=()
         Steps of ``certified`` that you vouch for, as in `certify`.
-
-    Returns
-    -------
-    Certificate
-        The bound on the same risk of ``model``. A regressor's errors have the same cap, or else
-        the width of the declared range. It has no bound for each class.
 
     See Also
     --------
@@ -132,9 +127,8 @@ def transfer_certificate(
         constant_risk=first.constant_risk,
         assumptions=(*(f"Of the {first.model}: {a}" for a in first.assumptions), *assumed.values()),
     )
-    certificate = with_origin(
-        certificate, grouped=origin_of(first).grouped, data_fingerprint=fixed.data.fingerprint
-    )
+    grouped = origin_of(first).grouped
+    certificate = with_origin(certificate, grouped=grouped, data_fingerprint=fixed.data.fingerprint)
     warn_if_vacuous(certificate)
     if other is not model:
         return about_no_model(certificate, getattr(model, "__name__", type(model).__name__))
@@ -158,16 +152,13 @@ def _compared(
     classes = certified.classes_ if first.risk == "error rate" else None
     data = with_targets(data, responses_on(certified, data).predictions, numeric=classes is None)
     predictions = responses_on(other, data).predictions
-    if any(
-        knows(m, data, labelled=False)
-        for m in (certified, other)
-        for knows in (has_seen, chosen_on)
-    ):
+    both = certified, other
+    if any(knows(m, data, labelled=False) for m in both for knows in (has_seen, chosen_on)):
         raise UncertifiableError(
             "One of the two models was fitted on some or all of these rows, where they may agree "
             "more than on new ones. Pass rows that neither has seen. They need no labels."
         )
-    twins = [seen for m in (certified, other) if (seen := known_again(m, data, labelled=False))]
+    twins = [seen for m in both if (seen := known_again(m, data, labelled=False))]
     evidence = Evidence.of(certified, data, seen=reduce(Seen.joined, twins) if twins else None)
     everything = rowwise(lambda y: np.ones(len(y), dtype=bool), data.y)
     causes = batch_doubt(other, data.X), *evidence.doubts(everything)

@@ -9,11 +9,10 @@ import numpy as np
 from .._certificate.access import with_claim
 from .._certificate.certificate import Certificate, risk_fields
 from .._core.assumptions import Assumptions
-from .._core.caps import CAP
+from .._core.caps import CAP, POWERS, CappedError
 from .._core.cells import THRESHOLD, Cell, cell_around, right_and_wrong
 from .._core.claims import Charges, Claim
 from .._core.fixed_model import FitRecord
-from .._core.losses import POWERS, CappedError
 from .._core.means import ErrorCounts, tail_claim, with_clean_classes
 from .._nesting.layers import Layer, innermost, layers
 from .._nesting.wrappers import target_function, threshold_of

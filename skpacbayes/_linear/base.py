@@ -13,9 +13,8 @@ from sklearn.base import is_regressor
 from sklearn.utils import Tags
 
 from .._core.assumptions import within_range
-from .._core.deal import Dealer, draw_seed
 from .._core.responses import Responses
-from .._core.sides import Side
+from .._core.sides import Dealer, Side, draw_seed
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,

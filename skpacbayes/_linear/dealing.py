@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from .._core.deal import Dealer
-from .._core.sides import Side, dealt_sides, side_sizes, split_fold_size
+from .._core.sides import Dealer, Side, dealt_sides, side_sizes, split_fold_size
 from .._rows.dataset import Dataset
 from .settings import DEFAULT_PRIOR_FRACTION, Settings
 

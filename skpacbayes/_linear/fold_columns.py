@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.deal import Dealer
-from .._core.sides import Side
+from .._core.sides import Dealer, Side
 from .._rows.table import Table
 from .._rows.tables import table_of
 from .._typing import Array, Matrix

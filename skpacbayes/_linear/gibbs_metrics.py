@@ -13,10 +13,9 @@ import numpy as np
 
 from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
-from .._core.caps import Cap
+from .._core.caps import POWERS, Cap
 from .._core.claims import Claim, Inequality
 from .._core.fixed_model import FixedModel, Scope
-from .._core.losses import POWERS
 from .._core.means import ALL_CLASSES, Mean, error_rate_claim, tally
 from .._gate.estimator import point_mass_advice
 from .._metrics.classification import MISSES, Classification

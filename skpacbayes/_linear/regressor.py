@@ -7,7 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.losses import POWERS
+from .._core.caps import POWERS
 from .._rows.dask.input import is_dask
 from .._rows.dask.output import r2
 from .._rows.dataset import Dataset

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.caps import POWERS
 from .._core.cells import UNSURE
 from .._core.guessing import constant_risk
-from .._core.losses import POWERS
 from .._core.responses import Responses
 from .._rows.columns import evaluated_now, persisted, rowwise
 from .._rows.labels import model_target

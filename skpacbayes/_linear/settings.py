@@ -16,7 +16,7 @@ from .._checks import (
     check_verbose,
     is_auto,
 )
-from .._core.losses import POWERS
+from .._core.caps import POWERS
 
 DEFAULT_PRIOR_FRACTION = 0.5
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._certificate.certificate import Certificate, issue, or_clean, risk_fields
-from .._core.deal import Dealer
 from .._core.fixed_model import FitRecord
 from .._core.guessing import constant_risk
-from .._core.sides import Side, SideFit, best_side
+from .._core.sides import Dealer, Side, SideFit, best_side
 from .._gate.steps import Excuse
 from .._printing import progress
 from .._rows.table import Chunk

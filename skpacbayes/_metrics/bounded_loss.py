@@ -59,17 +59,14 @@ class BoundedLoss:
     def beyond(cls, tolerance: float, *, relative: bool = False) -> "BoundedLoss":
         """Return the loss whose mean is the share of a regressor's errors above a tolerance.
 
+        It is named "errors_beyond_5", or "errors_beyond_10%", and needs no cap.
+
         Parameters
         ----------
         tolerance : float
             The largest absolute error that does not count. Choose it before looking at the rows.
         relative : bool, default=False
             Whether the tolerance is a share of the true value's size, such as 0.1 for 10%.
-
-        Returns
-        -------
-        BoundedLoss
-            Named "errors_beyond_5", or "errors_beyond_10%". It needs no cap.
 
         Examples
         --------

@@ -1,7 +1,7 @@
 """The mean losses of a classifier that is a point mass."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from .._core.assumptions import KNOWN_LABELS
-from .._core.calibration import Miscalibration
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, UNSURE
 from .._core.claims import Charges, Claim
-from .._core.draws import values_of
+from .._core.draws import Miscalibration, values_of
 from .._core.fixed_model import FixedModel, Scope
 from .._core.ladders import cap_ladder, cap_rung
-from .._core.means import Mean, error_rate_claim
+from .._core.means import Loss, Mean, error_rate_claim
 from .._core.pairs import Imprecision, Misranked
 from .._rows.columns import checked, evaluated_now, persisted, rowwise, summed
 from .._rows.labels import distinct_labels, label_family, label_positions, plain_labels
@@ -30,7 +29,6 @@ from .metric import Means, Metric, Trend
 # The four kinds of row, for one class: whether a row is of it, and whether it is predicted.
 TP, FN, FP, TN = (True, True), (True, False), (False, True), (False, False)
 Kinds: TypeAlias = tuple[tuple[bool, bool], ...]
-LabelLoss: TypeAlias = Callable[[Array, Array], Array]  # of the predicted labels, and the true ones
 
 
 class Rate(NamedTuple):
@@ -152,10 +150,8 @@ class Classification(Means):
             rate, position = MISSES, 1 - position  # so that they share one bound
         name, loss = f"{rate.name} of class {self.labels[position]}", partial(rate.losses, position)
         opposite = partial(Rate(name, rate.successes, rate.failures).losses, position)
-        mean = self.once(
-            (rate, position),
-            lambda: self._of_labels(name, loss, lambda labels, y: 1 - opposite(labels, y)),
-        )
+        make = partial(self._of_labels, name, loss, lambda labels, y: 1 - opposite(labels, y))
+        mean = self.once((rate, position), make)
         self.rates[mean] = rate, position
         return mean
 
@@ -173,9 +169,8 @@ class Classification(Means):
 
     def imprecision(self, position: int) -> Mean:
         name = f"wrong predictions at the scores of class {self.labels[position]}"
-        return Imprecision(
-            name, self._scores(position), charges=self.fixed.calibration, position=position
-        )
+        scores = self._scores(position)
+        return Imprecision(name, scores, charges=self.fixed.calibration, position=position)
 
     @cached_property
     def brier(self) -> Mean:
@@ -245,7 +240,6 @@ class Classification(Means):
 
         _ = self.predicted  # which checks the predictions
         observed = evaluated_now(rowwise(loss.values, y, self.fixed.responses.predictions))
-
         worst, best = (partial(extreme, pick) for pick in (np.maximum, np.minimum))
         given, top = (y, observed, self.sure), loss.maximum
         mean = Mean(loss.name, rowwise(worst, *given), ceiling=top, is_rate=top == 1)
@@ -350,7 +344,7 @@ class Classification(Means):
             raise ValueError(f"predict_proba must give each row {size} probabilities, from 0 to 1.")
         return chances if order == sorted(order) else rowwise(lambda each: each[:, order], chances)
 
-    def _of_labels(self, name: str, worst: LabelLoss, best: LabelLoss) -> Mean:
+    def _of_labels(self, name: str, worst: Loss, best: Loss) -> Mean:
         charges, seen = self.label_charges, self.predicted
         mean = Mean(name, self.sure, worst, 1.0, charges, is_rate=True, observed=seen)
         return replace(mean, at_best=partial(replace, mean, loss=best))

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from .._core.differences import Contrast, GroupContrast, difference
+from .._core.derived import Contrast, GroupContrast, difference
 from .._core.means import Mean
 from .._core.pairs import Misranked, MisrankedMore
 from .._rows.table import Table
@@ -105,9 +105,7 @@ def _of_ratios(
     def contrasted(name: str, mean: Mean, contrast: Contrast) -> Mean:
         if not by_group:
             return difference(name, mean, other, y, contrast)
-        return GroupContrast(
-            name, mean.column, ceiling=2.0, own=mean, other=other, contrast=contrast
-        )
+        return GroupContrast(name, mean.column, own=mean, other=other, contrast=contrast)
 
     yield contrasted(f"{own.name}, less the rival's", own, _more_failures)
     yield contrasted(f"the rival's successes, less those behind {own.name}", own, _fewer_successes)

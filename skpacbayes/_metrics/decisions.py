@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -45,9 +44,8 @@ def _mean(
     """Take each row at the worse end of the setting's cell. NaN marks one that does not count."""
 
     def make() -> Mean:
-        shown, *ends = (
-            rowwise(loss, each, *beside) for each in (decision.shown, *decision.cell_ends)
-        )
+        shown = rowwise(loss, decision.shown, *beside)
+        ends = [rowwise(loss, each, *beside) for each in decision.cell_ends]
         nats = float(np.sum(decision.nats[setting]))
         charges = {**means.fixed.calibration, **({"setting": nats} if nats else {})}
         is_rate = ceiling == 1
@@ -56,8 +54,7 @@ def _mean(
         mean = Mean(name, worst, ceiling=ceiling, charges=charges, is_rate=is_rate, observed=shown)
         return replace(mean, at_best=partial(replace, mean, column=best))
 
-    found: Mean = means.once(name, make)
-    return found
+    return means.once(name, make)
 
 
 def _extreme(end: float, one: Array, other: Array, is_unsure: Array | bool = False) -> Array:
@@ -108,10 +105,7 @@ def _answered(formula: str, means: Classification, _: None) -> Recipe:
     return Recipe(formula, [_mean(means, "wrong answers", *given, is_unsure=means.sure == UNSURE)])
 
 
-def _entry(name: str, recipe: Callable[[Any, Any], Recipe], **known: Any) -> Metric:
-    return Metric(name, recipe, lambda *_: None, reads=DECISIONS, **known)
-
-
+_entry = partial(Metric, reads=DECISIONS)
 _OF_ANSWERS = (
     ANSWER_RATE := _entry("answer_rate", _answer_rate, words="share answered"),
     _entry("answered_accuracy", partial(_answered, ONE_MINUS), words="accuracy when answering"),

@@ -1,19 +1,33 @@
-"""Bounds on several metrics and subgroups. δ is shared among them, so that all hold together."""
+"""The figures of a certificate or a plot, and how δ is shared so that they hold together.
+
+The other ends, the reliability bands and the threshold curve each have a δ of their own.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from .._core.claims import Charges, Claim, choice_among
-from .._core.fixed_model import Scope
-from .._core.joint import EVALUATIONS
+import numpy as np
+from scipy.special import expit
+
+from .._core.cells import THRESHOLD, cell_around
+from .._core.claims import EVALUATIONS, Charges, Claim, choice_among
+from .._core.draws import EDGES, N_BANDS, band_of
+from .._core.fixed_model import FixedModel, Scope
 from .._core.means import Mean
+from .._nesting.wrappers import Threshold
+from .._rows.columns import rowwise
 from .._storage.claims import MAX_ROOT_ERRORS, check_effort
 from .._storage.labels import stored_label
+from .._typing import Array
+from .classification import MISSES, WRONG_CALLS, Classification
 from .comparisons import estimated_spread
-from .formulas import FLOORS, combine
+from .formulas import FLOORS, FORMULA_NAMES, ONE_MINUS, at_best, combine
 from .metric import Means, Metric, Recipe
+from .table import METRICS
 
 METRIC_SHARE, SUBGROUP_SHARE = "metrics", "subgroups"
 MAX_BOUNDS = 2_000  # each takes a few milliseconds to verify
@@ -128,17 +142,15 @@ def bound_metrics(
         shares = {METRIC_SHARE: nats} if nats else {}
         return ledger.place(mean, label, scope, shares | choice_among(SUBGROUP_SHARE, n_shares))
 
-    for (subgroup, scope, n_shares), (i, (metric, position, recipe)) in product(
-        scopes, enumerate(asked)
-    ):
+    cases = product(scopes, enumerate(asked))
+    for (subgroup, scope, n_shares), (i, (metric, position, recipe)) in cases:
         if not metric.is_across:
             parts = [(subgroup, scope, n_shares)]
             estimate = means.estimate(metric, scope.shown, position)
         elif subgroup is None:
             parts = [(label, each, 1) for label, each, _ in scopes[1:]]
-            estimate = estimated_spread(
-                means, metric, position, [each.shown for _, each, _ in parts]
-            )
+            shown = [each.shown for _, each, _ in parts]
+            estimate = estimated_spread(means, metric, position, shown)
         else:
             continue
         is_quick = whole_is_quick if parts[0][0] is None else parts_are_quick
@@ -195,3 +207,111 @@ def scopes_of(means: Means) -> Iterator[tuple[Any, Scope, int]]:
         for number, label in enumerate(labels):
             members = subgroups.numbers == number
             yield label, Scope(means.fixed, means.table, members), 2 * subgroups.n_seen
+
+
+def other_ends(
+    means: Means, metrics: Sequence[Metric], required: Sequence[Figure], ledger: Ledger
+) -> list[Figure]:
+    """Return the optimistic end of each figure that has one. They hold together."""
+    named = {metric.name: metric for metric in metrics}
+    positions = {stored_label(label): position for position, label in enumerate(means.labels)}
+    mirrors = ((f, _mirror_image(means, named[f.metric], positions.get(f.label))) for f in required)
+    found = [(f, recipe) for f, recipe in mirrors if recipe] if means.is_point_mass else []
+    scopes = {label: scope for label, scope, _ in scopes_of(means)}
+    # As for the other bounds, the share of the whole may not depend on the number of subgroups.
+    counts = [
+        sum(len(recipe.means) for f, recipe in found if (f.subgroup is None) == is_whole)
+        for is_whole in (False, True)
+    ]
+    ends = []
+    for figure, recipe in found:
+        # Any pair of subgroups may be the one that shows a gap, so each is paid for.
+        labels = figure.between or (figure.subgroup,)
+        shares = choice_among(METRIC_SHARE, counts[figure.subgroup is None])
+        shares |= choice_among(SUBGROUP_SHARE, len(labels) * sum(map(bool, counts)))
+        claims = tuple(
+            ledger.place(mean, label, scopes[label], shares, "for failure: ")
+            for label in labels
+            for mean in recipe.means
+        )
+        ends.append(figure._replace(formula=recipe.formula, claims=claims, is_joint=False))
+    return ends
+
+
+def _mirror_image(means: Means, metric: Metric, position: int | None) -> Recipe | None:
+    own = means.unweighted(metric, position)
+    if at_best(own.formula) not in FORMULA_NAMES:
+        return None
+    # A gap has both ends of each subgroup already.
+    mirrors = own.means if metric.is_across else [mean.mirrored() for mean in own.means]
+    return Recipe(at_best(own.formula), [means.weighed(metric, mean) for mean in mirrors])
+
+
+def reliability(means: Classification, metric: Metric, ledger: Ledger) -> list[Figure]:
+    """Return a floor and a ceiling on how often it comes about, in each band. They hold together.
+
+    A figure's ``label`` is the number of its band, and its ``guess`` the mean probability there.
+    """
+    scope, (chances, outcomes) = Scope(means.fixed, means.table), means.forecasts
+    shares, figures = choice_among("ends of the bands", 2 * N_BANDS), []
+    for band in range(N_BANDS):
+        name = f"outcomes at probabilities of {EDGES[band]:.1f} to {EDGES[band + 1]:.1f}"
+        seen, said = (rowwise(partial(_within, band), chances, x) for x in (outcomes, chances))
+        rate = Mean(name, seen, charges=means.fixed.calibration, is_rate=True)
+        estimate = means.weighed(metric, rate).estimate(scope.shown)
+        guess = means.weighed(metric, replace(rate, column=said)).estimate(scope.shown)
+        for formula, mean in (ONE_MINUS, rate.mirrored()), ("itself", rate):
+            claims = (ledger.place(means.weighed(metric, mean), None, scope, shares),)
+            figures.append(
+                Figure(metric.name, band, None, math.nan, estimate, guess, None, formula, claims)
+            )
+    return figures
+
+
+def _within(band: int, chances: Array, values: Array) -> Array:
+    return np.where(band_of(chances) == band, values, np.nan)
+
+
+class ThresholdCurve(NamedTuple):
+    """One entry for each cell. All the floors hold together, with probability 1 − ``delta``."""
+
+    thresholds: Array  # rising: each cell's middle, as a probability of ``pos_label``
+    precision: Array
+    recall: Array
+    precision_estimate: Array  # NaN where no row is predicted to be ``pos_label``
+    recall_estimate: Array
+    pos_label: Any
+    delta: float
+
+
+def threshold_curve(
+    fixed: FixedModel, knots: Array, pos_label: Any, delta: float
+) -> ThresholdCurve:
+    """Return what `certify_metrics` gives for precision and recall, at each cell's threshold.
+
+    A threshold that the model has already is left aside.
+    """
+    means = Classification(fixed, pos_label)
+    (position,) = means.positions(METRICS["recall"])
+    assert position is not None
+    scope, limits = Scope(fixed, means.table), fixed.scorer.score_limits(on_probability=True)
+    chances = fixed.scorer.probabilities[:, position]
+    rates = [means.rate(rate, position) for rate in (WRONG_CALLS, MISSES)]
+
+    def figures(threshold: float) -> Iterator[tuple[float, float]]:
+        # A probability that has rounded to 0 or 1 stands for many scores, and spans their cells.
+        cell = cell_around(knots, *Threshold(threshold, True, position).log_odds())
+        at_threshold: dict[str, Any] = {
+            "column": cell.sure_labels(*limits.T),
+            "observed": np.where(chances >= threshold, position, 1 - position),
+            "charges": {**fixed.calibration, THRESHOLD: cell.charge, METRIC_SHARE: math.log(2)},
+        }
+        for mean in (replace(rate, **at_threshold) for rate in rates):
+            loss = mean.estimate(scope.certified)
+            yield 1 - mean.bound(scope).evaluate(delta), math.nan if loss is None else 1 - loss
+
+    ends = np.concatenate([knots[:1] - 1, knots, knots[-1:] + 1])
+    thresholds = np.unique(expit((1 if position else -1) * (ends[1:] + ends[:-1]) / 2))
+    floors, estimates = np.array([list(figures(each)) for each in thresholds]).T
+    (precision, recall), label = floors, means.labels[position]
+    return ThresholdCurve(thresholds, precision, recall, estimates[0], estimates[1], label, delta)

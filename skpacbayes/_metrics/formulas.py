@@ -5,7 +5,7 @@ so none may be removed or change its meaning.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import permutations, product
 from statistics import fmean
@@ -13,11 +13,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._core.claims import Claim
-from .._core.joint import largest_total, pair_bounds
+from .._core.claims import Claim, largest_total, pair_bounds
 from .._typing import Array
 
 Numbers: TypeAlias = Sequence[float]
+Formula: TypeAlias = Callable[..., float]  # of one or more mean losses
 
 
 def _f1(*errors: float) -> float:
@@ -49,9 +49,7 @@ def _gain(bounds: Numbers, ceilings: Numbers) -> float:
     return fmean(top / 2 - bound for bound, top in zip(bounds, ceilings, strict=True))
 
 
-def _least_gain(
-    score: Callable[[float], float], change: float, low: float, high: float, top: float
-) -> float:
+def _least_gain(score: Formula, change: float, low: float, high: float, top: float) -> float:
     """Return the least gain, if a mean loss is at most ``change`` above one from low to high.
 
     The score is convex or concave, so the gain is monotone between the points that are tried.
@@ -65,7 +63,7 @@ def _gain_in_root(bounds: Numbers, ceilings: Numbers) -> float:
     return _least_gain(lambda each: -math.sqrt(each), shifted - top, top - mirrored, high, top)
 
 
-def _gain_in_rates(score: Callable[[float], float], bounds: Numbers, ceilings: Numbers) -> float:
+def _gain_in_rates(score: Formula, bounds: Numbers, ceilings: Numbers) -> float:
     """For rates e and e′, where a share π of the rows count for e::
 
     π (e − e′) = (1 − e′) · (more failures) + e′ · (fewer successes)
@@ -87,7 +85,7 @@ def _across(
     """Each subgroup has the bounds of some means, and then those of their mirror images."""
     comparison, base = _ACROSS[name.removeprefix(_AT_BEST)]
     formulas = (ONE_MINUS, "itself") if base == ODDS else (base,)
-    places = np.arange(len(claims)).reshape(n_subgroups, 2, len(formulas), -1)
+    places: Array = np.arange(len(claims)).reshape(n_subgroups, 2, len(formulas), -1)
     apart, found = ~np.eye(n_subgroups, dtype=bool), []
     for i, formula in enumerate(formulas):
         score, own, mirrors = FORMULAS[formula], places[:, 0, i], places[:, 1, i]
@@ -96,21 +94,17 @@ def _across(
             best = [score(*(claims[j].ceiling - bounds[j] for j in row)) for row in mirrors]
             pairs = np.array(np.meshgrid(worst, best))[:, apart]
         else:
-            pairs = np.array([*_joint_ends(score, claims, own.ravel(), mirrors.ravel(), delta)]).T
+            ends = [
+                (score(one), score(claims[b].ceiling - other))
+                for (a, _), (_, b) in permutations(zip(own.flat, mirrors.flat, strict=True), 2)
+                for one, other in pair_bounds(claims[a], claims[b], delta)
+            ]
+            pairs = np.array(ends).T
         found.append(pairs if (formula in _FLOORS) != name.startswith(_AT_BEST) else pairs[::-1])
     low, high = np.hstack(found)
     if comparison == GAP:
         return max(0.0, float((high - low).max()))
     return min(1.0, float((low / np.maximum(high, 1e-300)).min()))
-
-
-def _joint_ends(
-    score: Callable[..., float], claims: Sequence[Claim], own: Array, mirrors: Array, delta: float
-) -> Iterator[tuple[float, float]]:
-    for one, other in permutations(range(len(own)), 2):
-        mirror = claims[mirrors[other]]
-        for worst, mirrored in pair_bounds(claims[own[one]], mirror, delta):
-            yield score(worst), score(mirror.ceiling - mirrored)
 
 
 def at_best(formula: str) -> str:
@@ -140,7 +134,7 @@ _AT_BEST = "at best, "
 GAIN, GAP, RATIO = "gain", "gap", "ratio"
 GAIN_IN_ROOT, GAIN_IN_RATES, GAIN_IN_F1 = "gain in the root", "gain in rates", "gain in f1"
 
-_FLOORS: dict[str, Callable[..., float]] = {
+_FLOORS: dict[str, Formula] = {
     ONE_MINUS: _one_minus,
     DRAWN: _one_minus,
     GINI: lambda misranked: 1 - 2 * misranked,
@@ -150,12 +144,7 @@ _FLOORS: dict[str, Callable[..., float]] = {
     "precision from rates": _precision_from_rates,
     "f1 from rates": _f1_from_rates,
 }
-FORMULAS: dict[str, Callable[..., float]] = {
-    **_FLOORS,
-    "itself": float,
-    OR_ESTIMATE: float,
-    ROOT: math.sqrt,
-}
+FORMULAS: dict[str, Formula] = {**_FLOORS, "itself": float, OR_ESTIMATE: float, ROOT: math.sqrt}
 _GAINS: dict[str, Callable[[Numbers, Numbers], float]] = {
     GAIN: _gain,
     GAIN_IN_ROOT: _gain_in_root,

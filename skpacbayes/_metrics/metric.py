@@ -1,4 +1,4 @@
-"""What a metric is: some mean losses, a formula of them, and what guessing would score."""
+"""What a metric is: some mean losses, a formula of them, a guess, and what its bound assumes."""
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from .._core.assumptions import Assumptions, picked_by_hand
+from .._core.derived import with_weights
 from .._core.fixed_model import FixedModel
 from .._core.means import Mean
 from .._core.responses import Predictions
-from .._core.weights import with_weights
 from .._rows.columns import rowwise
 from .._rows.table import Table
 from .._rows.tables import target_table
@@ -53,7 +54,7 @@ class Metric:
 
     name: str
     recipe: Callable[[Any, Any], Recipe]
-    guess: Callable[[Any, Table, Any], float | None]
+    guess: Callable[[Any, Table, Any], float | None] = lambda *_: None
     # On some rows, where that is not the formula of the means on those rows.
     estimate: Callable[[Any, Table, Any], float | None] | None = None
     own_loss: BoundedLoss | None = None  # if it is the user's own
@@ -107,7 +108,7 @@ class Means:
         return [None]
 
     def recipe(self, metric: Metric, position: int | None) -> Recipe:
-        """Return the recipe of a metric's bound."""
+        """Return the recipe of a metric's bound, which need not be that of its estimate."""
         return self.weighted(metric, position)
 
     def unweighted(self, metric: Metric, position: int | None) -> Recipe:
@@ -178,3 +179,31 @@ class Means:
         if key not in self._made:
             self._made[key] = make()
         return cast(T, self._made[key])
+
+
+def metric_assumptions(fixed: FixedModel, metrics: list[Metric], n_candidates: int) -> Assumptions:
+    model = "The model" if fixed.cell is None else "Apart from its threshold, the model"
+    found = picked_by_hand(n_candidates, model) | {
+        "listed": "The metrics and their settings were listed before looking at the certified rows."
+    }
+    for loss in filter(None, (metric.own_loss for metric in metrics)):
+        found[f"loss {loss.name}"] = (
+            f"The loss {loss.name!r} lies in [0, {loss.maximum:.12g}] on every possible row, and "
+            "treats each by itself."
+        )
+    if fixed.data.max_weight is not None:
+        found["weights"] = (
+            "Each row's weight is a property of that row, and no possible row weighs more than "
+            f"{fixed.data.max_weight:.12g}, a limit that was not read off the data."
+        )
+    if (subgroups := fixed.data.subgroups) is not None:
+        found["subgroups"] = (
+            "Each row's subgroup is a property of that row, by a rule that was fixed before "
+            "looking at the certified rows."
+        )
+        if (groups := fixed.data.groups) is not None:
+            # The groups that were seen do not vouch for new ones.
+            either = "No group can have rows in two subgroups, or else every"
+            every = "Every" if subgroups.cut(groups) else either
+            found["every subgroup"] = f"{every} subgroup that can occur is among the given rows."
+    return found

@@ -1,30 +1,30 @@
-"""From what a user asks for, to entries of the table of metrics."""
+"""From what a user asks for, to entries of the table of metrics and their required levels."""
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from sklearn.metrics import get_scorer_names
 
+from .._checks import check_number
+from .._storage.labels import stored_label
 from .bounded_loss import BoundedLoss
 from .comparisons import COMPARISONS, compared, equalized_odds
 from .decisions import OF_DECISIONS
 from .formulas import GAP, RATIO
 from .metric import Metric, Recipe
+from .requirements import LocalRequirements, Requirements
 from .table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
 
+Required: TypeAlias = tuple[Requirements, LocalRequirements]
 _SPELLINGS = {
     spelling: metric
     for metric in METRICS.values()
     for spelling in (metric.name, f"{metric.name}_score", *metric.aliases)
 }
-_SPELLINGS |= {
-    f"equalized_odds_{each}": equalized_odds(
-        METRICS["recall"], METRICS["false_positive_rate"], each
-    )
-    for each in (GAP, RATIO)
-}
+_ODDS = [equalized_odds(METRICS["recall"], METRICS["false_positive_rate"], x) for x in (GAP, RATIO)]
+_SPELLINGS |= {metric.name: metric for metric in _ODDS}
 _FAIRNESS = {
     "equalized_odds_difference": "equalized_odds_gap",
     "demographic_parity_difference": "selection_rate_gap",
@@ -94,6 +94,50 @@ def check_metrics(given: Any, *, numeric: bool, beside: Iterable[Any] = ()) -> l
     if not found:
         raise ValueError(f"metrics is empty. {choices}")
     return list(found.values())
+
+
+def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Requirements:
+    """Return each required metric's own name and level. ``check`` finds the metrics of names."""
+    if require is None:
+        return ()
+    if not isinstance(require, Mapping):
+        raise ValueError(
+            f'require must map each metric to its level, as in {{"recall": 0.9}}; got {require!r}.'
+        )
+    levels: dict[str, float] = {}
+    for key, given in require.items():
+        name = check([key])[0].name
+        level = check_number(f"The required {name}", given)
+        if is_negated(key):
+            level = 0.0 - check_number(f"The required {key}", given, high=0, closed="right")
+        if levels.setdefault(name, level) != level:
+            raise ValueError(f"require gives {name} two levels, under two of its names.")
+    return tuple(levels.items())
+
+
+def listed_metrics(metrics: Any, require: Any) -> list[Any]:
+    """Return some metrics and those that ``require`` names, as they were given."""
+    keys = require if isinstance(require, Mapping) else ()
+    return as_list(metrics) + [key[0] if _is_local(key) else key for key in keys]
+
+
+def split_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Required:
+    """Return `read_requirements`, and apart from them those under a key (metric, subgroup)."""
+    places: dict[Any, dict[Any, Any]] = {}
+    if isinstance(require, Mapping):
+        for metric, label in filter(_is_local, require):
+            place = places.setdefault(None if label is None else stored_label(label), {})
+            place[metric] = require[metric, label]
+        require = {key: level for key, level in require.items() if not _is_local(key)}
+    return read_requirements(require, check), tuple(
+        (name, label, level)
+        for label, levels in places.items()
+        for name, level in read_requirements(levels, check)
+    )
+
+
+def _is_local(key: Any) -> bool:
+    return isinstance(key, tuple) and len(key) == 2
 
 
 def as_list(metrics: Any) -> list[Any]:

@@ -9,11 +9,10 @@ import numpy as np
 
 from .._core.assumptions import within_range
 from .._core.caps import Cap, absolute_errors, automatic_cap, pilot_side
-from .._core.draws import values_of
+from .._core.draws import Median, values_of
 from .._core.fixed_model import FixedModel
 from .._core.guessing import least_risk
 from .._core.means import Mean
-from .._core.medians import Median
 from .._core.pairs import Shortfall
 from .._core.sides import Side
 from .._printing import cap_text
@@ -146,10 +145,7 @@ class Regression(Means):
             text = f"The cap, {cap_text(given)}, was not read off the certified rows."
             self.assumptions = self.assumptions | {"cap": text}
             return Cap(given, is_declared=True)
-        side = (
-            pilot_side(self.table, fixed.dealer)
-            if fixed.is_held_out
-            else Side(self.table, fixed.certified)
-        )
+        rows = self.table
+        side = pilot_side(rows, fixed.dealer) if fixed.is_held_out else Side(rows, fixed.certified)
         self.fixed = replace(fixed, certified=side.mask)
         return automatic_cap(self.errors, fixed.data.y, side)

@@ -1,70 +1,29 @@
-"""Requirements on metrics: reading them, and judging them by the bounds."""
+"""Requirements on metrics: judging them by the bounds, and the rows that it takes to show them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
+import numpy as np
+from scipy.special import ndtri, rel_entr
+from scipy.stats import binom
+
 from .._checks import check_number
 from .._core.claims import Claim, Inequality
-from .._storage.labels import stored_label
+from .._typing import Array
 from .figures import Figure
-from .metric import Metric
-from .names import as_list, is_negated
 
 Requirements: TypeAlias = tuple[tuple[str, float], ...]  # each metric's name, and its level
 # Likewise, with the one subgroup that each is about between them. None stands for all the rows.
 LocalRequirements: TypeAlias = tuple[tuple[str, Any, float], ...]
-Required: TypeAlias = tuple[Requirements, LocalRequirements]
 REQUIRED_IN_ADVANCE = {
     "required": "The requirements were listed before looking at the certified rows."
 }
-_MOST_ROWS = 10**8  # beyond which an estimate of the rows needed helps nobody
-
-
-def read_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Requirements:
-    """Return each required metric's own name and level. ``check`` finds the metrics of names."""
-    if require is None:
-        return ()
-    if not isinstance(require, Mapping):
-        raise ValueError(
-            f'require must map each metric to its level, as in {{"recall": 0.9}}; got {require!r}.'
-        )
-    levels: dict[str, float] = {}
-    for key, given in require.items():
-        name = check([key])[0].name
-        level = check_number(f"The required {name}", given)
-        if is_negated(key):
-            level = 0.0 - check_number(f"The required {key}", given, high=0, closed="right")
-        if levels.setdefault(name, level) != level:
-            raise ValueError(f"require gives {name} two levels, under two of its names.")
-    return tuple(levels.items())
-
-
-def listed_metrics(metrics: Any, require: Any) -> list[Any]:
-    """Return some metrics and those that ``require`` names, as they were given."""
-    keys = require if isinstance(require, Mapping) else ()
-    return as_list(metrics) + [key[0] if _is_local(key) else key for key in keys]
-
-
-def split_requirements(require: Any, check: Callable[[Any], list[Metric]]) -> Required:
-    """Return `read_requirements`, and apart from them those under a key (metric, subgroup)."""
-    places: dict[Any, dict[Any, Any]] = {}
-    if isinstance(require, Mapping):
-        for metric, label in filter(_is_local, require):
-            place = places.setdefault(None if label is None else stored_label(label), {})
-            place[metric] = require[metric, label]
-        require = {key: level for key, level in require.items() if not _is_local(key)}
-    return read_requirements(require, check), tuple(
-        (name, label, level)
-        for label, levels in places.items()
-        for name, level in read_requirements(levels, check)
-    )
-
-
-def _is_local(key: Any) -> bool:
-    return isinstance(key, tuple) and len(key) == 2
+_MOST_GROWN_ROWS = 10**8  # beyond which an estimate of the rows needed helps nobody
+_MOST_ROWS = 10**7  # that `rows_needed` searches
+_AT_ONCE = 64  # stretches of sizes, which take about as long as one
 
 
 def check_level(figure: Figure, claims: Sequence[Claim], level: float) -> None:
@@ -148,7 +107,7 @@ def growth_needed(
     own = [claims[i] for i in figure.claims]
     size = max(1, *(claim.n_samples for claim in own))
     factor, before = 1, slack(figure, figure.bound, level)
-    while (factor := 2 * factor) * size <= _MOST_ROWS:
+    while (factor := 2 * factor) * size <= _MOST_GROWN_ROWS:
         grown = [claim.each_part(partial(_repeated, factor=factor)) for claim in own]
         try:
             bound = figure.bound_at(grown, [claim.evaluate(delta) for claim in grown], delta)
@@ -170,3 +129,74 @@ def _repeated(part: Inequality, factor: int) -> Inequality:
     for name in [name for name in terms if name.endswith("counts")]:
         terms[name] = tuple(factor * count for count in terms[name])
     return replace(part, n_samples=factor * part.n_samples, terms=tuple(terms.items()))
+
+
+def rows_needed(
+    expected: float, required: float, *, delta: float = 0.05, power: float = 0.8
+) -> int:
+    """Estimate how many rows it takes to certify a rate, such as recall, at a required level.
+
+    That is the least number from which on the exact binomial chance of success is ``power`` or
+    more. It counts the certified rows that the rate is about, such as the positives for recall.
+    It is only as good as ``expected``, so it is no guarantee. It stops at ten million rows.
+
+    Parameters
+    ----------
+    expected : float
+        What you believe the rate to be, from 0 to 1.
+    required : float
+        The level to be shown: a floor if it is below ``expected``, or else a ceiling.
+    delta : float, default=0.05
+        The share of δ that this one bound gets. Divide by the number of bounds that share δ.
+    power : float, default=0.8
+        The chance that the study shows the requirement, if the rate is as expected.
+
+    See Also
+    --------
+    certify_metrics : Judges requirements, once there are rows.
+
+    Examples
+    --------
+    >>> from skpacbayes import rows_needed
+    >>> rows_needed(0.95, 0.9)
+    203
+    """
+    expected = check_number("expected", expected, 0, 1, closed="both")
+    required = check_number("required", required, 0, 1)
+    delta, power = check_number("delta", delta, 0, 1), check_number("power", power, 0, 1)
+    rate, limit = (expected, required) if expected < required else (1 - expected, 1 - required)
+    spread = max(1.0, -ndtri(delta)) * math.sqrt(limit * (1 - limit))
+    spread += max(0.0, ndtri(power)) * math.sqrt(rate * (1 - rate))
+    if spread >= (limit - rate) * math.sqrt(_MOST_ROWS):
+        raise ValueError(
+            f"expected={expected:g} is too close to required={required:g}: it would take over "
+            f"{_MOST_ROWS:,} rows. A requirement can be shown only if the rate has room to spare."
+        )
+    # The power rises in a saw-tooth, so the answer follows the last size that falls short.
+    size, stride = _surely_enough(rate, limit, delta, power), 1
+    while size and stride:
+        # No size in a stretch allows fewer errors than its first, or has more rows than its last.
+        lasts = np.arange(size, max(0, size - _AT_ONCE * stride), -stride)
+        firsts = np.maximum(1, lasts - stride + 1)
+        suffice = binom.cdf(_most_errors(firsts, limit, delta), lasts, rate) >= power
+        if suffice.all():
+            size, stride = int(firsts[-1]) - 1, 2 * stride
+        else:
+            size, stride = int(lasts[suffice.argmin()]), stride // 2
+    return size + 1
+
+
+def _most_errors(size: Array, limit: float, delta: float) -> Array:
+    """Return the most errors with which so many rows show a rate below the limit, or else −1."""
+    errors = binom.ppf(delta, size, limit)
+    return np.asarray(errors - (binom.cdf(errors, size, limit) > delta))
+
+
+def _surely_enough(rate: float, limit: float, delta: float, power: float) -> int:
+    """Return a size from which on the power is reached, by Chernoff's bound at a cut between."""
+
+    def size(cut: float) -> float:
+        to_limit, to_rate = (rel_entr(cut, p) + rel_entr(1 - cut, 1 - p) for p in (limit, rate))
+        return float(max(-math.log(delta) / to_limit, -math.log1p(-power) / to_rate))
+
+    return math.ceil(min(map(size, np.linspace(rate, limit, 12)[1:-1])))

@@ -26,12 +26,9 @@ def _rate(name: str, rate: Rate, *, is_score: bool = True, **known: Any) -> Metr
         failures = means.shuffled(rate, rows, position)
         return None if failures is None else FORMULAS[formula](failures)
 
-    def recipe(means: Classification, position: int) -> Recipe:
-        return Recipe(formula, [means.rate(rate, position)])
-
     return Metric(
         name,
-        recipe,
+        lambda means, c: Recipe(formula, [means.rate(rate, c)]),
         guess,
         of_one_class=True,
         of_labels=True,
@@ -78,13 +75,10 @@ def _classes(means: Classification) -> range:
 
 
 def _error(name: str, power: int, formula: str, alias: str) -> Metric:
-    def guess(means: Regression, rows: Table, _: None) -> float | None:
-        return FORMULAS[formula](means.guess(power, rows))
-
     return Metric(
         name,
         lambda means, _: Recipe(formula, [means.error(power)], means.loss_cap),
-        guess,
+        lambda means, rows, _: FORMULAS[formula](means.guess(power, rows)),
         unit="the target's" if power == 1 or formula == ROOT else "",
         aliases=(alias, f"neg_{name}"),
     )

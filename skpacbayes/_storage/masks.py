@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.deal import Deal
-from .._core.sides import Side
+from .._core.sides import Deal, Side
 from .._rows.columns import column_hash, packed
 from .._rows.table import Table
 from .._typing import Column

@@ -17,10 +17,9 @@ from .._certificate.access import claims_of
 from .._certificate.certificate import Certificate
 from .._checks import check_number, check_verbose
 from .._core.assumptions import Assumptions
-from .._core.deal import draw_seed
 from .._core.fixed_model import FitRecord, FixedModel
 from .._core.responses import Responses
-from .._core.sides import Side, SideFit, best_side, dealt_order, sides_with_folds
+from .._core.sides import Side, SideFit, best_side, dealt_order, draw_seed, sides_with_folds
 from .._gate.answers import batch_doubt, total_losses
 from .._gate.calls import InputShape, like_its_fit, shape_at_fit
 from .._gate.estimator import (

@@ -10,9 +10,8 @@ from sklearn.base import RegressorMixin
 from .._certificate.certificate import Certificate, risk_certificate
 from .._checks import check_limits, check_option
 from .._core.assumptions import Assumptions
-from .._core.caps import Cap, absolute_errors, caps_from_targets
+from .._core.caps import POWERS, Cap, absolute_errors, caps_from_targets
 from .._core.fixed_model import FitRecord, FixedModel
-from .._core.losses import POWERS
 from .._metrics.regression import Regression
 from .._rows.dataset import Dataset
 from .._rows.reading.target import check_range

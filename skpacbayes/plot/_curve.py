@@ -17,7 +17,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from .._certificate.access import loss_of, origin_of
 from .._certificate.certificate import Certificate
 from .._checks import check_count
-from .._core.deal import draw_seed
+from .._core.sides import draw_seed
 from .._printing import cap_text, confidence
 from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask

@@ -11,7 +11,7 @@ from scipy.special import expit
 from .._checks import check_count, check_flag, check_number
 from .._core.cells import place_knots
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
-from .._metrics.thresholds import threshold_curve
+from .._metrics.figures import threshold_curve
 from .._nesting.layers import layers
 from .._nesting.wrappers import threshold_of
 from .._printing import confidence, label_text, rounded

@@ -10,8 +10,8 @@ from sklearn.model_selection import KFold
 from sklearn.utils import shuffle
 from synthetic import Classifier, assert_same_fit, both, make
 
-from skpacbayes._core import deal as module
-from skpacbayes._core.deal import Deal, Dealer, draw_seed
+from skpacbayes._core import sides as module
+from skpacbayes._core.sides import Deal, Dealer, draw_seed
 
 
 @pytest.mark.parametrize("block", [2, 3, 8])

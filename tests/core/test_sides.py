@@ -8,8 +8,7 @@ from sklearn.linear_model import Ridge
 from synthetic import Regressor, make, may_be_vacuous
 
 from skpacbayes import CertifiedRegressor
-from skpacbayes._core.deal import Deal
-from skpacbayes._core.sides import side_sizes
+from skpacbayes._core.sides import Deal, side_sizes
 from skpacbayes._linear.dealing import small_fold_size
 
 

@@ -20,7 +20,7 @@ from skpacbayes import (
     holdout_certificate,
 )
 from skpacbayes._core.caps import pilot_side
-from skpacbayes._core.deal import Dealer
+from skpacbayes._core.sides import Dealer
 from skpacbayes._rows.table import Table
 from skpacbayes.bounds import dirichlet_tail_bound
 

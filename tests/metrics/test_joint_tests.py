@@ -14,8 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from synthetic import Classifier, may_be_vacuous
 
 from skpacbayes import CertifiedClassifier, certify_metrics, certify_predictions, read_certificate
-from skpacbayes._core.claims import Claim
-from skpacbayes._core.joint import largest_total
+from skpacbayes._core.claims import Claim, largest_total
 from skpacbayes._core.means import error_rate_claim
 from skpacbayes.bounds._fisher import fisher_step
 

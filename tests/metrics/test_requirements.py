@@ -16,7 +16,7 @@ from skpacbayes import (
     certify_metrics,
 )
 from skpacbayes._certificate.body import charged
-from skpacbayes._metrics.planning import rows_needed
+from skpacbayes._metrics.requirements import rows_needed
 
 
 class FirstColumn(ClassifierMixin, BaseEstimator):

@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from ..._certificate.certificate import Certificate, or_clean
-from ..._core.deal import Dealer
 from ..._core.fixed_model import FitRecord
-from ..._core.sides import Side
+from ..._core.sides import Dealer, Side
 from ..._printing import progress
 from ..._typing import Array
 from ..fit_result import FitResult

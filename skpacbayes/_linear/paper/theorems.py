@@ -91,11 +91,8 @@ class Theorem:
             name, terms = self._terms(point, part, posterior)
             kl = part.family.divergence(posterior).at(point.prior_variance)
             terms = {"empirical_risk": float(risk), "alpha": point.alpha, **terms}
-            parts.append(
-                Inequality.of(
-                    name, n_samples=part.n_samples, kl=kl, charges=charges, weight=share, **terms
-                )
-            )
+            whole = Inequality.of(name, n_samples=part.n_samples, kl=kl, charges=charges, **terms)
+            parts.append(replace(whole, weight=share))
         return Claim(tuple(parts), math.inf)
 
     def _terms(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from ..._core.losses import CappedError
+from ..._core.caps import CappedError
 from ..._typing import Array
 from .coordinates import Coordinates
 from .normal import CERTAIN, REACH, Polyline

@@ -28,6 +28,7 @@ OLD_NAMES = (
     ("._estimators.settings", "._linear.settings", "Settings"),
     ("._linear.coordinates", "._linear.trusted.coordinates", "Coordinates"),
     ("._linear.gaussian", "._linear.trusted.gaussian", "Gaussian"),
+    ("._metrics.planning", ".", "rows_needed"),
     ("._workflow.audit", ".", "certify"),
     ("._workflow.holdout", ".", "holdout_certificate"),
     ("._workflow.pipeline", ".", "CertifiedPipeline make_certified_pipeline"),

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier, VacuousBoundWarning
-from skpacbayes._core.deal import Dealer
+from skpacbayes._core.sides import Dealer
 from skpacbayes._linear.paper.grids import Envelope, classifier_grid, regressor_grid
 
 N_ROWS = 500

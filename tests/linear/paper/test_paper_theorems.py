@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 from skpacbayes import PACBayesLinearRegressor, PACBayesLogisticClassifier
-from skpacbayes._core.deal import Dealer
+from skpacbayes._core.sides import Dealer
 
 pytestmark = pytest.mark.usefixtures("fixed_deal")
 
