@@ -21,11 +21,10 @@ from .._certificate.verdicts import shortfall
 from .._core.claims import Charges, Claim, Inequality, choice_among
 from .._core.fixed_model import OTHER_BOUNDS, FixedModel, Scope
 from .._gate.seen_thresholds import are_choosing_rows
-from .._metrics.assumptions import metric_assumptions
 from .._metrics.classification import Classification
 from .._metrics.figures import METRIC_SHARE, Figure, bound_metrics
 from .._metrics.formulas import FLOORS, combine
-from .._metrics.metric import Means, Metric
+from .._metrics.metric import Means, Metric, metric_assumptions
 from .._metrics.requirements import REQUIRED_IN_ADVANCE, Requirements, slack
 from .._metrics.table import METRICS
 from .._nesting.layers import is_own_setting, is_own_threshold, layers

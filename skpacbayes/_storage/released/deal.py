@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.deal import Deal
+from ..._core.sides import Deal
 from ..._typing import Array
 
 _LONGEST_RUN = 2**18
