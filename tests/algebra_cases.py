@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.blocks import Coordinates
 from skpacbayes._linear.trusted.losses import STEPS, ErrorLoss
 
 RNG = np.random.default_rng(0)

@@ -13,12 +13,12 @@ from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._decisions import search, tested
 from skpacbayes._gate import seen_rows, series
 from skpacbayes._gate.seen_thresholds import GRID
-from skpacbayes._linear import fold_columns
+from skpacbayes._linear import folds
 from skpacbayes._linear.trusted import ladders, normal, regression
 from skpacbayes._monitor import state, watches
 from skpacbayes._rows import copies, digest, repeats, sketch
 from skpacbayes._storage import claims, strict_json
-from skpacbayes.bounds import _betting, _ranking, _weighted
+from skpacbayes.bounds import _betting, _binomial, _dirichlet
 
 CAPS, ROUGH_CAPS = cap_ladder(1.0), cap_ladder(1.0, rough=True)
 RATES, ERRORS = ladders.temperature_ladder(1), ladders.ErrorGuess()
@@ -70,7 +70,7 @@ QUOTED = {
     "pipelines": [
         rough_caps(),
         f"up to {sketch.SAMPLE_SIZE:,} distinct rows",
-        f"exceeds {fold_columns._WORTH_DOUBLING:.0%} of its rows",
+        f"exceeds {folds._WORTH_DOUBLING:.0%} of its rows",
         f"up to {copies._MOST_COLUMNS} columns",
         f"fewer than {copies._ENOUGH_CLEAN} rows",
         f"more than {copies._MOST_FETCHED:,} rows",
@@ -82,11 +82,11 @@ QUOTED = {
     "any_model": [rough_caps(), f"is {caps._SHARE_OF_SPREAD} times the largest distance"],
     "metrics_theory": [
         f"a ladder around {CAPS.guess:g} (1 + log m)",
-        f"the {_weighted._REST_SHARE}δ quantile",
-        f"takes {_ranking._N_TILTS} tilts",
-        f"a floor on r at {_ranking._RECALLS}δ, a ceiling on a at {_ranking._ALARMS}δ",
-        f"above t at {_ranking._TIES}δ",
-        f"a floor on π at {_ranking._POSITIVES}δ",
+        f"the {_dirichlet._REST_SHARE}δ quantile",
+        f"takes {_binomial._N_TILTS} tilts",
+        f"a floor on r at {_binomial._RECALLS}δ, a ceiling on a at {_binomial._ALARMS}δ",
+        f"above t at {_binomial._TIES}δ",
+        f"a floor on π at {_binomial._POSITIVES}δ",
         f"up to {pairs._N_STEPS} quantiles",
         f"or {pairs._LARGEST_TERM} times their mean",
         f"Each weighs {_NARROWEST_SHARE}/(n + 1)",

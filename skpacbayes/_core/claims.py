@@ -9,14 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._typing import Array
-from ..bounds._binomial import binomial_tail_bound
-from ..bounds._dirichlet import dirichlet_tail_bound
-from ..bounds._pairs import pair_tail_bound
+from ..bounds._binomial import average_precision_bound, binomial_tail_bound, pair_tail_bound
+from ..bounds._dirichlet import dirichlet_tail_bound, weighted_tail_bound
 from ..bounds._paper import PAPER_INEQUALITIES
-from ..bounds._ranking import average_precision_bound
-from ..bounds._signed import signed_mean_bound
-from ..bounds._tight import tight_bound
-from ..bounds._weighted import weighted_tail_bound
+from ..bounds._tight import signed_mean_bound, tight_bound
 
 Pairs: TypeAlias = tuple[tuple[str, Any], ...]
 Charges: TypeAlias = Mapping[str, float]  # from each choice that is paid for, to its nats

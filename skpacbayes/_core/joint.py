@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..bounds._fisher import N_STEPS, fisher_step
+from ..bounds._binomial import N_STEPS, fisher_step
 from .claims import Claim
 
 EVALUATIONS = N_STEPS + 2  # the most that a joint test makes of one claim

@@ -13,7 +13,7 @@ from .._decisions.nested import with_decisions
 from .._decisions.tested import earlier_tests
 from .._gate.fixed_models import on_fitted_rows, on_held_out_rows, read_for
 from .._gate.verdict import step_names
-from .._linear.gibbs_metrics import GibbsClassification, GibbsRegression
+from .._linear.metrics import GibbsClassification, GibbsRegression
 from .._metrics.assumptions import metric_assumptions
 from .._metrics.bounded_loss import BoundedLoss
 from .._metrics.classification import Classification

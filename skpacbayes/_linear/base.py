@@ -15,7 +15,6 @@ from sklearn.utils import Tags
 from .._core.assumptions import within_range
 from .._core.deal import Dealer, draw_seed
 from .._core.responses import Responses
-from .._core.sides import Side
 from .._gate.estimator import (
     CertifiedEstimator,
     adopt_certificate,
@@ -40,12 +39,11 @@ from .._storage.fingerprint import array_hash
 from .._storage.labels import write_label
 from .._storage.released.estimators import gather_record
 from .._typing import Column
-from .advice import warn_about_fit
-from .dealing import estimator_sides
 from .distribution import WeightDistribution
-from .fit_result import FitResult
+from .fit_result import FitResult, warn_about_fit
+from .folds import estimator_sides
+from .metrics import LinearResponses, wrapper_counts
 from .paper.fit import fit_paper
-from .responses import LinearResponses, wrapper_counts
 from .settings import Settings
 from .tight_fit import TightFit
 
@@ -58,7 +56,11 @@ class LinearEstimator(CertifiedEstimator):
     intercept_: Any
 
     def fit(self, X: Any, y: Any, prior_rows: Any = None, groups: Any = None) -> Self:
-        """Fit the model, and certify its risk.
+        """Fit the model, certify its risk, and return it. If that fails, it is left unfitted.
+
+        A `VacuousBoundWarning` says what to try if the bound is no better than guessing. A
+        ``UserWarning`` says if ``alpha`` underfits, or is too large for the paper's bounds. After a
+        ``ConvergenceWarning``, from a solver that stops at ``max_iter``, the bound is still valid.
 
         Parameters
         ----------
@@ -75,20 +77,6 @@ class LinearEstimator(CertifiedEstimator):
             Each row's patient, customer or site, as a label of any type. The groups must be
             i.i.d., and their rows need not be. The risk is then about new groups, each of which
             counts equally, in the fit and in the certificate.
-
-        Returns
-        -------
-        self
-            The fitted estimator. If the fit fails, the estimator is left unfitted.
-
-        Warns
-        -----
-        VacuousBoundWarning
-            If the bound is no better than guessing. The message says what to try.
-        UserWarning
-            If ``alpha`` is so small that the model underfits, or too large for the paper's bounds.
-        ConvergenceWarning
-            If a solver stops at ``max_iter``. The certificate stays valid.
         """
         around = Surroundings.of(self, has_groups=groups is not None)
         with unfitted_on_failure(self):
@@ -110,7 +98,10 @@ class LinearEstimator(CertifiedEstimator):
                 # These two settings shape the model by its own bound, which needs rows of its own.
                 needs_bound = settings.bound != "tight" or vars(self).get("objective") == "bound"
                 if around.is_fold_fit and not needs_bound:
-                    self._fit_fold(data, settings, around)
+                    with _within_float64():
+                        result = self._tight_fit(data.table, settings).run_on_fold(data.table)
+                    self._adopt(result, data, settings, sketch=data.sketch)
+                    adopt_verdict(self, around.verdict(self._record_))
                     return self
                 result = self._fit_and_certify(data, settings, dealer, around, X)
         if hasattr(self, "certificate_"):
@@ -154,13 +145,6 @@ class LinearEstimator(CertifiedEstimator):
         """Return every parameter of one of our classes. A subclass may expose only some."""
         parameters = inspect.signature(owner).parameters
         return {name: getattr(self, name, each.default) for name, each in parameters.items()}
-
-    def _fit_fold(self, data: Dataset, settings: Settings, around: Surroundings) -> None:
-        side = Side(data.table, np.zeros(len(data), dtype=bool))
-        with _within_float64():
-            result = self._tight_fit(data.table, settings).run_on_fold(side)
-        self._adopt(result, data, settings, sketch=data.sketch)
-        adopt_verdict(self, around.verdict(self._record_))
 
     def _fit_and_certify(
         self, data: Dataset, settings: Settings, dealer: Dealer, around: Surroundings, X: Any

@@ -1,6 +1,7 @@
 """Logistic regression with a certified error rate."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,21 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import check_number
 from .._core.guessing import label_totals
 from .._rows.dask.input import is_dask
 from .._rows.dask.output import accuracy
 from .._rows.dataset import Dataset
+from .._rows.labels import plain_labels
 from .._rows.reading.target import check_several_classes
 from .._rows.table import Table
 from .._typing import Array
 from .base import LinearEstimator
-from .class_weights import weights_by_label
 from .settings import Settings, classifier_settings
 from .tight_fit import TightFit
 from .trusted.decision import DecisionRule, class_scores
+
+_MOST_NAMED = 10
 
 
 class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
@@ -193,13 +197,53 @@ class PACBayesLogisticClassifier(ClassifierMixin, LinearEstimator):
 
     def _tight_fit(self, table: Table, settings: Settings) -> TightFit:
         n_classes, given = len(self.classes_), getattr(self, "class_weight", None)
-        weights = None if given is None else self._class_weights(given, table)
+        weights = None if given is None else _class_weights(given, self.classes_, table)
         n_scores = n_classes if n_classes > 2 else 1
         return TightFit(settings, n_scores, class_weight=weights, balanced=isinstance(given, str))
 
-    def _class_weights(self, given: Any, table: Table) -> Array:
-        if isinstance(given, str) and given == "balanced":
-            return table.n_units / len(self.classes_) / label_totals(table)
-        if not isinstance(given, Mapping):
-            raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
-        return weights_by_label(given, self.classes_)
+
+def _class_weights(given: object, classes: Array, table: Table) -> Array:
+    """Return each class's weight, which is 1 for a class that is not named.
+
+    A key that is no label is allowed only if every class is named, since a fold of a
+    cross-validation may lack a class. Otherwise it is most likely a slip.
+    """
+    if isinstance(given, str) and given == "balanced":
+        return table.n_units / len(classes) / label_totals(table)
+    if not isinstance(given, Mapping):
+        raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
+    labels = plain_labels(classes)
+    positions = {label: position for position, label in enumerate(labels)}
+    weights, unknown = np.full(len(labels), np.nan), {}
+    for key, weight in given.items():
+        weight = check_number(f"class_weight[{key!r}]", weight, 0, closed="left")
+        position = _time_position(key, classes) if classes.dtype.kind in "Mm" else None
+        position = positions.get(key) if position is None else position
+        if position is None:
+            unknown[key] = weight
+        else:
+            weights[position] = weight
+    # scikit-learn lets the key 1 stand for the label "1".
+    for index in np.flatnonzero(np.isnan(weights)).tolist():
+        with suppress(TypeError, ValueError):
+            weights[index] = unknown.pop(int(labels[index]), np.nan)
+    if unknown and np.isnan(weights).any():
+        shown = ", ".join(map(repr, labels[:_MOST_NAMED]))
+        shown += ", ..." if len(labels) > _MOST_NAMED else ""
+        raise ValueError(
+            f"class_weight has the key {next(iter(unknown))!r}, which is not a label in y. The "
+            f"labels are {shown}. Key the weights by those, in the same type."
+        )
+    weights = np.nan_to_num(weights, nan=1.0)
+    if not weights.any():
+        raise ValueError("class_weight must give at least one class a positive weight.")
+    return weights
+
+
+def _time_position(key: Any, classes: Array) -> int | None:
+    """Equal times hash differently from one type or unit to the next, so compare them."""
+    with suppress(TypeError, ValueError):
+        # NumPy would drop the nanoseconds of a pandas time.
+        time = classes.dtype.type(key.to_numpy() if hasattr(key, "to_numpy") else key)
+        return next(map(int, np.flatnonzero(classes == time)), None)
+    return None

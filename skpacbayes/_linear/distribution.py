@@ -9,8 +9,7 @@ from .._checks import check_count
 from .._rows.table import Table
 from .._storage.pickling import as_dict, from_dict, read_state, write_state
 from .._typing import Array, Matrix
-from .trusted.blocks import to_block
-from .trusted.coordinates import Coordinates
+from .trusted.blocks import Coordinates, to_block
 from .trusted.gaussian import MAX_COVARIANCE_ENTRIES, Gaussian
 
 

@@ -55,13 +55,10 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
         the certificate itself, which may cost accuracy. "auto" is "loss" without ``split_prior``.
         With it, "auto" usually ships a fold's fit.
     split_prior : bool, default=False
-        Whether to fit on a fold of the rows, and certify on the rest. The bound is usually much
-        smaller, and the model a little less accurate. Under the paper's bounds, each random half
-        of the rows is certified against a fit to the other.
+        Whether to fit on a fold and certify on the rest, as in `PACBayesLogisticClassifier`. The
+        bound is usually much smaller, and the model a little less accurate.
     prior_fraction : float, default=0.5
-        The share of the rows in the fold, with ``split_prior`` or in a `CertifiedPipeline`. A
-        larger share gives a better model, and leaves fewer rows to certify it. From 0.5 up, the
-        best of up to five folds ships, and the bound pays for that choice.
+        The share of the rows in that fold, or in a `CertifiedPipeline`'s, as in the classifier.
     standardize : bool or "auto", default="auto"
         Whether the prior takes scales from a fold of the rows. "auto" is so for ``bound="tight"``.
     fit_intercept : bool, default=True
@@ -182,15 +179,9 @@ class PACBayesLinearRegressor(RegressorMixin, LinearEstimator):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The features. For Dask data, the results are lazy Dask arrays.
         return_std : bool, default=False
-            Whether to return the posterior's spread too.
-
-        Returns
-        -------
-        prediction : ndarray of shape (n_samples,)
-            The predictions.
-        std : ndarray of shape (n_samples,)
-            With ``return_std``: the standard deviation of the linear prediction under the
-            posterior. It leaves out the target's noise, so it gives no prediction interval.
+            Whether to return a pair: the predictions, and the linear prediction's standard
+            deviation under the posterior, each of shape (n_samples,). That leaves out the target's
+            noise, so it gives no prediction interval.
         """
         check_is_fitted(self)
         coef, intercept, posterior = self.coef_[None], np.array([self.intercept_]), self.posterior_

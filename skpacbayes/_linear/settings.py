@@ -138,14 +138,10 @@ def _check_paper_regressor(settings: Settings) -> None:
 
 def _shared(params: Mapping[str, Any], bounds: tuple[str, ...]) -> dict[str, Any]:
     bound = check_option("bound", params["bound"], bounds)
-    alpha = auto_or_number(
-        "alpha",
-        params["alpha"],
-        # The paper's m^α multiplies a loss in the target's own units, so it may need to be below 1.
-        0 if bound == "tight" else -2,
-        2,
-        hint=" It is an exponent, not a penalty: a larger value trusts the data more.",
-    )
+    # The paper's m^α multiplies a loss in the target's own units, so it may need to be below 1.
+    lowest = 0 if bound == "tight" else -2
+    hint = " It is an exponent, not a penalty: a larger value trusts the data more."
+    alpha = auto_or_number("alpha", params["alpha"], lowest, 2, hint=hint)
     prior_variance = auto_or_positive("prior_variance", params["prior_variance"])
     split_prior = check_flag("split_prior", params["split_prior"])
     objective = check_option("objective", params["objective"], ("auto", "loss", "bound"))

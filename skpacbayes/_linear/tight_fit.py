@@ -15,10 +15,10 @@ from .._core.guessing import constant_risk
 from .._core.sides import Side, SideFit, best_side
 from .._gate.steps import Excuse
 from .._printing import progress
-from .._rows.table import Chunk
+from .._rows.table import Chunk, Table
 from .._typing import Array
 from .fit_result import FitResult
-from .fold_columns import FoldColumns, grown
+from .folds import FoldColumns, grown
 from .settings import Settings
 from .solvers.classifier import propose_classifier
 from .solvers.fold_prior import FoldFits, FoldLearner
@@ -96,34 +96,34 @@ class TightFit:
         )
         return result if columns is None else columns.widened(result)
 
-    def run_on_fold(self, side: Side) -> FitResult:
+    def run_on_fold(self, fold: Table) -> FitResult:
         """Fit all of a wrapper's fold. The wrapper certifies the model, so this does not."""
         settings, learner = self.settings, self._learner(informed=True)
-        coordinates, family, *_, fits = learner(side.table)
-        assert learner.summary is not None and isinstance(fits, FoldFits)
-        auto_temperature, auto_variance, n_iter = learner.summary
-        temperature = settings.temperature(side.table.n_units)
+        coordinates, family, *_, fits = learner(fold)
+        assert isinstance(fits, FoldFits)
+        auto = fits.fit
+        temperature = settings.temperature(fold.n_units)
         # With split_prior, the parameters are relative to the automatic fit.
         trust = (settings.prior_variance or 1.0) * (temperature or 1.0)
         if settings.shapes_posterior and not settings.split_prior:
-            trust /= auto_variance * (auto_temperature if temperature else 1.0)
+            trust /= auto.variance * (auto.temperature if temperature else 1.0)
         rung = float(np.clip(math.log(trust, PENALTY_FACTOR), *_FARTHEST_RUNGS))
         weights, _ = fits(rung, False, self.class_weight)
         coef, intercept = coordinates.coef_intercept(weights)
-        usual_variance = 1.0 if settings.split_prior else auto_variance
+        usual_variance = 1.0 if settings.split_prior else auto.variance
         isotropic = GaussianFamily(np.zeros_like(weights), np.ones(coordinates.width))
         return FitResult(
             coef=coef,
             intercept=intercept,
             coordinates=coordinates,
             posterior=replace(family, mean=weights).member(1.0),
-            priors=(isotropic.member(auto_variance * PENALTY_FACTOR**rung),),
+            priors=(isotropic.member(auto.variance * PENALTY_FACTOR**rung),),
             certificate=None,
-            side=side,
-            n_fitted_rows=side.table.n_rows,
+            side=Side(fold, np.zeros(fold.n_rows, dtype=bool)),
+            n_fitted_rows=fold.n_rows,
             alpha=1.0 if settings.alpha is None else settings.alpha,
             prior_variance=settings.prior_variance or usual_variance,
-            n_iter=n_iter,
+            n_iter=auto.n_iter,
             converged=True,
             record=FitRecord(assumptions={}),
         )
@@ -148,12 +148,10 @@ class TightFit:
         request = Request(prior, settings, learner.summary, self.class_weight, self.balanced)
         propose = partial(propose_regressor, loss=self.loss) if self.loss else propose_classifier
         readings = [prior] if side.clean is None else [prior, replace(prior, clean=side.clean)]
-        entries = [
-            _Entry(
-                each, [self._certify(one, each.candidate) for one in readings], readings, request
-            )
-            for each in on_columns_in_use(propose, request)
-        ]
+        entries = []
+        for proposal in on_columns_in_use(propose, request):
+            models = [self._certify(reading, proposal.candidate) for reading in readings]
+            entries.append(_Entry(proposal, models, readings, request))
         bounds = [max(m.claim.evaluate(settings.delta) for m in each.models) for each in entries]
         best = entries[bounds.index(min(bounds))]
         return SideFit((best, columns), min(bounds), self._estimate(entries[0]))

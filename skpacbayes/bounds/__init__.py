@@ -30,14 +30,13 @@ from inspect import signature as _signature
 
 from ._binomial import binomial_tail_bound
 from ._bounded import bounded_loss_bound, optimal_alpha, split_bounded_loss_bound
-from ._classical import kl_inverse, mcallester_bound, seeger_bound
+from ._classical import kl_inverse, mcallester_bound, seeger_bound, sub_gamma_bound
 from ._closed_form import closed_form_bound, closed_form_log_moment, prior_variance_limit
 from ._dirichlet import dirichlet_tail_bound
 from ._gaussian import gaussian_log_moment, gaussian_tail_moment
 from ._linear import linear_log_moment, linear_tail_moment
 from ._sbc import log_gap_moment, log_squared_gap_moment, sbc_bound, split_sbc_bound
 from ._softened import soften, softened_bound, softened_risk, third_moment_bound
-from ._sub_gamma import sub_gamma_bound
 from ._tight import tight_bound
 
 __all__ = [

@@ -29,13 +29,10 @@ def bounded_loss_bound(
     >>> round(bounded_loss_bound(empirical_risk=0.1, kl=10, n_samples=1000, alpha=0.5), 4)
     0.5268
     """
+    risk = _check_risk(empirical_risk, max_loss)
+    xi = log_gap_moment(max_loss=max_loss, n_samples=n_samples, alpha=alpha)
     return sbc_bound(
-        empirical_risk=_check_risk(empirical_risk, max_loss),
-        kl=kl,
-        log_moment=log_gap_moment(max_loss=max_loss, n_samples=n_samples, alpha=alpha),
-        n_samples=n_samples,
-        alpha=alpha,
-        delta=delta,
+        empirical_risk=risk, kl=kl, log_moment=xi, n_samples=n_samples, alpha=alpha, delta=delta
     )
 
 
@@ -74,13 +71,9 @@ def split_bounded_loss_bound(
         log_gap_moment(max_loss=max_loss, n_samples=m, alpha=a)
         for m, a in zip(sizes, alphas, strict=True)
     )
+    xi = first, second
     return split_sbc_bound(
-        empirical_risk=risk,
-        kl=kl,
-        log_moment=(first, second),
-        n_samples=sizes,
-        alpha=alphas,
-        delta=delta,
+        empirical_risk=risk, kl=kl, log_moment=xi, n_samples=sizes, alpha=alphas, delta=delta
     )
 
 

@@ -1,6 +1,7 @@
-"""The exact tail for one predictor with any bounded loss."""
+"""The exact tail for one predictor with any bounded loss: of its mean, or of a weighted mean."""
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,6 @@ from scipy.optimize import brentq
 from .._checks import check_number, complexity
 from .._typing import Array
 from ._gamma_tail import tail_ratio
-from ._histogram import histogram
 from ._rounding import ROUNDING
 
 # Newton's method aims this far above the quantile, relatively, so as to land on its safe side.
@@ -20,6 +20,8 @@ _TOLERANCE = 1e-10
 _MAX_STEPS = 12
 # Its start is found on at most this many values, to save time.
 _BLOCKS = 8192
+_REST_SHARE = 0.05  # of a weighted mean's level, for the floor on the weight at the centre
+_RISK_TOLERANCE = 1e-9  # of the largest loss: the exact tail is no more precise
 
 
 def dirichlet_tail_bound(
@@ -70,7 +72,7 @@ def dirichlet_tail_bound(
     maximum = check_number("maximum", maximum, 0)
     nats = complexity(kl, delta)
     with np.errstate(under="ignore"):
-        values, weights = histogram(losses, counts, maximum)
+        values, weights = _histogram(losses, counts, maximum)
         # The quantile is at least the least loss, and at least 1 − exp(−nats/m).
         if values[0] >= 1 - _NUDGE or nats > 40 * weights.sum():
             return maximum
@@ -159,3 +161,101 @@ def _start(values: Array, counts: Array, nats: float) -> tuple[float, float]:
     # These ends bracket the root for every level up to 1/2 and every count below 2⁵³.
     gap = math.exp(brentq(excess, -120, math.log(counts.sum()) + 5, xtol=0.01 / nats, disp=False))
     return gap, saddle(gap)[0]
+
+
+def _histogram(losses: ArrayLike, counts: ArrayLike | None, maximum: float) -> tuple[Array, Array]:
+    """Return the distinct losses over ``maximum``, rising, and their counts, with one more at 1."""
+    values = _vector("losses", losses)
+    _require(values >= 0, "losses", values, "must not be negative or NaN")
+    rule = f"must be at most maximum = {maximum!r}, so cap them or declare a larger maximum"
+    _require(values <= maximum, "losses", values, rule)
+    values = np.append(values / maximum, 1.0)
+    if counts is None:
+        values, repeats = np.unique(values, return_counts=True)
+        return values, repeats.astype(float)
+
+    weights = _vector("counts", counts)
+    if weights.size != values.size - 1:
+        raise ValueError(
+            f"counts must have one entry for each of the {values.size - 1} losses; "
+            f"got {weights.size}."
+        )
+    whole = (weights >= 0) & (weights < 2**53) & (weights == np.floor(weights))
+    _require(whole, "counts", weights, "must be whole numbers of rows, from 0 to 2**53 - 1")
+    if not 0 < weights.sum() < 2**53:
+        raise ValueError(f"counts must sum to between 1 and 2**53 - 1; got {weights.sum():g}.")
+    values, positions = np.unique(values, return_inverse=True)
+    totals = np.bincount(positions, np.append(weights, 1.0)).astype(float)
+    return values[totals > 0], totals[totals > 0]
+
+
+def _vector(name: str, given: ArrayLike) -> Array:
+    try:
+        array = np.asarray(given)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"got the type {array.dtype}")
+        array = array.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a 1-D array of real numbers; {error}.") from error
+    if array.ndim != 1 or array.size == 0:
+        raise ValueError(f"{name} must be a 1-D array that is not empty; got shape {array.shape}.")
+    return array
+
+
+def _require(holds: ArrayLike, name: str, array: Array, rule: str) -> None:
+    if not np.all(holds):
+        position = int(np.argmin(holds))
+        raise ValueError(f"{name} {rule}; {name}[{position}] is {float(array[position])!r}.")
+
+
+def weighted_tail_bound(
+    masses: Array,
+    counts: Array,
+    rests: Array,
+    rest_counts: Array,
+    *,
+    centre: float,
+    maximum: float,
+    kl: float,
+    delta: float,
+) -> float:
+    """Bound R = E[wℓ] / E[w], for i.i.d. weights w in [0, 1] and losses ℓ in [0, K].
+
+    With probability at least 1 − δ·exp(−kl), R is at most the 1 − δ·exp(−kl) quantile of::
+
+        (D₀K + Σ Dᵢwᵢℓᵢ) / (D₀ + Σ Dᵢwᵢ)
+
+    for D uniform on the simplex. The result is at least that quantile, and at least ``centre``.
+
+    Each row's weight is given in two parts that have its weighted loss: a mass at the loss K, or at
+    0 if it is written as negative, and a rest at the loss ``centre``, which may be any. Masses
+    may be rounded up, and rests down. Where no row has a rest, as with losses of 0 or K, the result
+    is the quantile. The manual's page "Why the metrics' bounds hold" has the proof.
+    """
+    maximum = check_number("maximum", maximum, 0)
+    centre = check_number("centre", centre, 0, maximum, closed="both") / maximum
+    if math.isinf(complexity(kl, delta)):
+        return maximum
+    rest = 0.0
+    if rests.any():
+        rare = _REST_SHARE * delta
+        rest = 1 - dirichlet_tail_bound(1 - rests, counts=rest_counts, maximum=1, kl=kl, delta=rare)
+        delta -= rare
+
+    @cache
+    def excess(risk: float) -> float:
+        """Return a quantile of Σ Dᵢwᵢ(ℓᵢ − risk), or more. It falls as the risk rises."""
+        losses = np.clip(risk + masses * np.where(masses > 0, 1 - risk, risk), 0, 1)
+        tail = dirichlet_tail_bound(losses, counts=counts, maximum=1, kl=kl, delta=delta)
+        return tail - risk - (risk - centre) * rest
+
+    top = 1 - _RISK_TOLERANCE
+    if centre >= top or excess(top) >= 0:
+        return maximum
+    risk, step = centre, _RISK_TOLERANCE
+    if excess(centre) > 0:
+        risk = brentq(excess, centre, top, xtol=1e-300, rtol=_RISK_TOLERANCE, disp=False)
+    # Only a risk that is proved to be beyond the quantile is returned.
+    while risk < 1 and excess(risk) > 0:
+        risk, step = risk * (1 + step) + math.ulp(0), 4 * step
+    return min(maximum, math.nextafter(risk * maximum, math.inf))

@@ -1,4 +1,7 @@
-"""Gaussian moments of any non-decreasing envelope K(‖h‖)."""
+"""Gaussian moments of any non-decreasing envelope K(‖h‖).
+
+They are integrals against the density of χ_N, the norm of a standard Gaussian.
+"""
 
 import math
 import sys
@@ -9,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from .._checks import check_count, check_number, check_size
 from .._typing import Array
-from ._chi import log_cell_bounds, log_sum
 from ._rounding import ROUNDING, in_moment_units
 from ._softened import apply_softening, check_softening
 
@@ -34,13 +36,8 @@ def gaussian_log_moment(
 ) -> float:
     """Bound a Gaussian prior's log exponential moment for any non-decreasing K(‖h‖).
 
-    The moment is that of Theorem 3.3 or, given a ``loss_cap`` s, of Theorem 4.1::
-
-        log E_P exp(K(‖h‖)² / (2 m^(1−2α)))    or the same with s ψ(K/s) for K
-
-    It is computed for ‖h‖ = ‖μ‖ + σ χ_N. That is exact for P = N(0, σ² I), and an upper bound
-    for P = N(μ, Σ) when σ² is Σ's largest eigenvalue. The quadrature errs upwards, and K may
-    jump. For K = B‖h‖ + C, `linear_log_moment` is faster and closer.
+    The moment and the prior are those of `linear_log_moment`, which is faster and closer for
+    K = B‖h‖ + C. The quadrature errs upwards, and K may jump.
 
     ``max_loss`` is K. It maps an array of norms to the largest loss of any predictor with each
     norm, and must not decrease. The bound is ``inf`` if the moment diverges. It is loose within 1%
@@ -199,3 +196,36 @@ def _log_expectation(
         ends = np.append(0, np.cumsum(counts))
         edges = np.unique(np.interp(np.arange(ends[-1] + 1), ends, edges))
     return upper
+
+
+def log_density(points: Array, dimension: int) -> tuple[Array, Array, Array]:
+    """Return the log density at positive points, its slope, and the size of its terms."""
+    constant = (dimension / 2 - 1) * math.log(2) + math.lgamma(dimension / 2)
+    power, square = (dimension - 1) * np.log(points), points * points
+    size = np.abs(power) + square + (abs(constant) + dimension)
+    return power - square / 2 - constant, (dimension - 1) / points - points, size
+
+
+def log_cell_bounds(
+    edges: Array, dimension: int, height: Array, slope: Array | float = 0.0
+) -> Array:
+    """Bound log ∫ exp(height + slope·(z − midpoint)) × the density, over each cell.
+
+    The log density is concave, so its tangent at the midpoint lies above it, and the exponential
+    of a line has an exact integral.
+    """
+    widths = np.diff(edges)
+    midpoints = edges[:-1] + widths / 2
+    density, density_slope, size = log_density(midpoints, dimension)
+    rise = np.maximum(np.abs(slope + density_slope) * widths, 1e-300)
+    log_line = rise / 2 + np.log(widths * (-np.expm1(-rise) / rise))
+    size += np.abs(height) + np.abs(slope) * midpoints + np.abs(log_line)
+    return height + density + log_line + ROUNDING * size
+
+
+def log_sum(terms: Array) -> float:
+    """Return log Σ exp(terms), rounded up. SciPy's costs more than the cells themselves."""
+    top = float(terms.max())
+    # The floor keeps exp out of the slow denormal range, and can only raise the sum.
+    total = float(np.exp(np.maximum(terms - top, -700)).sum())
+    return top + math.log(total) + ROUNDING * (abs(top) + 64)

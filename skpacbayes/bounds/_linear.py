@@ -11,7 +11,7 @@ from scipy.special import gammaincc, poch
 
 from .._checks import check_count, check_number, check_size
 from .._typing import Array
-from ._chi import log_cell_bounds, log_density, log_sum
+from ._gaussian import log_cell_bounds, log_density, log_sum
 from ._rounding import ROUNDING, in_moment_units
 from ._softened import apply_softening, check_softening
 

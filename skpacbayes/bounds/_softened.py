@@ -83,15 +83,10 @@ def softened_bound(
         R(Q) ≤ R_{m,ψ,s}(Q) + E_Q[K 1{K ≥ s}] + (KL(Q‖P) + log(1/δ) + log ξ) / m^α
         ξ = E_P exp((s ψ(K(h)/s))² / (2 m^(1−2α)))
 
-    Parameters
-    ----------
-    empirical_softened_risk : float
-        R_{m,ψ,s}(Q), or an upper bound on it, such as the plain empirical risk.
-    tail_moment : float
-        An upper bound on E_Q[K 1{K ≥ s}], from `linear_tail_moment` or `gaussian_tail_moment`.
-    log_moment : float
-        An upper bound on log ξ, from `linear_log_moment` or `gaussian_log_moment` with the same
-        m, α, s and ψ.
+    ``empirical_softened_risk`` is R_{m,ψ,s}(Q), or an upper bound such as the plain empirical risk.
+    ``tail_moment`` bounds E_Q[K 1{K ≥ s}], from `linear_tail_moment` or `gaussian_tail_moment`.
+    ``log_moment`` bounds log ξ, from `linear_log_moment` or `gaussian_log_moment` with the same
+    m, α, s and ψ.
 
     Examples
     --------

@@ -6,8 +6,8 @@ from scipy.integrate import quad
 from scipy.optimize import brentq
 from scipy.stats import beta, binom
 
-from skpacbayes.bounds._ranking import average_precision_bound, share_floors
-from skpacbayes.bounds._weighted import weighted_tail_bound
+from skpacbayes.bounds._binomial import average_precision_bound, share_floors
+from skpacbayes.bounds._dirichlet import weighted_tail_bound
 
 
 def weighted_tail(weights, losses, centre, delta, maximum=1.0, kl=0.0):

@@ -10,7 +10,7 @@ from synthetic import Regressor, make, may_be_vacuous
 from skpacbayes import CertifiedRegressor
 from skpacbayes._core.deal import Deal
 from skpacbayes._core.sides import side_sizes
-from skpacbayes._linear.dealing import small_fold_size
+from skpacbayes._linear.folds import small_fold_size
 
 
 def test_small_fold_sizes():

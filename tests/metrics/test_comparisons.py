@@ -33,7 +33,7 @@ from skpacbayes import (
     certify_metrics,
 )
 from skpacbayes._metrics.table import METRICS, OF_CLASSIFIERS, OF_REGRESSORS
-from skpacbayes.bounds._fisher import fisher_step
+from skpacbayes.bounds._binomial import fisher_step
 from skpacbayes.plot import MetricsDisplay
 
 pytestmark = may_be_vacuous

@@ -17,7 +17,7 @@ from skpacbayes import CertifiedClassifier, certify_metrics, certify_predictions
 from skpacbayes._core.claims import Claim
 from skpacbayes._core.joint import largest_total
 from skpacbayes._core.means import error_rate_claim
-from skpacbayes.bounds._fisher import fisher_step
+from skpacbayes.bounds._binomial import fisher_step
 
 pytestmark = may_be_vacuous
 

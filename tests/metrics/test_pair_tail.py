@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.stats import binom
 
 from skpacbayes.bounds import binomial_tail_bound, kl_inverse
-from skpacbayes.bounds._pairs import pair_tail_bound
+from skpacbayes.bounds._binomial import pair_tail_bound
 
 
 @pytest.mark.parametrize(("errors", "n"), [(0, 9), (0.3, 5), (7, 40), (12.6, 200), (700.2, 2000)])

@@ -30,7 +30,7 @@ from skpacbayes import (
 )
 from skpacbayes.__main__ import main
 from skpacbayes._certificate.access import lines_of, reliability_of
-from skpacbayes.bounds._signed import signed_mean_bound
+from skpacbayes.bounds._tight import signed_mean_bound
 
 pytestmark = may_be_vacuous
 Y, BY = LABELS[HELD], SIDE[HELD]

@@ -14,16 +14,14 @@ from ..._printing import progress
 from ..._typing import Array
 from ..fit_result import FitResult
 from ..settings import Settings, Stop
-from ..solvers.calibration import calibrate
+from ..solvers.error_rate import calibrate
 from ..solvers.mean import never_predicting, weightless
 from ..solvers.proposal import uses_full_covariance
 from ..solvers.rows import Rows, Weighting, risk_shares
-from ..trusted.coordinates import Coordinates
+from ..trusted.blocks import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from .grids import Envelope, Grid, classifier_grid, regressor_grid
-from .posteriors import Posteriors
-from .search import Found, search_grid
-from .tasks import ClassifierTask, RegressorTask, Task
+from .search import ClassifierTask, Found, Posteriors, RegressorTask, Task, search_grid
 from .theorems import Part, Theorem, certify_paper_classifier, certify_paper_regressor
 
 
@@ -95,15 +93,14 @@ def _fit_regressor(side: Side, settings: Settings, dealer: Dealer) -> FitResult:
 def _parts(
     side: Side, n_scores: int | None, settings: Settings, dealer: Dealer
 ) -> tuple[Part, ...]:
-    """Return the certified rows, whole or in halves. ``n_scores`` is None for a regressor."""
-    if settings.split_prior:
-        return _halves(side, n_scores, settings.fit_intercept, dealer)
-    centre = np.zeros((n_scores or 1, side.table.n_features + settings.fit_intercept))
-    return (Part(side.certified, centre, side.clean),)
+    """Return the certified rows: whole, or in random halves each centred on a fit to all others.
 
-
-def _halves(side: Side, n_scores: int | None, intercept: bool, dealer: Dealer) -> tuple[Part, ...]:
-    """Return random halves of the certified units, each centred on a fit to all other rows."""
+    ``n_scores`` is None for a regressor.
+    """
+    intercept = settings.fit_intercept
+    if not settings.split_prior:
+        centre = np.zeros((n_scores or 1, side.table.n_features + intercept))
+        return (Part(side.certified, centre, side.clean),)
     n_units, groups = side.certified.n_units, side.table.groups
     if n_units < 2:
         raise ValueError(

@@ -60,11 +60,8 @@ class Grid:
 def classifier_grid(n_samples: int, dimension: int, settings: Settings) -> Grid:
     """Return the grid for K = 1. With split priors, ``n_samples`` is a half's size."""
     alpha, variance, informed = settings.alpha, settings.prior_variance, settings.split_prior
-    return Grid(
-        n_samples,
-        _alpha_ladder(n_samples, 1.0, informed) if alpha is None else alpha,
-        variance or variance_ladder(0.1 if informed else 1.0, dimension),
-    )
+    alphas = _alpha_ladder(n_samples, 1.0, informed) if alpha is None else alpha
+    return Grid(n_samples, alphas, variance or variance_ladder(0.1 if informed else 1.0, dimension))
 
 
 def regressor_grid(n_samples: int, dimension: int, envelope: Envelope, settings: Settings) -> Grid:
@@ -81,13 +78,9 @@ def regressor_grid(n_samples: int, dimension: int, envelope: Envelope, settings:
     typical_loss = size * (1 + informed) + norm * tail
     if softened:
         typical_loss = loss_cap or min(typical_loss, 3 * size)
-    return Grid(
-        n_samples,
-        _alpha_ladder(n_samples, typical_loss, informed) if alpha is None else alpha,
-        variance or variance_ladder(guess, dimension),
-        (loss_cap or Ladder(1.5 * size, step=0.15, width=0.7)) if softened else None,
-        size,
-    )
+    alphas = _alpha_ladder(n_samples, typical_loss, informed) if alpha is None else alpha
+    caps = (loss_cap or Ladder(1.5 * size, step=0.15, width=0.7)) if softened else None
+    return Grid(n_samples, alphas, variance or variance_ladder(guess, dimension), caps, size)
 
 
 def _alpha_ladder(n_samples: int, typical_loss: float, informed: bool) -> Ladder:

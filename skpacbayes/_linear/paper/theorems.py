@@ -17,9 +17,8 @@ from ..._rows.units import UnitLosses
 from ..._typing import Array
 from ...bounds import prior_variance_limit, softened_risk
 from ..settings import Settings
-from ..trusted.blocks import to_block
+from ..trusted.blocks import Coordinates, to_block
 from ..trusted.classification import error_rate, gibbs_class_claims, gibbs_errors
-from ..trusted.coordinates import Coordinates
 from ..trusted.decision import DecisionRule
 from ..trusted.gaussian import Gaussian, GaussianFamily
 from ..trusted.losses import ErrorLoss
@@ -91,11 +90,9 @@ class Theorem:
             name, terms = self._terms(point, part, posterior)
             kl = part.family.divergence(posterior).at(point.prior_variance)
             terms = {"empirical_risk": float(risk), "alpha": point.alpha, **terms}
-            parts.append(
-                Inequality.of(
-                    name, n_samples=part.n_samples, kl=kl, charges=charges, weight=share, **terms
-                )
-            )
+            m = part.n_samples
+            used = Inequality.of(name, n_samples=m, kl=kl, charges=charges, weight=share, **terms)
+            parts.append(used)
         return Claim(tuple(parts), math.inf)
 
     def _terms(
@@ -103,11 +100,8 @@ class Theorem:
     ) -> tuple[str, dict[str, float]]:
         if self.envelope is None:
             return "bounded_loss", {}
-        terms = {
-            **self.envelope._asdict(),
-            "prior_variance": point.prior_variance,
-            "dimension": posterior.mean.size,
-        }
+        terms = self.envelope._asdict()
+        terms |= {"prior_variance": point.prior_variance, "dimension": posterior.mean.size}
         if self.settings.bound == "closed_form":
             if part.centre.any():
                 raise ArithmeticError("Theorem 5.1 needs a prior with mean zero.")
@@ -115,12 +109,10 @@ class Theorem:
         terms["prior_norm"] = float(np.linalg.norm(part.centre))
         if point.loss_cap is None:
             return "linear_sbc", terms
-        return f"linear_softened_{self.settings.softening}", {
-            **terms,
-            "loss_cap": point.loss_cap,
-            "posterior_norm": float(np.linalg.norm(posterior.mean)),
-            "posterior_variance": largest_variance(posterior),
-        }
+        terms["loss_cap"] = point.loss_cap
+        terms["posterior_norm"] = float(np.linalg.norm(posterior.mean))
+        terms["posterior_variance"] = largest_variance(posterior)
+        return f"linear_softened_{self.settings.softening}", terms
 
 
 def largest_variance(posterior: Gaussian) -> float:
@@ -130,11 +122,6 @@ def largest_variance(posterior: Gaussian) -> float:
     return float(std**2) * (1 + 1e-12)
 
 
-def expected_absolute(residual: Array, std: Array) -> Array:
-    """Return E|residual + std·Z|, rounded up."""
-    return np.abs(residual) + 2 * (hinge_excess(residual, std) + OVERSHOOT_ERROR * std)
-
-
 def certify_paper_regressor(theorem: Theorem, point: GridPoint, posterior: Gaussian) -> Certificate:
     """Return the certificate of the posterior mean, which Jensen's inequality covers."""
     settings, certified, coordinates = theorem.settings, theorem.certified, theorem.coordinates
@@ -142,7 +129,9 @@ def certify_paper_regressor(theorem: Theorem, point: GridPoint, posterior: Gauss
 
     def expected(chunk: Chunk) -> Array:
         (mean,), (variance,) = posterior.moments(to_block(chunk.X, coordinates))
-        return expected_absolute(mean - chunk.y, np.sqrt(variance))
+        residual, std = mean - chunk.y, np.sqrt(variance)
+        # E|residual + std·Z|, rounded up.
+        return np.abs(residual) + 2 * (hinge_excess(residual, std) + OVERSHOOT_ERROR * std)
 
     def totals(units: UnitLosses) -> Array:
         losses = units.overall()

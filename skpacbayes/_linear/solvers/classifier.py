@@ -10,13 +10,11 @@ from ..trusted.candidates import Candidate, FoldFit, LatticePoint, Posterior
 from ..trusted.gaussian import Gaussian
 from ..trusted.lattice import Lattice
 from ..trusted.losses import expected_errors
-from .calibration import calibrate
-from .error_rate import best_temperature, bound_exponent, gibbs_cost
-from .lattice_descent import tightest_point
+from .error_rate import best_temperature, bound_exponent, calibrate, gibbs_cost
+from .lattice_search import rounded_mean, tightest_point
 from .mean import Fit, never_predicting, weightless
 from .proposal import Proposal, Request, fit_all_rows
-from .rounded_mean import rounded_mean
-from .rows import Weighting, risk_shares, weighted_rows
+from .rows import Rows, Weighting, risk_shares, weighted_rows
 from .spread import Axes, PosteriorSearch, laplace_posterior, search_size
 
 _LADDER_NATS = 3  # about what the rate and the prior's variance are charged together
@@ -108,11 +106,11 @@ def _search(
     settings, prior = request.settings, request.unseen.prior
     axes, m = Axes.of(prior.family, curvature), prior.n_samples
     size = search_size(axes, request.rows, free_mean=free_mean)
-    batch = weighted_rows(request.certified_rows, share, size)
+    batch = weighted_rows(Rows(prior.side.certified, prior.coordinates), share, size)
     nats = _LADDER_NATS - math.log(settings.delta)
     fixed = settings.temperature(m) if free_mean else None
     cost = gibbs_cost(batch.y, batch.weight, m, nats, fixed)
-    search = PosteriorSearch(axes, batch.block, ladder=request.dear_variances)
+    search = PosteriorSearch(axes, batch.block, request.dear_variances)
     variances = search.fit_spread(cost, mean, _FIRST_TEMPERATURE)
     if not free_mean:
         return _Found(axes.gaussian(mean, variances))

@@ -8,8 +8,8 @@ import numpy as np
 from ..._core.sides import Side
 from ..._rows.table import Table
 from ..._typing import Array
+from ..trusted.blocks import Coordinates
 from ..trusted.candidates import Candidate, LatticePoint, Posterior
-from ..trusted.coordinates import Coordinates
 from ..trusted.gaussian import Gaussian, GaussianFamily
 from ..trusted.prior import FitAtRung, FromFold, Prior
 

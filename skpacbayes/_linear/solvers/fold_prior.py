@@ -4,7 +4,6 @@ Nothing here is given a certified row, or a parameter that a search may vary for
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -12,7 +11,7 @@ from scipy.linalg import solve_triangular
 from ..._rows.table import Table
 from ..._typing import Array
 from ..settings import Stop
-from ..trusted.coordinates import Coordinates
+from ..trusted.blocks import Coordinates
 from ..trusted.gaussian import GaussianFamily
 from ..trusted.ladders import PENALTY_FACTOR, ErrorGuess
 from ..trusted.losses import ErrorLoss
@@ -23,19 +22,10 @@ from .mean import FOR_SHIPPING, Fit, class_curvature, fit_logistic, has_class_he
 from .newton import minimise, upper_factor
 from .regression_mean import fit_curvature, fit_regression
 from .rows import Batch, Rows, Weighting, class_totals
-from .scaling import centre_and_scale, scaling_size, weight_penalty
-from .unseen import column_reach
+from .scaling import centre_and_scale, column_reach, scaling_size, weight_penalty
 
 _STOP = Stop(max_iter=100, tol=1e-6)  # fixed, since the user's own are free to search
 _SMALLEST_ERROR = 1e-6  # of the target's scale: what a noiseless fit is expected to err by
-
-
-class FitSummary(NamedTuple):
-    """How the fold's own fit, rung 0 of the penalties, was regularised and solved."""
-
-    temperature: float
-    variance: float
-    n_iter: int
 
 
 @dataclass
@@ -47,7 +37,7 @@ class FoldLearner:
     standardize: bool
     intercept: bool
     informed: bool
-    summary: FitSummary | None = None  # set by the call, for an informed prior
+    summary: Fit | None = None  # rung 0 of the penalties: set by the call, for an informed prior
 
     def __call__(self, fold: Table) -> FromFold:
         """Return the isotropic prior of mean zero, or the one that the fold's fit informs."""
@@ -108,10 +98,9 @@ class FoldLearner:
             fit = fit_regression(rows, self.loss, penalty, Weighting(), _STOP)
             # Errors below the floor are rounding, and would make the prior needlessly narrow.
             widen = min(1.0, fit.error_scale / _SMALLEST_ERROR) ** 2
-            curvature = widen * fit_curvature(
-                fit, fit.error_scale, full=has_class_hessians(1, rows.width)
-            )
-        self.summary = FitSummary(fit.temperature, fit.variance, fit.n_iter)
+            full = has_class_hessians(1, rows.width)
+            curvature = widen * fit_curvature(fit, fit.error_scale, full=full)
+        self.summary = fit
         if curvature.ndim == 2:
             shape = (curvature.mean(axis=0) + fit.problem.penalty) ** -0.5
         else:
@@ -125,7 +114,7 @@ class FoldFits:
     """The fold's fit at each rung of the penalties, made when it is asked for."""
 
     def __init__(self, fit: Fit, unseen: Array, loss: ErrorLoss | None) -> None:
-        self._fit, self._unseen, self._loss = fit, unseen, loss
+        self.fit, self._unseen, self._loss = fit, unseen, loss
         self.mean = self._without_unseen(fit.weights)
         self.errors, self._largest = self._expected_errors(self.mean)
 
@@ -134,7 +123,7 @@ class FoldFits:
     ) -> tuple[Array, float]:
         if not (rung or balanced) and by_class is None:
             return self.mean, self._largest
-        problem, fit = self._fit.problem, self._fit
+        problem, fit = self.fit.problem, self.fit
         penalty, weighting = problem.penalty.copy(), replace(problem.weighting, by_class=by_class)
         penalty[: problem.rows.coordinates.n_features] /= PENALTY_FACTOR**rung
         if balanced:
@@ -156,7 +145,7 @@ class FoldFits:
         """Return what to expect of a regressor's errors on new rows, and of the largest."""
         if self._loss is None:
             return ErrorGuess(), 1.0
-        rows = self._fit.problem.rows
+        rows = self.fit.problem.rows
 
         def moments(batch: Batch) -> tuple[Array, Array]:
             errors = np.abs(batch.block.scores(weights)[0] - batch.y)

@@ -63,9 +63,8 @@ class Problem:
             return loss, batch.block.combine(slope), weight, hessian
 
         loss, slope, weight, hessian = rows.total(terms, per_row=self.n_scores)
-        return Expansion(
-            self, weights, loss, slope, weight, known, hessian if with_hessian else None
-        )
+        found = hessian if with_hessian else None
+        return Expansion(self, weights, loss, slope, weight, known, found)
 
     def derivatives(self, weights: Array) -> Callable[[Batch], tuple[Derivatives, float]]:
         """Return what gives a batch's derivatives and its total weight. It holds no table."""

@@ -18,12 +18,10 @@ from ..trusted.ladders import PENALTY_FACTOR, PENALTY_RUNGS
 from ..trusted.losses import ErrorLoss
 from ..trusted.prior import Prior
 from .columns import Columns
-from .fold_prior import FitSummary
 from .mean import Fit, fit_logistic, has_class_hessians
 from .regression_mean import fit_regression
 from .rows import Rows, Weighting
-from .scaling import weight_penalty
-from .unseen import Unseen, scale_unseen
+from .scaling import Unseen, scale_unseen, weight_penalty
 
 _EVEN_CLASSES = 1.1  # classes whose sizes are within this factor are balanced as they are
 _SMALL_FOLD = 0.5  # of the certified units: from a larger fold, no other model pays for leaving it
@@ -45,7 +43,7 @@ class Proposal(NamedTuple):
 class Request:
     prior: Prior
     settings: Settings
-    fold_fit: FitSummary | None  # None unless the prior is informed
+    fold_fit: Fit | None  # None unless the prior is informed
     class_weight: Array | None = None
     balanced: bool = False  # whether those weights are the "balanced" ones
 
@@ -58,10 +56,6 @@ class Request:
         """All the rows, in the coordinates of the Gaussians and of the lattice."""
         side = self.prior.side
         return Rows(side.table.marked(side.mask), self.unseen.prior.coordinates)
-
-    @cached_property
-    def certified_rows(self) -> Rows:
-        return Rows(self.prior.side.certified, self.unseen.prior.coordinates)
 
     @property
     def full_covariance(self) -> bool:

@@ -8,11 +8,17 @@ import numpy as np
 from ..._typing import Array
 from ..settings import Stop
 from ..trusted.losses import ErrorLoss
-from .mean import TUNING_ROWS, Fit, effective_parameters, evident_variance, has_class_hessians
+from .mean import (
+    TUNING_ROWS,
+    Fit,
+    effective_parameters,
+    evident_variance,
+    has_class_hessians,
+    unit_worth,
+)
 from .newton import Problem, Solution, least_squares, minimise
 from .rows import Batch, Rows, Weighting
 from .training_losses import ClippedLoss, SmoothAbsoluteLoss, SquaredLoss
-from .worth import unit_worth
 
 _SMOOTHING = 0.25  # of the errors' scale: less gains no accuracy, and slows Newton's method
 _SMALLEST_ERROR = 1e-10  # of the target's scale: below it lies rounding error

@@ -154,7 +154,7 @@ class ErrorSearch:
         """Return the posterior with the given mean and the best spread, or a ``rough`` one."""
         size = search_size(axes, self._request.rows, free_mean=False)
         sample, mean = self._sample(size // (8 if rough else 2)), self._mean
-        search = PosteriorSearch(axes, sample.block, ladder=self._request.dear_variances)
+        search = PosteriorSearch(axes, sample.block, self._request.dear_variances)
         variances, rate, bound = self._spread(search, sample)
         if self._loss.target_range and not rough:
             variances *= _harmless_share(rate.loss, sample, *search.moments(mean, variances))
@@ -175,16 +175,15 @@ class ErrorSearch:
         temperature = settings.temperature(prior.n_samples)
         sample = self._sample(search_size(axes, self._request.rows, free_mean=True) // 4)
         ladder = self._request.dear_variances
-        search = PosteriorSearch(axes, sample.block, settings.prior_variance, ladder)
+        search = PosteriorSearch(axes, sample.block, settings.prior_variance or ladder)
         variances, rate, _ = self._spread(search, sample)
         best: Found | None = None
         for _ in range(_CAP_ROUNDS):
             fence = rate.loss.cap if self._loss.cap == math.inf and temperature is None else None
             cost = sample.cost(rate, fence=fence, temperature=temperature)
             mean, variances, n_iter, settled = search.fit_all(cost, mean, variances, settings.stop)
-            rate, bound = self._choose(
-                sample, search.summary(mean, variances), self._least_cap(mean)
-            )
+            summary = search.summary(mean, variances)
+            rate, bound = self._choose(sample, summary, self._least_cap(mean))
             previous = math.inf if best is None else best.bound
             if best is None or bound < previous:
                 best = Found(axes.gaussian(mean, variances), rate, bound, n_iter, settled)
@@ -192,7 +191,7 @@ class ErrorSearch:
                 break
             if fence is not None:
                 lower = max(self._floor, rate.loss.cap / _CAP_FALL)
-                rate, _ = self._choose(sample, search.summary(mean, variances), lower)
+                rate, _ = self._choose(sample, summary, lower)
         assert best is not None
         return best
 

@@ -13,8 +13,7 @@ import numpy as np
 from ..._rows.passes import add, can_copy, map_blocks
 from ..._rows.table import Chunk, Table
 from ..._typing import Array
-from ..trusted.blocks import Block, kept, to_block
-from ..trusted.coordinates import Coordinates
+from ..trusted.blocks import Block, Coordinates, kept, to_block
 
 T = TypeVar("T")
 
@@ -93,8 +92,8 @@ class Rows:
         """Combine the small results of all the batches. By default they are added up."""
         self._n_passes += 1
         if not self.is_kept:
-            of_chunk = partial(_converted, function, self.coordinates)
-            return self.table.reduce(of_chunk, combine, per_row)
+            convert = partial(Batch.of, coordinates=self.coordinates)
+            return self.table.reduce(lambda chunk: function(convert(chunk)), combine, per_row)
         whole, parts = self.whole, self.table.parts(per_row)
         if len(parts) == 1:
             return function(whole)
@@ -103,10 +102,6 @@ class Rows:
     def residuals(self, weights: Array) -> Array:
         """Return a regressor's error on each row. Take a `sample` first."""
         return self.total(lambda batch: batch.block.scores(weights)[0] - batch.y, np.append)
-
-
-def _converted(function: Callable[[Batch], T], coordinates: Coordinates, chunk: Chunk) -> T:
-    return function(Batch.of(chunk, coordinates))
 
 
 def random_signs(key: int, size: int) -> Array:

@@ -1,4 +1,4 @@
-"""Robust centres and scales, read off the prior fold, and the penalties that follow them.
+"""Robust centres and scales for the prior, and the penalties that follow them.
 
 For each column, let q be a high quantile of the non-zero distances to the median. Values are
 clipped to the median Â± 3q. The centre is their mean. The scale is their standard deviation, or
@@ -6,11 +6,18 @@ half the median non-zero distance if that is larger, so a 0/1 column has scale Â
 is. Both follow any affine change of the column, and ignore a gross outlier.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from ..._rows.passes import slices
+from ..._rows.table import Chunk, Table
 from ..._typing import Array, Matrix
+from ..trusted.candidates import UnseenRungs
+from ..trusted.ladders import UNSEEN_SCALES
+from ..trusted.prior import Prior
+from .caps import largest
 from .rows import Batch, Rows
 
 _QUANTILE, _CLIP = 0.9, 3.0  # these keep all but a thousandth of a Gaussian column as it is
@@ -18,6 +25,7 @@ _SCALING_ROWS, _SORTED_ENTRIES = (500, 4000), 2**21  # 500 rows give a scale to 
 # What a long sum may leave; a quarter of it is typical. Real float32 data has few digits to spare.
 _NOISE_ULPS = {32: 8, 64: 128}
 _SPARSE_ROWS = 4000  # and a quarter of the columns, so that most of those have an entry
+_TARGET_ROWS = 20_000  # enough to place a median
 
 
 def scaling_size(n_columns: int) -> int:
@@ -137,3 +145,52 @@ def weight_penalty(
         penalty = np.where(robust > 0, np.clip(variance, robust**2 / 4, 4 * robust**2), fallback)
     # A class that is missing from the rows needs some penalty to keep its intercept finite.
     return np.append(penalty, [1e-12 if regression else 1e-2] * coordinates.intercept)
+
+
+class Unseen(NamedTuple):
+    prior: Prior  # at these scales
+    rungs: UnseenRungs
+    reach: Array  # how far each unseen column strays from its constant, beyond rounding error
+    any_strays: bool  # whether any differs from it at all
+
+
+def column_reach(table: Table, columns: Array, centre: Array) -> tuple[Array, bool]:
+    """Return these columns' largest distances from their centres, and whether any is above 0.
+
+    A distance that is mere rounding error counts as 0 in the first.
+    """
+
+    def reach(chunk: Chunk) -> Array:
+        if sparse.issparse(chunk.X) and not centre.any():
+            distance = np.zeros(chunk.X.shape[1])
+            np.maximum.at(distance, chunk.X.indices, np.abs(chunk.X.data, dtype=float))
+            return np.array([distance[columns]] * 2)
+        values = chunk.X[:, columns]
+        if sparse.issparse(values):
+            values = values.tocsc()
+            low, high = values.min(axis=0).toarray().ravel(), values.max(axis=0).toarray().ravel()
+        else:
+            low, high = values.min(axis=0), values.max(axis=0)
+        distance = np.maximum(high - centre, centre - low)
+        return np.array([np.where(distance > noise(centre, values.dtype), distance, 0), distance])
+
+    found: Array = table.reduce(reach, np.maximum) if len(columns) else np.empty((2, 0))
+    return found[0], bool(found[1].any())
+
+
+def scale_unseen(prior: Prior) -> Unseen:
+    """Scale whatever is constant on the fold. This looks at every row, so it is charged."""
+    table, coordinates = prior.side.table, prior.coordinates
+    reach, strays = column_reach(table, prior.unseen, coordinates.centre[prior.unseen])
+    rungs, centre = (_rung(reach), 0), coordinates.target_centre
+    if prior.unseen_target:
+        distances = np.abs(table.sample(_TARGET_ROWS).y - centre)
+        if not distances.any():
+            distances = np.array([largest(lambda chunk: np.abs(chunk.y - centre), table)])
+        rungs = rungs[0], _rung(distances)
+    return Unseen(prior.scaled(rungs), rungs, reach, strays)
+
+
+def _rung(distances: Array) -> int:
+    distances = distances[distances > 0]
+    return round(UNSEEN_SCALES.position(float(np.median(distances)) / 2)) if distances.size else 0

@@ -91,19 +91,14 @@ def search_size(axes: Axes, rows: Rows, *, free_mean: bool) -> int:
 class PosteriorSearch:
     """Minimises a cost on some rows, over Gaussians with given axes.
 
-    KL is taken to the prior of variance ``prior_variance``, or to the best one if that is None.
-    With a ``ladder`` of variances, it then includes what straying from the guess is charged.
+    KL is taken to the prior of this ``variance``, or to the best one if that is None. With a ladder
+    of variances it is the best too, and KL includes what straying from the guess is charged.
     """
 
-    def __init__(
-        self,
-        axes: Axes,
-        block: Block,
-        prior_variance: float | None = None,
-        ladder: Ladder | None = None,
-    ) -> None:
-        self.axes, self._block, self._prior_variance = axes, block, prior_variance
-        self._ladder = None if prior_variance else ladder
+    def __init__(self, axes: Axes, block: Block, variance: float | Ladder | None) -> None:
+        self.axes, self._block = axes, block
+        self._ladder = variance if isinstance(variance, Ladder) else None
+        self._prior_variance = None if isinstance(variance, Ladder) else variance
         # Diagonal axes are not orthogonal under a full prior, which costs this constant.
         self._skew = 0.0
         if axes.is_diagonal:

@@ -1,9 +1,10 @@
-"""Rows of X in the prior's coordinates, with one interface for every storage format.
+"""The prior's coordinates, and rows of X in them, with one interface for every storage format.
 
 Weights have one row for each score, shape (n_scores, width). Scores and other per-row values
 have shape (n_scores, n_rows), so that reductions over classes run along contiguous memory.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +12,61 @@ from scipy import sparse
 
 from ..._rows.passes import spread_out, take_rows, with_entries
 from ..._typing import Array, Matrix
-from .coordinates import Coordinates
 
 _FAR = 100  # centring a column implicitly cancels digits if it lies this many scales from zero
 _OFF_ZERO = 2  # the same for squares. A column that is mostly zeros lies within 1
 _AT_CENTRE = 0.01  # of the centre: an entry further from it loses about 4 digits of its square
 _PROBE_ROWS = 256  # enough to tell a column that is all but constant
 _TAME = 1e12  # its square takes little from the 10^±308 that float64 spans
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """Features z = (x − centre) / scale, then a 1 if there is an intercept.
+
+    A score s in these coordinates stands for ``target_centre + target_scale * s``.
+    """
+
+    centre: Array
+    scale: Array
+    intercept: bool
+    target_centre: float = 0.0
+    target_scale: float = 1.0
+
+    @classmethod
+    def identity(cls, n_features: int, intercept: bool) -> "Coordinates":
+        return cls(np.zeros(n_features), np.ones(n_features), intercept)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.centre)
+
+    @property
+    def width(self) -> int:
+        return self.n_features + self.intercept
+
+    def target(self, y: Array) -> Array:
+        return (y - self.target_centre) / self.target_scale
+
+    def directions_to_user(self, weights: Array) -> Array:
+        """Map differences of weights, along the last axis, to the user's features."""
+        coef = weights[..., : self.n_features] / self.scale
+        if self.intercept:
+            coef = np.concatenate([coef, weights[..., -1:] - (coef @ self.centre)[..., None]], -1)
+        return coef * self.target_scale
+
+    def to_user(self, weights: Array) -> Array:
+        """Map weights, along the last axis, to the user's features with the intercept last."""
+        mapped = self.directions_to_user(weights)
+        if self.intercept:
+            mapped[..., -1] += self.target_centre
+        return mapped
+
+    def coef_intercept(self, weights: Array) -> tuple[Array, Array]:
+        mapped = self.to_user(weights)
+        if self.intercept:
+            return mapped[..., :-1].copy(), mapped[..., -1].copy()
+        return mapped, np.zeros(mapped.shape[:-1])
 
 
 class DenseBlock:

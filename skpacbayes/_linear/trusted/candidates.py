@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..._core.claims import Claim
 from ..._typing import Array
-from .coordinates import Coordinates
+from .blocks import Coordinates
 from .gaussian import Gaussian
 from .losses import ErrorLoss
 

@@ -11,9 +11,8 @@ from ..._core.means import ALL_CLASSES, ErrorCounts, tail_name
 from ..._rows.table import Chunk, Table
 from ..._rows.units import UnitLosses
 from ..._typing import Array
-from .blocks import to_block
+from .blocks import Coordinates, to_block
 from .candidates import Candidate, CertifiedModel, FoldFit, GibbsBound, Posterior
-from .coordinates import Coordinates
 from .decision import DecisionRule, rounding_error
 from .gaussian import Gaussian
 from .ladders import MAX_TEMPERATURE, temperature_ladder
@@ -91,14 +90,9 @@ def catoni_claim(
     fees = np.array([ladder.charge(rung) for rung in rungs])
     nats = kl + sum(charges.values()) - math.log(delta) + fees
     best = np.argmin(np.expm1(-temperatures * risk - nats / n_samples) / np.expm1(-temperatures))
-    part = Inequality.of(
-        "tight",
-        n_samples=int(n_samples),
-        kl=kl,
-        charges={**charges, "rate": float(fees[best])},
-        empirical_log_loss=float(temperatures[best]) * risk,
-        rate=-math.expm1(-temperatures[best]),
-    )
+    temperature, charges = float(temperatures[best]), {**charges, "rate": float(fees[best])}
+    terms = {"empirical_log_loss": temperature * risk, "rate": -math.expm1(-temperature)}
+    part = Inequality.of("tight", n_samples=int(n_samples), kl=kl, charges=charges, **terms)
     return Claim((part,), 1.0)
 
 

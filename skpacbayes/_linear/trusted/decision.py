@@ -14,7 +14,7 @@ from scipy import sparse
 from ..._rows.passes import entry_bound, slices, with_entries
 from ..._rows.table import Table
 from ..._typing import Array, Matrix
-from .coordinates import Coordinates
+from .blocks import Coordinates
 
 _EPS = float(np.finfo(float).eps)
 _NEGLIGIBLE = 2e-9  # of an error: far below any digit of a bound that is shown

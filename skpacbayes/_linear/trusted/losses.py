@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from ..._core.losses import CappedError
 from ..._typing import Array
-from .coordinates import Coordinates
+from .blocks import Coordinates
 from .normal import CERTAIN, REACH, Polyline
 
 _TINY = 1e-140

@@ -10,8 +10,8 @@ from ..._core.ladders import Ladder
 from ..._core.sides import Side
 from ..._rows.table import Table
 from ..._typing import Array
+from .blocks import Coordinates
 from .candidates import FoldFit, Posterior, UnseenRungs
-from .coordinates import Coordinates
 from .gaussian import Gaussian, GaussianFamily, frozen
 from .ladders import UNSEEN_SCALES, ErrorGuess, penalty_charges, variance_ladder
 

@@ -26,7 +26,7 @@ OLD_NAMES = (
     ("._estimators.classifier", ".", "PACBayesLogisticClassifier"),
     ("._estimators.regressor", ".", "PACBayesLinearRegressor"),
     ("._estimators.settings", "._linear.settings", "Settings"),
-    ("._linear.coordinates", "._linear.trusted.coordinates", "Coordinates"),
+    ("._linear.coordinates", "._linear.trusted.blocks", "Coordinates"),
     ("._linear.gaussian", "._linear.trusted.gaussian", "Gaussian"),
     ("._workflow.audit", ".", "certify"),
     ("._workflow.holdout", ".", "holdout_certificate"),

@@ -8,7 +8,7 @@ from sklearn.compose import TransformedTargetRegressor
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from skpacbayes import certify, certify_metrics
-from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.blocks import Coordinates
 from skpacbayes._linear.trusted.decision import DecisionRule, rounding_error
 from skpacbayes._rows.table import Table
 

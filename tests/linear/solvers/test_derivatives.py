@@ -62,7 +62,7 @@ def test_hessian_matches_finite_differences(container):
 def test_search_gradients_match_finite_differences(shape, full, temperature, ladder, monkeypatch):
     family, real, checked = GaussianFamily(PRIOR_MEAN, shape), spread.minimize, []
     axes = spread.Axes.of(family, np.array([Z.T @ Z] * 3) if full else FACTORS["diag"])
-    search = spread.PosteriorSearch(axes, to_block(X, COORDINATES), ladder=ladder)
+    search = spread.PosteriorSearch(axes, to_block(X, COORDINATES), ladder)
 
     def checking(objective, start, **options):
         objective(start)

@@ -12,11 +12,11 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 
 from skpacbayes._linear.settings import Stop
 from skpacbayes._linear.solvers import columns, newton
+from skpacbayes._linear.solvers.lattice_points import Quadratic, Rounder
 from skpacbayes._linear.solvers.regression_mean import fit_regression
-from skpacbayes._linear.solvers.rounding import Quadratic, Rounder
 from skpacbayes._linear.solvers.rows import Rows, Weighting
 from skpacbayes._linear.solvers.training_losses import LogisticLoss
-from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.blocks import Coordinates
 from skpacbayes._linear.trusted.losses import ErrorLoss
 from skpacbayes._rows import passes, threads
 from skpacbayes._rows.table import Table

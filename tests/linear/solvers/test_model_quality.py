@@ -5,9 +5,9 @@ import pytest
 from synthetic import Classifier, Regressor, make, may_be_vacuous
 
 from benchmarks.sweep import LIMIT, MODES, Family, errors
+from skpacbayes._linear.solvers.mean import unevenness, unit_worth
 from skpacbayes._linear.solvers.rows import Rows
-from skpacbayes._linear.solvers.worth import unevenness, unit_worth
-from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.blocks import Coordinates
 from skpacbayes._rows.table import Table
 from skpacbayes._rows.units import Groups
 

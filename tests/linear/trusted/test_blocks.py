@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from algebra_cases import COORDINATES, MEAN, X, Z, formats
 
-from skpacbayes._linear.trusted.blocks import to_block
-from skpacbayes._linear.trusted.coordinates import Coordinates
+from skpacbayes._linear.trusted.blocks import Coordinates, to_block
 
 
 @formats

@@ -12,8 +12,8 @@ from skpacbayes._core.ladders import cap_ladder
 from skpacbayes._core.sides import Side
 from skpacbayes._gate.searches import FREE_PARAMETERS
 from skpacbayes._linear.trusted import ladders
+from skpacbayes._linear.trusted.blocks import Coordinates
 from skpacbayes._linear.trusted.candidates import FoldFit
-from skpacbayes._linear.trusted.coordinates import Coordinates
 from skpacbayes._linear.trusted.gaussian import GaussianFamily
 from skpacbayes._linear.trusted.lattice import Lattice, code_length
 from skpacbayes._linear.trusted.losses import ErrorLoss

@@ -1,9 +1,7 @@
-"""A fit on those columns alone that vary on its fold.
+"""An estimator's folds: the rows that each is dealt, and the columns that vary on it."""
 
-A scaler or an encoder that saw every row then changes nothing: all that the certified rows can add
-is a column that is constant on the fold, or a scale that the fit divides out again.
-"""
-
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,18 +9,54 @@ import numpy as np
 from scipy import sparse
 
 from .._core.deal import Dealer
-from .._core.sides import Side
+from .._core.sides import Side, dealt_sides, side_sizes, split_fold_size
+from .._rows.dataset import Dataset
 from .._rows.table import Table
 from .._rows.tables import table_of
 from .._typing import Array, Matrix
 from .fit_result import FitResult
+from .settings import DEFAULT_PRIOR_FRACTION, Settings
 from .solvers.columns import Columns
-from .solvers.unseen import column_reach
+from .solvers.scaling import column_reach
 from .trusted.gaussian import Gaussian
 
 _FIRST_ROWS = 256  # they show that most columns vary, which spares a pass
 _DENSE_ENTRIES, _SPARSE_BELOW = 2**23, 0.3  # a larger table may be sparse, if so few entries vary
 _WORTH_DOUBLING = 0.02  # the share of new rows that must be expected to gain a column by it
+
+
+def estimator_sides(data: Dataset, settings: Settings, dealer: Dealer) -> Iterator[Side]:
+    """Yield the sides one by one, so that those that lose need not stay in memory."""
+    n_units, fraction = data.table.n_units, settings.prior_fraction
+    needs_fold = settings.bound == "tight" and (settings.split_prior or settings.standardize)
+    if data.outside_fold is not None:
+        return iter([_given_side(Side(data.table, data.outside_fold), fraction, needs_fold)])
+    if needs_fold and settings.split_prior:
+        return dealt_sides(data.table, side_sizes(n_units, fraction, crossed=True), dealer)
+    if fraction != DEFAULT_PRIOR_FRACTION:
+        raise ValueError(
+            'prior_fraction would be ignored: it needs split_prior=True and bound="tight".'
+        )
+    n_fold = small_fold_size(n_units) if needs_fold else 0
+    return dealt_sides(data.table, [n_units - n_fold], dealer)
+
+
+def _given_side(side: Side, fraction: float, needs_fold: bool) -> Side:
+    if needs_fold and not side.fold.n_rows:
+        raise ValueError("prior_rows marks no row, but standardize and split_prior need a fold.")
+    wanted = side.table.n_units - split_fold_size(side.table.n_units, fraction)
+    # One of several sides may certify this much less, and a user may hand its fold back.
+    agrees = 0 <= wanted - side.certified.n_units < 0.025 * wanted + 2
+    if fraction != DEFAULT_PRIOR_FRACTION and not agrees:
+        raise ValueError(
+            "prior_fraction and prior_rows disagree on the fold's size. Set one of the two."
+        )
+    return side
+
+
+def small_fold_size(n_units: int) -> int:
+    """Return the number of units that are set aside to give centres and scales."""
+    return min(max(20, int(min(n_units / 10, 4 * math.sqrt(n_units)))), n_units // 2)
 
 
 def grown(side: Side, dealer: Dealer) -> Side:
@@ -58,6 +92,12 @@ def _departures(fold: Matrix) -> Array:
 
 
 class FoldColumns(NamedTuple):
+    """A fit on those columns alone that vary on its fold.
+
+    A scaler or an encoder that saw every row then changes nothing: the certified rows can only add
+    a column that is constant on the fold, or a scale that the fit divides out again.
+    """
+
     whole: Side
     kept: Array
     side: Side  # of those columns
