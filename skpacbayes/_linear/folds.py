@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.deal import Dealer
-from .._core.sides import Side, dealt_sides, side_sizes, split_fold_size
+from .._core.sides import Dealer, Side, dealt_sides, side_sizes, split_fold_size
 from .._rows.dataset import Dataset
 from .._rows.table import Table
 from .._rows.tables import table_of

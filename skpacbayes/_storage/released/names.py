@@ -28,12 +28,14 @@ OLD_NAMES = (
     ("._estimators.settings", "._linear.settings", "Settings"),
     ("._linear.coordinates", "._linear.trusted.blocks", "Coordinates"),
     ("._linear.gaussian", "._linear.trusted.gaussian", "Gaussian"),
+    ("._metrics.planning", ".", "rows_needed"),
     ("._workflow.audit", ".", "certify"),
     ("._workflow.holdout", ".", "holdout_certificate"),
     ("._workflow.pipeline", ".", "CertifiedPipeline make_certified_pipeline"),
     ("._workflow.pipeline", "._storage.released.steps", "_NoCertificateError"),
     ("._workflow.record", "._storage.released.steps", "FoldRecord"),
     ("._workflow.scoring", ".", "bound_scorer"),
+    (".bounds._sub_gamma", ".bounds", "sub_gamma_bound"),
 )
 
 
