@@ -26,7 +26,7 @@ OLD_NAMES = (
     ("._estimators.classifier", ".", "PACBayesLogisticClassifier"),
     ("._estimators.regressor", ".", "PACBayesLinearRegressor"),
     ("._estimators.settings", "._linear.settings", "Settings"),
-    ("._linear.coordinates", "._linear.trusted.coordinates", "Coordinates"),
+    ("._linear.coordinates", "._linear.trusted.blocks", "Coordinates"),
     ("._linear.gaussian", "._linear.trusted.gaussian", "Gaussian"),
     ("._metrics.planning", ".", "rows_needed"),
     ("._workflow.audit", ".", "certify"),
@@ -36,6 +36,7 @@ OLD_NAMES = (
     ("._workflow.record", "._storage.released.pipelines", "FoldRecord"),
     ("._workflow.scoring", ".", "bound_scorer"),
     (".plot._thresholds", ".plot", "ThresholdDisplay"),
+    (".bounds._sub_gamma", ".bounds", "sub_gamma_bound"),
 )
 
 
