@@ -15,8 +15,7 @@ from .._gate.calls import responses_on
 from .._gate.seen_rows import GRID, in_cell
 from .._metrics.classification import MISSES, Classification
 from .._metrics.metric import Metric
-from .._metrics.names import check_metrics
-from .._metrics.requirements import read_requirements
+from .._metrics.names import check_metrics, read_requirements
 from .._metrics.table import BOTH_WAYS, METRICS
 from .._nesting.layers import OwnThreshold, innermost
 from .._nesting.wrappers import Threshold
@@ -24,8 +23,7 @@ from .._typing import Array
 from .._warnings import warn
 from ..exceptions import UncertifiableError, VacuousBoundWarning
 from .base import OnScores
-from .search import Requirement
-from .tested import Tested, for_tests
+from .search import Requirement, Tested, for_tests
 from .threshold_search import ThresholdSearch, predicted_positions
 
 _FREE_SHARE = 0.99  # of a bound's level, for a class that had no say. The rest is for when it had

@@ -43,8 +43,8 @@ from .._rows.sketch import (
     sketch_rows,
 )
 from .._rows.table import groups_digest
+from .._storage.released.estimators import gives_stored_scales
 from .._storage.released.pipelines import stored_sketches
-from .._storage.released.steps import gives_stored_scales
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
 from .calls import responses_on

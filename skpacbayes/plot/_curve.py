@@ -17,7 +17,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from .._certificate.access import loss_of, origin_of
 from .._certificate.certificate import Certificate
 from .._checks import check_count
-from .._core.deal import draw_seed
+from .._core.sides import draw_seed
 from .._printing import cap_text, confidence
 from .._rows.containers import indexable, own_rows, take_rows
 from .._rows.dask.input import refuse_dask
@@ -25,8 +25,7 @@ from .._rows.passes import in_parallel
 from .._rows.reading.beside import matched, read_groups
 from .._rows.table import UnitLosses
 from .._typing import Array
-from ._drawing import BOUND, OBSERVED, REFERENCE, Display, axes, caps, pyplot, risk_label
-from ._refit import refit
+from ._base import BOUND, OBSERVED, REFERENCE, Display, axes, caps, pyplot, refit, risk_label
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -26,14 +26,17 @@ OLD_NAMES = (
     ("._estimators.classifier", ".", "PACBayesLogisticClassifier"),
     ("._estimators.regressor", ".", "PACBayesLinearRegressor"),
     ("._estimators.settings", "._linear.settings", "Settings"),
-    ("._linear.coordinates", "._linear.trusted.coordinates", "Coordinates"),
+    ("._linear.coordinates", "._linear.trusted.blocks", "Coordinates"),
     ("._linear.gaussian", "._linear.trusted.gaussian", "Gaussian"),
+    ("._metrics.planning", ".", "rows_needed"),
     ("._workflow.audit", ".", "certify"),
     ("._workflow.holdout", ".", "holdout_certificate"),
     ("._workflow.pipeline", ".", "CertifiedPipeline make_certified_pipeline"),
-    ("._workflow.pipeline", "._storage.released.steps", "_NoCertificateError"),
-    ("._workflow.record", "._storage.released.steps", "FoldRecord"),
+    ("._workflow.pipeline", "._storage.released.pipelines", "_NoCertificateError"),
+    ("._workflow.record", "._storage.released.pipelines", "FoldRecord"),
     ("._workflow.scoring", ".", "bound_scorer"),
+    (".plot._thresholds", ".plot", "ThresholdDisplay"),
+    (".bounds._sub_gamma", ".bounds", "sub_gamma_bound"),
 )
 
 
