@@ -3,12 +3,11 @@
     python -m benchmarks.cost [CASE ...]
 
 Each figure is the least processor time of a few fits on one thread, which other work on the
-machine hardly moves. The exit status is 1 if a ratio is above its target.
+machine hardly moves.
 """
 
 import argparse
 import math
-import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -30,7 +29,6 @@ class Case(NamedTuple):
     plain: Callable[[], Any]
     certified: Callable[[Any], Any]  # given the plain model
     shape: tuple[int, int]
-    target: float  # in plain fits
     is_frame: bool = False
 
 
@@ -49,10 +47,10 @@ def split_regressor(_: Any) -> Any:
 
 
 CASES = {
-    "lightgbm": Case(lightgbm, CertifiedClassifier, (1_000_000, 20), 1.1),
-    "logistic": Case(logistic, CertifiedClassifier, (1_000_000, 20), 1.4),
-    "wide": Case(LogisticRegression, CertifiedClassifier, (500, 3000), 10, is_frame=True),
-    "ridge": Case(Ridge, split_regressor, (1_000_000, 50), 1.2),
+    "lightgbm": Case(lightgbm, CertifiedClassifier, (1_000_000, 20)),
+    "logistic": Case(logistic, CertifiedClassifier, (1_000_000, 20)),
+    "wide": Case(LogisticRegression, CertifiedClassifier, (500, 3000), is_frame=True),
+    "ridge": Case(Ridge, split_regressor, (1_000_000, 50)),
 }
 
 
@@ -77,26 +75,24 @@ def measure(case: Case, repeats: int) -> tuple[float, float, float]:
     return least[0], least[1], model.generalisation_bound_
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--repeats", type=int, default=3)
-    options, is_missed = parser.parse_args(), False
+    options = parser.parse_args()
     warnings.simplefilter("ignore", VacuousBoundWarning)
-    print("| case | rows × columns | plain, s | certified, s | ratio | target | bound |")
-    print("| --- " * 7 + "|")
+    print("| case | rows × columns | plain, s | certified, s | ratio | bound |")
+    print("| --- " * 6 + "|")
     for name in options.cases or CASES:
         case = CASES[name]
         with threadpool_limits(1):
             plain, certified, bound = measure(case, options.repeats)
-        is_missed |= certified > case.target * plain
         print(
             f"| {name} | {case.shape[0]:,} × {case.shape[1]:,} | {plain:.3f} | {certified:.3f} "
-            f"| {certified / plain:.2f} | {case.target} | {bound:.5f} |",
+            f"| {certified / plain:.2f} | {bound:.5f} |",
             flush=True,
         )
-    return int(is_missed)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from .._core.calibration import EDGES
 from .._core.claims import Claim
-from .._core.draws import EDGES
 from .._metrics.figures import Figure
 from .._metrics.formulas import F1, GAIN, ODDS, ONE_MINUS
 from .._metrics.metric import Metric

@@ -1,9 +1,8 @@
-"""Means that are no sum over rows, such as the calibration error and the median.
+"""Means that are no sum over rows, such as the median.
 
 Under groups or weights, their bounds need an i.i.d. sample of the rows.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,8 +17,6 @@ from .claims import Claim
 from .fixed_model import Scope
 from .means import N_LEVELS, Mean, occupied
 
-N_BANDS = 10  # of probability, fixed in advance, for the calibration error
-EDGES = np.linspace(0, 1, N_BANDS + 1)
 _REACH = 16  # times the median, for its grid. A longer one would be coarser there
 _SAMPLE = 1001  # rows that place that grid
 
@@ -74,50 +71,6 @@ def drawn(scope: Scope, *, with_fold: bool = False) -> Table:
 def _keys(seed: np.uint64, rows: Array) -> Array:
     """Return distinct random integers, which do not depend on how the rows are chunked."""
     return mix(mix(rows.astype(np.uint64)) + seed).view(np.int64)
-
-
-def band_of(chances: Array) -> Array:
-    """As in scikit-learn's ``calibration_curve``, an edge belongs to the band below it."""
-    return np.searchsorted(EDGES[1:-1], chances)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Miscalibration(Drawn):
-    """The largest mean of ±(outcome − chance), over a sign for each band of ``column``.
-
-    The largest is one fixed choice of signs, so a ceiling pays for none. A floor pays for them all.
-    """
-
-    outcomes: Column  # 1 where what was given that chance came about, and else 0
-    is_mirrored: bool = False
-
-    def claim_on(self, table: Table, scope: Scope) -> Claim:
-        (kl, charges), size = self.paid(scope), table.n_rows
-        error, squares, _ = replace(self, weights=None)._totals(table)
-        terms = {"mean": error / size, "mean_square": squares / size, "offset": 0.0}
-        if self.is_mirrored:
-            terms |= {"mean": -error / size, "offset": 1.0}
-            charges = {**charges, "signs of the bands": N_BANDS * math.log(2)}
-        return Claim.of("signed_mean", 1.0, size, kl, charges, **terms)
-
-    def estimate(self, table: Table) -> float | None:
-        error, _, weight = self._totals(table)
-        return error / weight if weight else None
-
-    def reflected(self) -> Mean:
-        return replace(self, is_mirrored=True)
-
-    def _totals(self, table: Table) -> tuple[float, float, float]:
-        """Add up the sizes of the bands' residuals, the rows' squared ones, and the weights."""
-        columns = (values_of(table, each) for each in (self.column, self.outcomes))
-        residuals, squares, weight = summed(_sums, *columns, self.row_weights(table))
-        return float(np.abs(residuals).sum()), float(squares), float(weight)
-
-
-def _sums(chances: Array, outcomes: Array, weights: Array) -> tuple[Array, float, float]:
-    residuals = outcomes - chances
-    by_band = np.bincount(band_of(chances), weights * residuals, N_BANDS)
-    return by_band, (weights * residuals**2).sum(), weights.sum()
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from .._core.assumptions import KNOWN_LABELS
+from .._core.calibration import Miscalibration
 from .._core.caps import CAP
 from .._core.cells import THRESHOLD, UNSURE
 from .._core.claims import Charges, Claim
-from .._core.draws import Miscalibration, values_of
+from .._core.draws import values_of
 from .._core.fixed_model import FixedModel, Scope
 from .._core.ladders import cap_ladder, cap_rung
 from .._core.means import Loss, Mean, error_rate_claim

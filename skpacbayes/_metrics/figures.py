@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from .._core.calibration import EDGES, N_BANDS, band_of
 from .._core.cells import THRESHOLD, cell_around
 from .._core.claims import EVALUATIONS, Charges, Claim, choice_among
-from .._core.draws import EDGES, N_BANDS, band_of
 from .._core.fixed_model import FixedModel, Scope
 from .._core.means import Mean
 from .._nesting.wrappers import Threshold
