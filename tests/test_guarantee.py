@@ -236,7 +236,8 @@ def test_the_papers_bounds_hold_with_groups_and_fail_without(name):
     ],
 )
 def test_repeated_rows_get_a_true_bound_where_one_reading_alone_fails(name, route):
-    ours, control = copies.tally((COPIED | REAL_REPEATS)[name], route, 8, [LOW])
+    repeats = 20 if "hard" in name else 8  # its control is false only about half of the time
+    ours, control = copies.tally((COPIED | REAL_REPEATS)[name], route, repeats, [LOW])
     assert_true_often_enough([ours], [LOW])
     assert not ours["bound", LOW, "withheld"]
     assert exceeds(control, "bound", LOW)

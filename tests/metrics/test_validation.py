@@ -288,8 +288,9 @@ def test_the_share_beyond_a_tolerance_can_be_made_again_from_its_file(tolerance,
     loss = BoundedLoss.beyond(tolerance, relative=relative)
     found = read_certificate(certify_predictions(y, said, loss).to_json())
     assert found.bound(loss) == pytest.approx(beta.isf(0.05, 8, 93))
-    assert lines_of(found)[0].loss == loss
-    assert lines_of(certify_predictions(1.0 * y, said, replace(loss, func=np.less)))[0].loss is None
+    assert lines_of(found)[0].figure.beyond == (tolerance, relative)
+    other = certify_predictions(1.0 * y, said, replace(loss, func=np.less))
+    assert lines_of(other)[0].figure.beyond is None
 
 
 def test_a_monitor_watches_a_joint_balanced_accuracy_beside_the_new_metrics():

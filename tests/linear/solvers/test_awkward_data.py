@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from synthetic import Classifier, Regressor, both, make, may_be_vacuous
 
-from skpacbayes import bound_scorer
+from skpacbayes import UncertifiableError, bound_scorer
 
 pytestmark = may_be_vacuous
 
@@ -113,7 +113,12 @@ def test_categories_that_fix_the_target_leave_the_bound_above_the_error(mode, n_
     for seed in range(2):
         rng = np.random.default_rng(seed)
         prices, ids = 5 * rng.normal(size=n_ids), rng.integers(n_ids, size=400)
-        model = Regressor(**mode).fit(container(np.eye(n_ids)[ids]), prices[ids])
+        rows = container(np.eye(n_ids)[ids])
+        model = Regressor(**mode).fit(rows, prices[ids])
+        if not hasattr(model, "certificate_"):  # a join would give the very same table
+            with pytest.raises(UncertifiableError, match="exact copies"):
+                model.generalisation_bound_  # noqa: B018
+            model.fit(rows, prices[ids], groups=range(400))
         error = np.abs(model.predict(container(np.eye(n_ids))) - prices).mean()
         assert error <= model.generalisation_bound_
         assert -bound_scorer(model) >= error
