@@ -4,8 +4,9 @@ from . import bounds, exceptions, plot
 from ._certificate.certificate import Certificate
 from ._certificate.metrics import MetricsCertificate
 from ._certificate.reading import read_certificate
-from ._decisions.classifiers import CertifiedSelectiveClassifier, CertifiedSetClassifier
+from ._decisions.abstention import CertifiedSelectiveClassifier
 from ._decisions.intervals import CertifiedIntervalRegressor
+from ._decisions.sets import CertifiedSetClassifier
 from ._decisions.threshold import CertifiedThresholdClassifier
 from ._evaluate.certify import bound_scorer, certify, holdout_certificate
 from ._evaluate.metrics import certify_metrics

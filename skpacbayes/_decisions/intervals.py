@@ -1,52 +1,32 @@
-"""Intervals that hold the target for a certified share of new rows.
+"""Intervals that hold the target for a certified share of new rows."""
 
-Their widths follow a spread, which is learnt from errors on rows that are not certified.
-"""
-
-from dataclasses import replace
-from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import RegressorMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificate.metrics import MetricsCertificate
 from .._checks import check_number
 from .._core.fixed_model import FixedModel, record_of
-from .._core.sides import dealt_order, dealt_sides
 from .._gate.calls import batch_doubt
-from .._gate.estimator import is_linear
-from .._gate.evidence import columns_read
-from .._gate.seen_rows import transformed
 from .._metrics.decisions import COVERAGE, WIDTH
 from .._metrics.metric import Means
-from .._nesting.layers import final_estimator, innermost, layers, parts
+from .._nesting.layers import final_estimator
 from .._printing import rounded
 from .._rows.containers import indexable, own_copy, own_rows
-from .._rows.sketch import as_numbers, column_names
-from .._storage.step_state import is_ours, is_sklearn, state_digest
-from .._typing import Array, Matrix
-from .._warnings import muted
+from .._storage.step_state import state_digest
+from .._typing import Array
 from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
-from .._wrappers.fit_parameters import FitParameters
 from .._wrappers.learner import check_kind, fresh_learner, judge_learner
-from ..exceptions import UncertifiableError, VacuousBoundWarning
+from ..exceptions import UncertifiableError
 from .nested import SCALE, NestedDecision, units_needed
 from .search import Requirement, for_tests
+from .spread import columns_for, features, fold_errors, trees, with_fold
 
 _FLOOR = 1 / 3  # of the mean error, since a guess near 0 is often too small. Stored models use it
 _FEWEST_FOR_TREES = 100  # units. Fewer errors teach them more noise than shape
 _FEWEST_FOR_OWN = 3  # units, for the user's own spread: one in each part of a fold
-Columns: TypeAlias = tuple[list[str], list[int] | slice]
-_PARTS = 3  # of a fold, each predicted by a fit to the others; and of held-out rows, one teaching
-_TREES, _LEAF, _MOST_TRIED, _MOST_DRAWN = 40, 5, 20, 3000  # features at a split; rows for a tree
-_FLOAT32 = 1e30  # the trees' sums of features stay finite below it
 
 
 class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
@@ -131,7 +111,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
     def _input(self, X: Any, predictions: Array) -> Any:
         if not self._is_auto_:
             return own_copy(X)
-        return _features(self.estimator_, X, predictions, self._columns_)
+        return features(self.estimator_, X, predictions, self._columns_)
 
     def _decide(self, setting: Any, scores: Array) -> Array:
         ends = scores[:, :1] + np.outer(setting * scores[:, 1], [-1.0, 1.0])
@@ -174,7 +154,7 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
         data, is_own_fit = fixed.data, not fixed.is_held_out
         fewest = _FEWEST_FOR_TREES if self._is_auto_ else _FEWEST_FOR_OWN
         fewest_left = units_needed(for_tests(fixed), coverage) if self._is_auto_ else 0
-        fixed = _with_fold(fixed, fewest, fewest_left)
+        fixed = with_fold(fixed, fewest, fewest_left)
         if data.table.where(~fixed.certified).n_units < fewest:
             if self._is_auto_:
                 return fixed
@@ -183,12 +163,12 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
             self._held_out_rows_["certified"] = fixed.certified
         if not self._is_auto_ and (doubts := judge_learner(self.spread, {}, (), data)[1]):
             raise UncertifiableError(f"The spread {doubts[0][1]}")
-        fold, predictions, errors = _fold_errors(self.estimator_, fixed, params, cross=is_own_fit)
-        self._columns_ = _columns_for(self.estimator_, data.X)
+        fold, predictions, errors = fold_errors(self.estimator_, fixed, params, cross=is_own_fit)
+        self._columns_ = columns_for(self.estimator_, data.X)
         if (mean := float(errors.mean())) > 0:
             table = self._input(own_rows(indexable(data.X), fold), predictions)
             self._unit_ = 1.0 if self._is_auto_ else mean
-            self.spread_ = _trees(table) if self._is_auto_ else fresh_learner(self.spread)
+            self.spread_ = trees(table) if self._is_auto_ else fresh_learner(self.spread)
             self.spread_.fit(own_copy(table), errors * (self._unit_ / mean))
             # No row's spread may exceed the fold's largest, so that a mean width has a bound.
             self._most_ = max(1.0, float(np.max(self.spread_.predict(table))) / self._unit_)
@@ -202,90 +182,3 @@ class CertifiedIntervalRegressor(RegressorMixin, NestedDecision):
 
     def _behaviour(self) -> list[list[float]]:
         return super()._behaviour() + figures_of_fit(None, self.spread_, self._spread_probes_)
-
-
-def _with_fold(fixed: FixedModel, fewest: int, fewest_left: int) -> FixedModel:
-    """Deal some held-out units to teach a spread, if that makes enough and leaves enough."""
-    size = fixed.data.table.n_units
-    if not fixed.is_held_out or not fewest <= size // _PARTS <= size - fewest_left:
-        return fixed
-    (side,) = dealt_sides(fixed.data.table, [size - size // _PARTS], fixed.dealer, "spread")
-    return replace(fixed, certified=side.mask, is_held_out=False)
-
-
-def _fold_errors(model: Any, fixed: FixedModel, params: Any, *, cross: bool) -> tuple[Array, ...]:
-    """Return the fold's rows in a dealt order, with predictions of them and their absolute errors.
-
-    To ``cross`` is to predict each by a fit to other rows of the same fold. A linear model predicts
-    them itself, since a refit would read parameters that are not charged.
-    """
-    data, last = fixed.data, innermost(model)
-    order = fixed.dealer.deal("spread's order", 2, [1]).generator()
-    fold = dealt_order(np.flatnonzero(~fixed.certified), data.groups, order)
-    predictions = np.asarray(fixed.responses.predictions, dtype=float)[fold]
-    if cross and not is_linear(last):
-        groups = None if data.groups is None else data.groups.numbers
-        units = fold if groups is None else groups[fold]
-        n_parts = 2 if len(fold) > _MOST_DRAWN else _PARTS
-        hands = np.cumsum(np.diff(units, prepend=-1) != 0) % n_parts
-        X = indexable(reduce(transformed, _steps(model), data.X))
-        params = {name: each for name, each in params.items() if name != "prior_rows"}
-        is_direct = all(layer.kind in ("fold", "end") for layer in layers(model))
-        fit = FitParameters.of(last, len(data), groups, params if is_direct else {}).fit
-        for part in np.unique(hands):
-            with muted(VacuousBoundWarning):
-                other = fit(fresh_learner(last.estimator), data, fold[hands != part], X)
-            predictions[hands == part] = np.ravel(other.predict(own_rows(X, fold[hands == part])))
-    return fold, predictions, np.abs(predictions - data.y[fold])
-
-
-def _columns_for(model: Any, X: Any) -> Columns:
-    """Return the columns that the model is known not to drop, by name or else by position.
-
-    One that it drops, such as an order's number, may be quite different on new rows.
-    """
-    reader, kept = _route(model)[1], None
-    first, *later = _steps(reader) or [None]
-    if type(first) is ColumnTransformer:
-        reader, kept = later, columns_read(make_pipeline(first, None), X)
-    if any(map(_may_drop_columns, parts(reader))):
-        return [], []
-    if kept and (names := column_names(X)):
-        return [names[place] for place in kept], slice(None)
-    return [str(name) for name in getattr(model, "feature_names_in_", ())], kept or slice(None)
-
-
-def _may_drop_columns(part: Any) -> bool:
-    is_foreign = hasattr(part, "transform") and not (is_sklearn(part) or is_ours(part))
-    return is_foreign or isinstance(part, ColumnTransformer | FunctionTransformer)
-
-
-def _features(model: Any, X: Any, predictions: Array, columns: Columns) -> Matrix:
-    """Return the rows as the model's last step gets them, and the predictions, as numbers."""
-    names, places = columns
-    numbers = as_numbers(reduce(transformed, _route(model)[0], X), names)[:, places]
-    if not sparse.issparse(numbers):
-        return np.clip(np.column_stack([numbers, predictions]), -_FLOAT32, _FLOAT32)
-    table = sparse.hstack([sparse.csr_matrix(numbers), predictions[:, None]], format="csr")
-    table.data = table.data.clip(-_FLOAT32, _FLOAT32)
-    return table
-
-
-def _trees(table: Matrix) -> ExtraTreesRegressor:
-    found = ExtraTreesRegressor(_TREES, min_samples_leaf=_LEAF, random_state=0)
-    if table.shape[0] > _MOST_DRAWN:
-        found.set_params(bootstrap=True, max_samples=_MOST_DRAWN)
-    return found.set_params(max_features=min(table.shape[1], _MOST_TRIED))
-
-
-def _route(model: Any) -> tuple[list[Any], Any]:
-    """Return the steps that a spread may read through, and what takes the rows after them."""
-    last = innermost(model)
-    if is_linear(last):
-        return [], model  # its steps may have seen the certified rows
-    learner = last.estimator_ if record_of(last) else last
-    return _steps(model) + _steps(learner), innermost(learner)
-
-
-def _steps(model: Any) -> list[Any]:
-    return [step for layer in layers(model) for _, step in layer.steps]

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 from .._certificate.metrics import MetricsCertificate
 from .._core.fixed_model import FixedModel
@@ -26,7 +27,7 @@ from .._rows.containers import own_copy
 from .._storage.step_state import is_ours, state_digest
 from .._typing import Array, Column
 from ..exceptions import UncertifiableError
-from .base import TestedSetting
+from .base import OnScores, TestedSetting
 from .search import Requirement, Search, Tested, for_tests
 
 # Logarithms of a width, or log-odds, that owe nothing to any row. Neighbours differ by 1.6%.
@@ -110,6 +111,34 @@ class NestedDecision(TestedSetting):
     def _hashed_state(self) -> dict[str, Any]:
         own = [type(self).__name__, np.asarray(vars(self)[self._ATTRIBUTE], dtype=float)]
         return super()._hashed_state() | {"setting": state_digest(own)}
+
+
+class OnProbabilities(OnScores, NestedDecision):
+    _ATTRIBUTE, _LOOSENS = "threshold_", -1
+    _GRID = np.concatenate([[0.0], expit(SCALE), [1.0]])
+    threshold_: Any
+
+    def _scores(self, X: Any) -> Array:
+        # In float32 the threshold would be rounded, to one that was never tested. And one that
+        # is moved towards 0 lets more in only if no probability was rounded below 0.
+        return np.clip(np.asarray(self.predict_proba(X), dtype=float), 0, 1)
+
+    def _largest(self, setting: Any) -> float:
+        return float(len(self.classes_))
+
+    def _check_estimator(self, model: Any) -> None:
+        super()._check_estimator(model)
+        if not hasattr(model, "predict_proba"):
+            raise ValueError(
+                f"A {type(self).__name__} needs an estimator with predict_proba. "
+                "CalibratedClassifierCV gives one to any classifier."
+            )
+
+    def _settle(self, fixed: FixedModel, required: list[Requirement], _: Any) -> MetricsCertificate:
+        self.classes_ = Classification(fixed).classes
+        if fixed.scorer.probabilities.shape[1] != (size := len(self.classes_)):
+            raise ValueError(f"predict_proba must give each row {size} probabilities.")
+        return super()._settle(fixed, required, None)
 
 
 def _means(fixed: FixedModel) -> Means:

@@ -259,5 +259,5 @@ class ReliabilityDisplay(Display):
         ax.plot([0, 1], [0, 1], color=REFERENCE, lw=1, label="calibrated")
         ax.plot(probability, frequency, "o", color=OBSERVED, label="observed")
         ax.set(xlabel=f"predicted probability of {literal(words)}", ylabel="true share")
-        ax.legend(frameon=False)
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3, fontsize="small")
         return ax
