@@ -46,7 +46,8 @@ def frame_columns(X: Any, positions: Iterable[int]) -> Iterator[Array]:
         column = X.iloc[:, position] if view is None else view[:, position].to_native()
         values = np.empty(())
         with suppress(Exception):  # NumPy lacks the type, which each library says in its own way
-            values = np.asarray(column)
+            if "Int128" not in str(getattr(column, "dtype", "")):  # on which polars 1 panics
+                values = np.asarray(column)
         yield values if values.ndim == 1 else np.fromiter(column.to_list(), dtype=object)
 
 
