@@ -153,10 +153,9 @@ def test_a_stored_threshold_predicts_and_a_stored_monitor_resumes(folder):
 @pytest.mark.parametrize("folder", [each for each in WHOLE if each.name >= "0.4"], ids=short)
 def test_stored_promises_decide_as_they_did_and_a_withheld_model_stays_so(folder):
     stored = load(folder / "objects.pickle")["guarantees"]
-    for keyword, (model, target, decided, monitor, text) in stored["promises"].items():
+    for keyword, (model, y, decided, monitor, text) in stored["promises"].items():
         np.testing.assert_allclose(getattr(model, DECIDED[keyword])(X), decided)
         assert model.certificate_.verify(model)
-        y = TARGETS[target]
         again = skpacbayes.certify_metrics(model, X, y, model.certificate_.metrics[0])
         assert again.meets_requirements
         for each in monitor, skpacbayes.RiskMonitor.from_json(text):
