@@ -7,12 +7,11 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone, is_regressor
+from sklearn.base import ClassifierMixin, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -38,7 +37,7 @@ from .._rows.labels import plain_labels
 from .._storage.labels import write_label
 from .._typing import Array
 from .._warnings import muted, warn
-from .._wrappers.base import inner_has
+from .._wrappers.base import AroundEstimator, inner_has
 from .._wrappers.behaviour import figures_of_fit, hashed_fit, probes_for
 from .._wrappers.classifier import CertifiedClassifier
 from .._wrappers.regressor import CertifiedRegressor
@@ -48,11 +47,9 @@ from .search import Requirement
 _HOLDING_OUT = "Or fit the model first, set held_out=True, and pass rows that it never saw."
 
 
-class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
-    estimator: Any
+class TestedSetting(AroundEstimator, OwnSetting, Gated[MetricsCertificate]):
     held_out: bool
     delta: float
-    estimator_: Any
     classes_: Array
     _SETTING = "threshold"  # what it chooses, for a message
 
@@ -113,12 +110,6 @@ class TestedSetting(MetaEstimatorMixin, OwnSetting, Gated[MetricsCertificate]):
             f"A {type(self).__name__} has its bounds in certificate_. For the error of predict, "
             f"use certify_metrics. The bound of estimator_ is not about this {self._SETTING}."
         )
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Return the routing, which passes the metadata of `fit` on to the estimator's."""
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -76,14 +76,25 @@ def inner_has(name: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), name)
 
 
-class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
+class AroundEstimator(MetaEstimatorMixin):
+    """One of ours that holds the user's ``estimator``, and fits a copy of it."""
+
     estimator: Any
+    estimator_: Any
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routing, which passes the metadata of `fit` on to the estimator's."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+
+class AnyModel(AroundEstimator, CertifiedEstimator):
     prior_fraction: float
     delta: float
     assume_fixed: Iterable[str]
     n_jobs: int | None
     verbose: int
-    estimator_: Any
     _probes_: Probes
     _shape_: InputShape
 
@@ -150,12 +161,6 @@ class AnyModel(MetaEstimatorMixin, CertifiedEstimator):
     def feature_names_in_(self) -> Array:
         """The names of the features, if the estimator keeps them."""
         return np.asarray(self.estimator_.feature_names_in_)
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Return the routing, which passes the metadata of `fit` on to the estimator's."""
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
